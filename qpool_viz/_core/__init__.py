@@ -1,0 +1,1 @@
+"""Settings, rules, window geometry and arithmetic: all that decides an output."""

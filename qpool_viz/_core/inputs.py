@@ -1,0 +1,94 @@
+"""Turn what users type into integers and arrays, or say why that cannot be done."""
+
+import numbers
+import reprlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from .errors import PoolError
+
+Array = NDArray[Any]
+CODE_TYPES = ("uint8", "int8", "int16")
+
+
+def scalar(value: Any) -> Any:
+    """Unwrap a NumPy scalar or an array without axes."""
+    return value.item() if getattr(value, "ndim", None) == 0 else value
+
+
+def is_sequence(value: object) -> bool:
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
+
+
+def whole_number(name: str, value: object, least: int | None = None) -> int:
+    number = scalar(value)
+    if isinstance(number, float) and number.is_integer():
+        number = int(number)
+    if isinstance(number, bool) or not isinstance(number, numbers.Integral):
+        raise PoolError(f"{name} must be a whole number, got {reprlib.repr(value)}.")
+    if least is not None and int(number) < least:
+        raise PoolError(f"{name} must be {least} or more, got {number}.")
+    return int(number)
+
+
+def flag(name: str, value: object) -> bool:
+    if is_sequence(value) or scalar(value) not in (True, False):
+        raise PoolError(f"{name} must be True or False, got {reprlib.repr(value)}.")
+    return bool(value)
+
+
+def as_array(x: ArrayLike, name: str = "x") -> Array:
+    """Read real numbers without copying them."""
+    try:
+        array = np.asarray(x)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise PoolError(
+            f"{name} is not a rectangular array; check that no row is ragged. "
+            f"Got {reprlib.repr(x)} ({error})"
+        ) from error
+    if array.dtype.kind not in "biuf":
+        raise PoolError(f"{name} must hold real numbers, got {array.dtype}: {reprlib.repr(x)}.")
+    return array
+
+
+def code_type(dtype: DTypeLike) -> np.dtype[Any]:
+    try:
+        name = np.dtype(dtype).name
+    except TypeError:
+        name = repr(dtype)
+    if name not in CODE_TYPES:
+        raise PoolError(f"Codes are uint8, int8 or int16, got {name}.")
+    return np.dtype(name)
+
+
+def check_fits(what: str, value: int, dtype: np.dtype[Any]) -> None:
+    limits = np.iinfo(dtype)
+    if not limits.min <= value <= limits.max:
+        raise PoolError(
+            f"{what} {value} is outside {dtype}, which holds {limits.min} to {limits.max}. "
+            "Change it, or pass x as an array of a type that holds it: uint8, int8 or int16."
+        )
+
+
+def as_codes(x: Array, *zero_points: int) -> Array:
+    """Give codes their type: their own, else uint8, or int8 if anything is negative."""
+    if x.dtype.kind == "f":
+        raise PoolError(
+            f"With quant, x must hold integer codes, but it holds {x.dtype}. "
+            "Use quant.quantize(x, 'uint8') to get codes, or leave quant out."
+        )
+    if x.dtype.name in CODE_TYPES:
+        return x.astype(x.dtype.name, copy=False)
+    lowest, highest = int(x.min()), int(x.max())
+    dtype = np.dtype("int8" if min(lowest, *zero_points) < 0 else "uint8")
+    check_fits("Code", lowest, dtype)
+    check_fits("Code", highest, dtype)
+    return x.astype(dtype)
+
+
+def as_reals(x: Array) -> Array:
+    """Give real numbers their type: float32 if they fit it by type, else float64."""
+    single = x.dtype.kind == "f" and x.dtype.itemsize <= 4
+    return x.astype(np.float32 if single else np.float64, copy=False)

@@ -1,0 +1,1 @@
+"""The Numba loops. They trust their arguments, which the core has checked."""
