@@ -1,0 +1,1 @@
+"""The real runtimes as records of rules, and why two records disagree."""

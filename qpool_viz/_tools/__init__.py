@@ -1,0 +1,1 @@
+"""Questions about a pool: trace, compare, diagnose, check, rewrite and scan."""
