@@ -49,7 +49,8 @@ def sample_sums(planes: Array, plan: Plan, accumulator: DTypeLike) -> Array:
     volumes = np.ascontiguousarray(planes).reshape(-1, *(axis.size for axis in axes))
     volumes.flags.writeable = False  # so that read-only input needs no second compilation
     sums = np.zeros((len(volumes), *(axis.outputs for axis in axes)), accumulator)
-    add_windows(volumes, *((a.first_sample, a.samples, a.dilation) for a in axes), sums)
+    depth, height, width = ((axis.first_sample, axis.samples, axis.dilation) for axis in axes)
+    add_windows(volumes, depth, height, width, sums)
     return sums.reshape(planes.shape[:2] + plan.spatial)
 
 

@@ -60,7 +60,7 @@ class Dialect:
         changes = ", ".join(f"{rule}={value}" for rule, value in rules.items() if rule in RULES)
         if not changes:
             return dataclasses.replace(self, **rules)
-        about = {
+        about: dict[str, Any] = {
             "name": f"{self.name} with {changes}",
             "summary": f"A variation of {self.name}.",
             "evidence": "variation",

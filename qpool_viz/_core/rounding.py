@@ -37,7 +37,7 @@ class Terms:
 
 @dataclass(frozen=True)
 class Rounding:
-    """A formula, and what its total adds up: code − zero point, stored codes or float32 reals."""
+    """A formula, and what its total adds up: code - zero point, stored codes or float32 reals."""
 
     phrase: str
     adds: Literal["centred", "codes", "reals"]
@@ -167,7 +167,7 @@ def _away_twice(t: Terms) -> Steps:
     yield "round", AWAY, (x := _f32(_round_away(x)))
     if (t.scale, t.zero_point) != (t.out_scale, t.out_zero_point):
         x = (x - t.zero_point) * t.scale / t.out_scale
-        yield "rescale", "({x} − {zero_point}) × {scale} / {out_scale}", x
+        yield "rescale", "({x} - {zero_point}) × {scale} / {out_scale}", x
         yield "round", AWAY, (x := _round_away(x))
         yield "zero point", ADD_ZERO_POINT, x + t.out_zero_point
 
@@ -178,7 +178,7 @@ def _truncate_then_rescale(offset_first: bool, t: Terms) -> Steps:
     if (t.scale, t.zero_point) != (t.out_scale, t.out_zero_point):
         ratio = t.out_scale / t.scale
         shift = np.trunc(t.zero_point / ratio)
-        add_offset = f"{{x}} + ({{out_zero_point}} − {shift:.0f})"
+        add_offset = f"{{x}} + ({{out_zero_point}} - {shift:.0f})"
         yield "rescale", "{x} × (1 / ({out_scale} / {scale}))", (x := x * (1 / ratio))
         if not offset_first:
             yield "round", TO_EVEN, (x := np.rint(x))

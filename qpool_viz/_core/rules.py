@@ -63,7 +63,7 @@ CHOICES: dict[str, dict[str, str]] = {
         "wide": "never overflows its sum",
         "int16": "adds the codes in int16, which wraps",
         "uint16": "adds the codes in uint16, which wraps",
-        "int16_centred": "adds code − zero point in int16, which wraps",
+        "int16_centred": "adds code - zero point in int16, which wraps",
         "input_type": "adds in the input's own type; a sum that overflows it is not modelled",
     },
     "rounding": {name: rounding.phrase for name, rounding in ROUNDINGS.items()},

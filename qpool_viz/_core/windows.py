@@ -69,7 +69,7 @@ class Axis:
 
     @cached_property
     def starts(self) -> Array:
-        return self.origin + self.stride * np.arange(self.outputs, dtype=np.int64)
+        return np.asarray(self.origin + self.stride * np.arange(self.outputs, dtype=np.int64))
 
     @cached_property
     def first_sample(self) -> Array:
@@ -79,16 +79,19 @@ class Axis:
     def samples(self) -> Array:
         """How many samples each window reads. Negative padding crops the input."""
         end = self.size + min(0, self.after)
-        return np.maximum(0, self._taps_below(end) - self._taps_below(max(0, -self.before)))
+        return self._taps_between(max(0, -self.before), end)
 
     @cached_property
     def padded(self) -> Array:
         """How many of each window's taps are samples or padding."""
-        inside = self._taps_below(self.size + self.after) - self._taps_below(-self.before)
-        return np.maximum(0, inside)
+        return self._taps_between(-self.before, self.size + self.after)
+
+    def _taps_between(self, start: int, end: int) -> Array:
+        return np.asarray(self._taps_below(max(start, end)) - self._taps_below(start))
 
     def _taps_below(self, position: int) -> Array:
-        return np.minimum(np.maximum(0, -((self.starts - position) // self.dilation)), self.kernel)
+        unbounded = -((self.starts - position) // self.dilation)
+        return np.asarray(np.minimum(np.maximum(0, unbounded), self.kernel))
 
 
 def lay_out(

@@ -1,0 +1,68 @@
+"""Name the rules behind a difference, by swapping rules between two dialects."""
+
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from .._core.dialect import Dialect
+from .._core.errors import PoolError
+from .._core.layer import Layer
+from .._core.plan import Plan, declare
+from .._core.rules import OUTPUT_RULES, describe
+
+Outcome = TypeVar("Outcome")
+
+
+class Causes(Generic[Outcome]):
+    """Which of the second plan's rules the first must take on to give the second's outcome."""
+
+    def __init__(
+        self, layer: Layer, first: Plan, second: Plan, outcome: Callable[[Plan], Outcome]
+    ) -> None:
+        self._layer, self._first, self._second, self._outcome = layer, first, second, outcome
+        self._differing = [r for r in OUTPUT_RULES if first.rules[r] != second.rules[r]]
+        self._outcomes: dict[tuple[str, ...], Outcome | None] = {}
+
+    def needed(self, is_second: Callable[[Outcome], bool]) -> list[str]:
+        """Return rules that suffice, of which none can be spared."""
+        taken = self._differing
+        # Rounding comes late in the list. Sparing it first prefers the more specific cause.
+        for rule in reversed(self._differing):
+            fewer = [other for other in taken if other != rule]
+            outcome = self._outcome_with(tuple(fewer))
+            if outcome is not None and is_second(outcome):
+                taken = fewer
+        return taken
+
+    def _outcome_with(self, taken: tuple[str, ...]) -> Outcome | None:
+        if taken not in self._outcomes:
+            rules = {
+                r: (self._second if r in taken else self._first).rules[r] for r in OUTPUT_RULES
+            }
+            try:
+                self._outcomes[taken] = self._outcome(declare(self._layer, Dialect("", **rules)))
+            except PoolError:
+                self._outcomes[taken] = None
+        return self._outcomes[taken]
+
+
+def in_words(rules: Sequence[str], first: Plan, second: Plan, channel: int | None = None) -> str:
+    """Say where each side departs from the ideal in these rules."""
+    clauses = []
+    for plan in (second, first):
+        phrases = [
+            _phrase(rule, plan, channel)
+            for rule in rules
+            if plan.rules[rule] != getattr(Dialect, rule)
+        ]
+        if phrases:
+            clauses.append(f"{plan.dialect.name} {', and '.join(phrases)}")
+    return "; ".join(clauses)
+
+
+def _phrase(rule: str, plan: Plan, channel: int | None) -> str:
+    if rule == "rounding" and channel is not None:
+        return describe(rule, plan.rounding_of(channel))
+    phrase = describe(rule, plan.rules[rule])
+    if rule == "padding_fill" and plan.layer.quant:
+        phrase += f", which here means {float(plan.layer.quant.dequantize(0)):g}"
+    return phrase
