@@ -43,7 +43,7 @@ def work_out(planes: Array, plan: Plan, rounding: str) -> tuple[Array, Steps]:
 
 def sample_sums(planes: Array, plan: Plan, accumulator: DTypeLike) -> Array:
     """Add up the samples of every window, in row-major order."""
-    from .._kernels.plain import add_windows
+    from qpool_viz._kernels.plain import add_windows
 
     axes = (_ONE_CELL,) * (3 - len(plan.axes)) + plan.axes
     volumes = np.ascontiguousarray(planes).reshape(-1, *(axis.size for axis in axes))
@@ -65,16 +65,16 @@ def fills(plan: Plan, zero_point: int) -> tuple[int, int]:
     return padding, zero_point if plan.rules["overhang_fill"] == "zero_point" else 0
 
 
-def check_accumulator(x: Array, plan: Plan) -> None:
+def check_accumulator(planes: Array, plan: Plan) -> None:
     """Stop where a runtime that adds in the input's own type would overflow."""
     if plan.rules["accumulator"] != "input_type" or plan.layer.quant is None:
         return
-    sums = sample_sums(plan.layer.layout.to_planes(x), plan, np.int64)
-    outside = sums[sums != sums.astype(x.dtype)]
+    sums = sample_sums(planes, plan, np.int64)
+    outside = sums[sums != sums.astype(planes.dtype)]
     if outside.size:
         raise NotModelled(
             f"{plan.dialect.label} is not modelled for a window whose sum, {outside[0]}, does "
-            f"not fit {x.dtype}: without a padded copy the real one adds in that type and wraps."
+            f"not fit {planes.dtype}: the real one adds in that type here, and wraps."
         )
 
 

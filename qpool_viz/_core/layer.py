@@ -28,7 +28,7 @@ class Layer:
     def settings(self) -> list[tuple[int, int, int, int, int | str | Pair]]:
         """Size, kernel, stride, dilation and padding, for each spatial axis."""
         sizes = self.layout.spatial
-        return list(zip(sizes, *per_axis(self.pool, len(sizes), self.layout.letters), strict=True))
+        return list(zip(sizes, *per_axis(self.pool, len(sizes)), strict=True))
 
     @property
     def rank(self) -> int:
@@ -43,7 +43,7 @@ def read_input(
     x: ArrayLike, pool: Pool, quant: Quant | None, out_quant: Quant | None, layout: str | None
 ) -> tuple[Array, Layer]:
     """Check the arguments of a public call, and give `x` the type that it is pooled in."""
-    _check_types(pool, layout, quant=quant, out_quant=out_quant)
+    check_types(pool, layout, quant=quant, out_quant=out_quant)
     array = as_array(x)
     axes = _remembered_layout(array.shape, pool, layout)
     if quant is None:
@@ -60,7 +60,7 @@ def read_input(
 
 def read_shape(shape: Any, pool: Pool, layout: str | None, dtype: DTypeLike = "float32") -> Layer:
     """Describe a layer from its input's shape. Codes get scale 1 and zero point 0."""
-    _check_types(pool, layout)
+    check_types(pool, layout)
     sizes = tuple(
         whole_number("shape", size) for size in (shape if is_sequence(shape) else [shape])
     )
@@ -72,7 +72,7 @@ def read_shape(shape: Any, pool: Pool, layout: str | None, dtype: DTypeLike = "f
 _remembered_layout = lru_cache(maxsize=256)(read_layout)
 
 
-def _check_types(pool: object, layout: object, **quants: object) -> None:
+def check_types(pool: object, layout: object, **quants: object) -> None:
     if not isinstance(pool, Pool):
         raise PoolError(f"pool must be a Pool, such as qv.Pool(3, stride=2); got {pool!r:.80}.")
     if not isinstance(layout, str | None):

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from .errors import PoolError
 from .inputs import Array
-from .pool import Pool
+from .pool import Pool, check_rank
 
 MAX_ELEMENTS = 2**31
 _BY_AXES = {1: "W", 2: "HW", 4: "NCHW", 5: "NCDHW"}
@@ -76,9 +76,15 @@ def read_layout(shape: tuple[int, ...], pool: Pool, letters: str | None) -> Layo
     if min(shape) < 1:
         raise PoolError(f"The input has shape {shape}; every axis needs at least one element.")
     check_elements("input", shape)
-    if letters is None:
-        return Layout(_usual_letters(shape, pool), shape)
-    spelt = letters.strip().upper() if isinstance(letters, str) else ""
+    layout = Layout(
+        _usual_letters(shape, pool) if letters is None else _spelt(letters, shape), shape
+    )
+    check_rank(pool, len(layout.spatial), f"layout {layout.letters!r} has")
+    return layout
+
+
+def _spelt(letters: str, shape: tuple[int, ...]) -> str:
+    spelt = letters.strip().upper()
     if set(spelt) - set("NCDHW") or len(set(spelt)) < len(spelt) or not spelt.strip("NC"):
         raise PoolError(
             f"layout={letters!r} must name each axis once with N, C, D, H and W, and have a "
@@ -86,7 +92,7 @@ def read_layout(shape: tuple[int, ...], pool: Pool, letters: str | None) -> Layo
         )
     if len(spelt) != len(shape):
         raise PoolError(f"layout={letters!r} needs one letter for each axis of shape {shape}.")
-    return Layout(spelt, shape)
+    return spelt
 
 
 def check_elements(what: str, shape: tuple[int, ...]) -> None:

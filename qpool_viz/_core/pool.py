@@ -60,7 +60,7 @@ class Pool:
         )
         lists = [value for name in _PER_AXIS if isinstance(value := getattr(self, name), tuple)]
         if lists:
-            _check_rank(self, len(lists[0]), "the other settings have")
+            check_rank(self, len(lists[0]), "the other settings have")
 
     def __repr__(self) -> str:
         plain = vars(Pool(1))
@@ -120,14 +120,13 @@ class Pool:
         )
 
 
-def per_axis(pool: Pool, rank: int, layout: str) -> tuple[tuple[Any, ...], ...]:
+def per_axis(pool: Pool, rank: int) -> tuple[tuple[Any, ...], ...]:
     """Spell out kernel, stride, dilation and padding, with one entry per axis in each."""
-    _check_rank(pool, rank, f"layout {layout!r} has")
     values = (getattr(pool, name) for name in _PER_AXIS)
     return tuple(value if isinstance(value, tuple) else (value,) * rank for value in values)
 
 
-def _check_rank(pool: Pool, rank: int, source: str) -> None:
+def check_rank(pool: Pool, rank: int, source: str) -> None:
     padding = pool.padding
     if isinstance(padding, tuple) and len(padding) == 2 * rank:
         _refuse_flat(padding)

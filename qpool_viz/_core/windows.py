@@ -73,7 +73,7 @@ class Axis:
 
     @cached_property
     def first_sample(self) -> Array:
-        return self.starts + self._taps_below(max(0, -self.before)) * self.dilation
+        return np.asarray(self.starts + self._taps_below(max(0, -self.before)) * self.dilation)
 
     @cached_property
     def samples(self) -> Array:

@@ -169,7 +169,7 @@ class Worksheet:
     def _divisor_in_words(self, position: int) -> str:
         plan, divisor = self.plan, self.divisors[position]
         samples, padding, overhang = self._tap_counts[position]
-        counted, uncounted, total = [count(samples, "sample")], [], samples
+        counted, uncounted, total = [count(samples, "sample")], list[str](), samples
         for kind, taps, counts in (
             ("padding", padding, plan.counts_padding),
             ("overhang", overhang, plan.counts_overhang),

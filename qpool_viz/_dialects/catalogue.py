@@ -1,10 +1,11 @@
 """Every dialect by name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 
-from .._core.dialect import Dialect
-from .._core.errors import unknown
+from qpool_viz._core.dialect import Dialect
+from qpool_viz._core.errors import PoolError, unknown
+
 from .history import HISTORY
 from .today import IDEAL, TODAY
 
@@ -19,4 +20,13 @@ def find_dialect(dialect: str | Dialect) -> Dialect:
     found = DIALECTS.get(str(dialect).strip().lower().replace("_", "-"))
     if found is None:
         raise unknown("dialect", dialect, DIALECTS)
+    return found
+
+
+def find_dialects(dialects: str | Dialect | Iterable[str | Dialect]) -> list[Dialect]:
+    listed = [dialects] if isinstance(dialects, str | Dialect) else dialects
+    found = list(dict.fromkeys(map(find_dialect, listed)))
+    names = [dialect.name for dialect in found]
+    if not found or len(set(names)) < len(names):
+        raise PoolError(f"dialects needs at least one dialect, and no name twice; got {names}.")
     return found

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
-from .._core.dialect import Dialect
-from .._core.errors import PoolError
-from .._core.layer import Layer
-from .._core.plan import Plan, declare
-from .._core.rules import OUTPUT_RULES, describe
+from qpool_viz._core.dialect import Dialect
+from qpool_viz._core.errors import PoolError
+from qpool_viz._core.layer import Layer
+from qpool_viz._core.plan import Plan, declare
+from qpool_viz._core.rules import OUTPUT_RULES, describe
 
 Outcome = TypeVar("Outcome")
 
@@ -47,16 +47,14 @@ class Causes(Generic[Outcome]):
 
 def in_words(rules: Sequence[str], first: Plan, second: Plan, channel: int | None = None) -> str:
     """Say where each side departs from the ideal in these rules."""
-    clauses = []
-    for plan in (second, first):
-        phrases = [
-            _phrase(rule, plan, channel)
-            for rule in rules
-            if plan.rules[rule] != getattr(Dialect, rule)
-        ]
-        if phrases:
-            clauses.append(f"{plan.dialect.name} {', and '.join(phrases)}")
-    return "; ".join(clauses)
+    clauses = ((plan.dialect.name, departure(rules, plan, channel)) for plan in (second, first))
+    return "; ".join(f"{name} {words}" for name, words in clauses if words)
+
+
+def departure(rules: Sequence[str], plan: Plan, channel: int | None = None) -> str:
+    """Put one side's departures into words that follow its name."""
+    departing = (rule for rule in rules if plan.rules[rule] != getattr(Dialect, rule))
+    return ", and ".join(_phrase(rule, plan, channel) for rule in departing)
 
 
 def _phrase(rule: str, plan: Plan, channel: int | None) -> str:
