@@ -1,0 +1,1 @@
+"""From settings to plain data that can be drawn. No drawing library is involved."""

@@ -1,0 +1,92 @@
+"""A map of where two runtimes differ, over size, kernel, stride and padding on one axis."""
+
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qpool_viz._core.dialect import Dialect
+from qpool_viz._core.errors import NotModelled, PoolError
+from qpool_viz._core.matching import matches, slack_for
+from qpool_viz._core.plan import Plan
+from qpool_viz._core.pool import Pool
+from qpool_viz._core.pooling import run
+from qpool_viz._core.quant import Quant
+
+from .state import State, read_state
+
+Point = tuple[int, int, int, int]  # size, kernel, stride, padding
+SIZES, KERNELS, STRIDES, PADDINGS = range(1, 11), range(1, 6), range(1, 5), range(3)
+TYPES = ("float32", "uint8", "int8")
+
+# Verdict: its mark, its colour in the palette, and its meaning. The first that applies is given.
+VERDICTS = {
+    "neither": ("", "paper", "neither gives an output"),
+    "unknown": ("?", "paper", "not modelled"),
+    "refusal": ("r", "divisor", "only one gives an output"),
+    "shape": ("S", "differs", "shapes differ"),
+    "window": ("W", "overhang", "samples differ"),
+    "divisor": ("D", "padding", "divisors differ"),
+    "value": ("V", "sample", "only values differ"),
+    "same": ("·", "output", "the same"),
+}
+_CHANNELS = 8  # different draws, so that ties turn up
+
+
+@dataclass(frozen=True)
+class Chart:
+    first: Dialect
+    second: Dialect
+    ceil_mode: bool
+    count_include_pad: bool
+    dtype: str
+
+    @cached_property
+    def verdicts(self) -> dict[Point, str]:
+        points = itertools.product(SIZES, KERNELS, STRIDES, PADDINGS)
+        return {point: self._judge(point)[0] for point in points}
+
+    def state(self, point: Point) -> State:
+        """Set a point up for the explorer, on a channel that shows the difference."""
+        return self._state(point).but(channel=self._judge(point)[1])
+
+    def _state(self, point: Point) -> State:
+        size, kernel, stride, padding = point
+        flags = {"ceil_mode": self.ceil_mode, "count_include_pad": self.count_include_pad}
+        pool = Pool(kernel, stride, padding).replace(**flags)
+        cell = np.arange(_CHANNELS * len(SIZES)).reshape(_CHANNELS, -1)[:, :size]
+        x = (1 + (5 * cell * cell + 3 * cell) % 23).astype(self.dtype)
+        quant = None if self.dtype == "float32" else Quant(0.5, 11)
+        return read_state(x, pool, quant, None, self.first, self.second, "CW")
+
+    def _judge(self, point: Point) -> tuple[str, int]:
+        state, plans = self._state(point), list[Plan]()
+        for dialect in (self.first, self.second):
+            try:
+                plans.append(state.but(dialect=dialect).plan())
+            except NotModelled:
+                return "unknown", 0
+            except PoolError:
+                continue
+        if len(plans) < 2:
+            return "refusal" if plans else "neither", 0
+        ours, theirs = plans
+        if ours.shape != theirs.shape:
+            return "shape", 0
+        if _samples(ours) != _samples(theirs):
+            return "window", 0
+        if not np.array_equal(ours.divisors(), theirs.divisors()):
+            return "divisor", 0
+        x = state.values.x
+        for channel, (a, b) in enumerate(zip(run(x, ours), run(x, theirs), strict=True)):
+            if not matches(a, b, slack_for(x)):
+                return "value", channel
+        return "same", 0
+
+
+def _samples(plan: Plan) -> list[list[int]]:
+    (axis,) = plan.axes
+    return [
+        [tap for tap in axis.taps(i) if axis.kind(tap) == "sample"] for i in range(axis.outputs)
+    ]

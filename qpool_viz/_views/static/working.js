@@ -1,0 +1,37 @@
+// The written-out sum, and the words for a hovered input cell.
+
+const TAP_COUNT = /([\d,]+ (?:samples?|padding|overhang))/;
+
+// Counts of taps look like the cells that they count.
+function withChips(words) {
+  return words.split(TAP_COUNT).map((part, i) => {
+    if (i % 2 === 0) return part;
+    return html("span", `qv-chip ${part.split(" ")[1].replace(/s$/, "")}`, part);
+  });
+}
+
+function drawCard(label, title, lines) {
+  const head = html("div", "qv-head", html("b", "", title), html("span", "", label));
+  const rows = lines.flatMap(([stage, words]) => [
+    html("dt", "", stage),
+    html("dd", "", ...withChips(words.replace("->", "→"))),
+  ]);
+  return html("div", "qv-card", head, html("dl", "", ...rows));
+}
+
+function inputName(scene, index) {
+  const entries = [...index];
+  return scene.input_name.replaceAll("{}", () => entries.shift());
+}
+
+function inputCard(scene, label, { index, kind, text }, windows) {
+  const title = inputName(scene, index) + (text ? ` = ${text}` : "");
+  const fed = windows.map((window) => window.title.split(" = ")[0].replace("output", ""));
+  const reach = fed.length === 1 ? "1 output" : `${fed.length} outputs`;
+  const where = scene.extent.some(([first, last, from, to]) => to - from < last - first);
+  const listed = fed.length ? `: ${fed.slice(0, 16).join(" ")}${fed.length > 16 ? " ..." : ""}` : "";
+  return drawCard(label, title, [
+    ["kind", scene.legend[kind]],
+    [kind === "sample" ? "feeds" : "lies in", reach + (where ? " in view" : "") + listed],
+  ]);
+}
