@@ -1,0 +1,1 @@
+"""Test a kernel against a dialect."""

@@ -1,0 +1,199 @@
+"""A conformance test for someone's own kernel."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from qpool_viz._core.dialect import Dialect
+from qpool_viz._core.errors import PoolError
+from qpool_viz._core.inputs import Array, as_array
+from qpool_viz._core.matching import matches, slack_for
+from qpool_viz._core.pool import Pool
+from qpool_viz._core.quant import Quant
+from qpool_viz._tools.diagnosis.diagnose import Diagnosis
+from qpool_viz._tools.diagnosis.search import Search
+from qpool_viz._tools.diagnosis.suspects import Theory
+from qpool_viz._tools.result import Result
+from qpool_viz._views.pictures.picture import Picture
+from qpool_viz._views.scene.state import State
+from qpool_viz._views.scene.values import Values
+
+from .cases import Case
+from .shrink import is_exotic, shrink
+from .suite import Suite, Vector
+
+Kernel = Callable[[Array, Pool, Any, Any], ArrayLike]
+
+
+@dataclass(frozen=True, eq=False)
+class _Outcome:
+    vector: Vector
+    verdict: str  # "passed", "skipped", "wrong", or the name of an exception
+    got: Array | None = None
+    error: Exception | None = None
+
+
+class Counterexample(Picture):
+    """A call on which the kernel fails. `got` is None if it raised `error`."""
+
+    def __init__(self, outcome: _Outcome, state: State) -> None:
+        vector, self._state = outcome.vector, state
+        self.x: Array = vector.x
+        self.pool: Pool = vector.case.pool
+        self.quant: Quant | None = vector.case.quant
+        self.out_quant: Quant | None = vector.case.out_quant
+        self.expected: Array = vector.expected
+        self.got: Array | None = outcome.got
+        self.error: Exception | None = outcome.error
+
+    def __repr__(self) -> str:
+        parts = {
+            "x": _briefly(self.x),
+            "pool": self.pool,
+            "quant": self.quant,
+            "out_quant": self.out_quant != self.quant and self.out_quant,
+            "expected": _briefly(self.expected),
+            "got": repr(self.error) if self.got is None else _briefly(self.got),
+        }
+        return "\n".join(f"  {name:<9} {value}" for name, value in parts.items() if value)
+
+    def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self._picture_bundle()
+
+    def _pictured(self) -> State:
+        return self._state
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Result):
+    """Counts of the cases `run`, `skipped` and `failed`. It is true if the kernel passed."""
+
+    run: int
+    skipped: int
+    failed: int
+    failures_by_aim: dict[str, int]
+    counterexample: Counterexample | None = None
+    diagnosis: Diagnosis | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.run > 0 and not self.failed
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def _text(self) -> str:
+        if not self.run:
+            return f"Not passed: the kernel skipped all {self.skipped} cases."
+        if self.passed:
+            return f"Passed: {self.run} cases run, {self.skipped} skipped."
+        aims = ", ".join(f"{aim} ({n})" for aim, n in list(self.failures_by_aim.items())[:4])
+        lines = [
+            f"Failed: {self.failed} of {self.run} cases run, {self.skipped} skipped.",
+            f"Most failures are in the cases aimed at: {aims}.",
+            f"Smallest counterexample:\n{self.counterexample}",
+        ]
+        return "\n".join([*lines, *[repr(self.diagnosis)] * bool(self.diagnosis)])
+
+    def _illustration(self) -> State | None:
+        return self.counterexample._pictured() if self.counterexample else None
+
+
+def check(
+    fn: Kernel,
+    *,
+    dialect: str | Dialect = "ideal",
+    dtype: DTypeLike = "uint8",
+    rank: int = 2,
+    layout: str | None = None,
+) -> Report:
+    """Test `fn(x, pool, quant, out_quant)` against a dialect.
+
+    >>> import qpool_viz as qv
+    >>> def mine(x, pool, quant, out_quant):
+    ...     return qv.avg_pool(x, pool, quant, out_quant, dialect="pytorch-after-28260")
+    >>> check(mine, dialect="pytorch-after-28260").passed
+    True
+
+    `x` is N, C, spatial unless `layout` says otherwise. `pool` has a tuple for each setting, with
+    padding as (before, after) pairs. Raising `NotImplementedError` skips a case.
+    """
+    if not callable(fn):
+        raise PoolError(f"fn must be a function fn(x, pool, quant, out_quant), got {fn!r:.80}.")
+    suite = Suite(dialect, dtype, rank, layout)
+    outcomes = [_attempt(fn, vector) for vector in suite.vectors]
+    ran = [outcome for outcome in outcomes if outcome.verdict != "skipped"]
+    failures = [outcome for outcome in ran if outcome.verdict != "passed"]
+    aims = dict(Counter(failure.vector.case.aim for failure in failures).most_common())
+    counts = len(ran), len(outcomes) - len(ran), len(failures)
+    if not failures:
+        return Report(*counts, aims)
+
+    smallest = _smallest(fn, suite, min(failures, key=lambda f: is_exotic(f.vector.case)))
+    layer = smallest.vector.layer
+    state = State(Values.of(smallest.vector.x, layer), layer.pool, layer.out_quant, suite.dialect)
+    if smallest.got is None:
+        return Report(*counts, aims, Counterexample(smallest, state))
+    witnesses = _some_of_each_aim(ran)
+    diagnosis = Diagnosis(state, smallest.got, lambda found: _best(found, witnesses, suite.dialect))
+    return Report(*counts, aims, Counterexample(smallest, diagnosis._pictured()), diagnosis)
+
+
+def _attempt(fn: Kernel, vector: Vector) -> _Outcome:
+    case = vector.case
+    try:
+        got = as_array(
+            fn(vector.x.copy(), case.pool, case.quant, case.out_quant), "The result"
+        ).copy()
+    except NotImplementedError:
+        return _Outcome(vector, "skipped")
+    except Exception as error:
+        return _Outcome(vector, type(error).__name__, error=error)
+    is_right = matches(got, vector.expected, slack_for(vector.x))
+    return _Outcome(vector, "passed" if is_right else "wrong", got)
+
+
+def _smallest(fn: Kernel, suite: Suite, failure: _Outcome) -> _Outcome:
+    def still_fails(case: Case) -> bool:
+        nonlocal failure
+        vector = suite.answer(case)
+        outcome = _attempt(fn, vector) if vector else None
+        if outcome is None or outcome.verdict != failure.verdict:
+            return False
+        failure = outcome
+        return True
+
+    shrink(failure.vector.case, still_fails)
+    return failure
+
+
+def _some_of_each_aim(outcomes: list[_Outcome]) -> list[_Outcome]:
+    groups: dict[tuple[str, str], list[_Outcome]] = {}
+    for outcome in outcomes:
+        if outcome.got is not None:
+            groups.setdefault((outcome.vector.case.aim, outcome.verdict), []).append(outcome)
+    return [outcome for group in groups.values() for outcome in group[:: 1 + len(group) // 7]]
+
+
+def _best(theories: list[Theory], witnesses: list[_Outcome], base: Dialect) -> list[Theory]:
+    """Many theories fit a tiny case. Keep those that best predict the kernel's other answers."""
+    scores = [0] * len(theories)
+    for witness in witnesses:
+        vector = witness.vector
+        search = Search(vector.x, np.asarray(witness.got), vector.layer, base)
+        by_kind = {suspect.kind: suspect for suspect in search.suspects}
+        for number, theory in enumerate(theories):
+            scores[number] += search.fits(
+                tuple(by_kind[s.kind] for s in theory if s.kind in by_kind)
+            )
+    return [theory for theory, score in zip(theories, scores, strict=True) if score == max(scores)]
+
+
+def _briefly(array: Array) -> str:
+    if array.size <= 64:
+        return str(array.tolist())
+    return f"shape {array.shape}, from {array.min()} to {array.max()}"

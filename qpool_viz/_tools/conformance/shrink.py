@@ -1,0 +1,75 @@
+"""Make a failing case as small as it can be while it still fails."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from qpool_viz._core.quant import Quant
+
+from .cases import Case
+
+_MOST_TRIES = 400
+_LARGEST_TO_BLANK = 16
+
+
+def shrink(case: Case, still_fails: Callable[[Case], bool]) -> Case:
+    simpler = _simpler(case)
+    for _ in range(_MOST_TRIES):
+        if (candidate := next(simpler, None)) is None:
+            break
+        if is_exotic(candidate) <= is_exotic(case) and still_fails(candidate):
+            case, simpler = candidate, _simpler(candidate)
+    return case
+
+
+def is_exotic(case: Case) -> bool:
+    """Padding as large as the kernel makes a poor example: most runtimes refuse it."""
+    pads = np.max(case.pool.padding, axis=1)
+    return bool((pads >= np.array(case.pool.kernel_size)).any())
+
+
+def _simpler(case: Case) -> Iterator[Case]:
+    planes, pool = case.planes, case.pool
+    for axis, size in enumerate(planes.shape):
+        cuts = [np.s_[: size // 2], np.s_[size // 2 :], np.s_[:-1], np.s_[1:]] if size > 1 else []
+        for cut in cuts:
+            yield replace(case, planes=planes[(np.s_[:],) * axis + (cut,)])
+    for name, plain in (("ceil_mode", False), ("divisor_override", None)):
+        if getattr(pool, name) != plain:
+            yield replace(case, pool=pool.replace(**{name: plain}))
+    for axis in range(planes.ndim - 2):
+        yield from _simpler_axis(case, axis)
+    if case.quant and case.out_quant != case.quant:
+        yield replace(case, out_quant=case.quant)
+    elif case.quant and case.quant.scale != 1:
+        quant = Quant(1.0, case.quant.zero_point)
+        yield replace(case, quant=quant, out_quant=quant)
+    if planes.size <= _LARGEST_TO_BLANK:
+        zero = case.quant.zero_point if case.quant else 0
+        for index in np.argwhere(planes != zero):
+            blanked = planes.copy()
+            blanked[tuple(index)] = zero
+            yield replace(case, planes=blanked)
+
+
+def _simpler_axis(case: Case, axis: int) -> Iterator[Case]:
+    settings: dict[str, Any] = vars(case.pool)
+
+    def with_entry(name: str, entry: object) -> Case:
+        entries = (*settings[name][:axis], entry, *settings[name][axis + 1 :])
+        return replace(case, pool=case.pool.replace(**{name: entries}))
+
+    before, after = settings["padding"][axis]
+    for pair in dict.fromkeys(
+        [(0, 0), (before - 1, after - 1), (before - 1, after), (before, after - 1)]
+    ):
+        if min(pair) >= 0 and pair != (before, after):
+            yield with_entry("padding", pair)
+    if min(kernel := settings["kernel_size"][axis], case.planes.shape[axis + 2]) > 1:
+        narrower = with_entry("kernel_size", kernel - 1)
+        yield replace(narrower, planes=np.delete(case.planes, -1, axis + 2))
+    for name in ("kernel_size", "stride", "dilation"):
+        if settings[name][axis] > 1:
+            yield with_entry(name, settings[name][axis] - 1)

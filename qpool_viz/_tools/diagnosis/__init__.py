@@ -1,0 +1,1 @@
+"""Which slip, rule or runtime explains an observed output."""
