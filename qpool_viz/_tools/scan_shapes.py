@@ -1,0 +1,181 @@
+"""Work out the shapes in an ONNX model as its runtimes will see them."""
+
+import contextlib
+import copy
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import onnx
+from onnx.helper import make_node
+
+from qpool_viz._core.errors import PoolError, unknown
+from qpool_viz._core.inputs import is_sequence, whole_number
+from qpool_viz._core.layer import read_shape
+from qpool_viz._core.pool import Pool
+from qpool_viz._core.windows import lay_out
+
+from .scan_graphs import Scope, attribute, scopes
+from .scan_site import Shape
+
+# ONNX cannot infer through ONNX Runtime's own operators. Each has a standard one here that gives
+# the same shape, with the inputs to pass on.
+_FIRST, _ALL = slice(1), slice(None)
+_STAND_INS = {
+    "QLinearAveragePool": ("AveragePool", _FIRST),
+    "QLinearGlobalAveragePool": ("GlobalAveragePool", _FIRST),
+    "QLinearAdd": ("Add", slice(0, 4, 3)),
+    "QLinearMul": ("Mul", slice(0, 4, 3)),
+    "QLinearConcat": ("Concat", slice(2, None, 3)),
+    "QLinearConv": ("QLinearConv", _ALL),
+    "FusedConv": ("Conv", slice(2)),
+    **dict.fromkeys(
+        ("QuantizeLinear", "DequantizeLinear", "Gelu", "FastGelu", "QuickGelu"),
+        ("Identity", _FIRST),
+    ),
+    **dict.fromkeys(("QLinearSigmoid", "QLinearLeakyRelu", "QLinearSoftmax"), ("Identity", _FIRST)),
+}
+
+
+class Tensors:
+    """The shape and the element type of every value that has one."""
+
+    def __init__(self, model: onnx.ModelProto, given: Mapping[str, Any]) -> None:
+        shadow = onnx.ModelProto()
+        shadow.CopyFrom(model)
+        resized = _set_sizes(shadow.graph, given)
+        _use_standard_operators(shadow)
+        # What a file declares may be stale, so it only fills the gaps in what can be inferred.
+        declared = {} if resized else _infer(shadow)
+        _forget_declared(shadow.graph)
+        self._sources = _infer(shadow), declared
+
+    def shape(self, scope: Scope, name: str) -> Shape | None:
+        found = [_shape(tensor) for tensor in self._lookup(scope, name) if tensor.HasField("shape")]
+        return max(found, key=lambda sizes: sum(isinstance(n, int) for n in sizes), default=None)
+
+    def dtype(self, scope: Scope, name: str) -> str | None:
+        known = onnx.helper.get_all_tensor_dtypes()
+        for tensor in self._lookup(scope, name):
+            if tensor.elem_type in known:
+                return onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name
+        return None
+
+    def _lookup(self, scope: Scope, name: str) -> list[onnx.TypeProto.Tensor]:
+        keys = [(around.path, name) for around in scope.outward()]
+        return [source[key] for source in self._sources for key in keys if key in source]
+
+
+def _values(graph: onnx.GraphProto) -> Iterator[tuple[Scope, onnx.ValueInfoProto]]:
+    for scope in scopes(graph):
+        for value in (*scope.graph.output, *scope.graph.value_info, *scope.graph.input):
+            if value.type.HasField("tensor_type"):
+                yield scope, value
+
+
+def _shape(tensor: onnx.TypeProto.Tensor) -> Shape:
+    def size(dim: onnx.TensorShapeProto.Dimension) -> int | str | None:
+        invented = str(dim.dim_param).startswith("unk__")
+        return dim.dim_value if dim.dim_value > 0 else None if invented else dim.dim_param or None
+
+    return tuple(map(size, tensor.shape.dim))
+
+
+def _infer(model: onnx.ModelProto) -> dict[tuple[str, str], onnx.TypeProto.Tensor]:
+    # A model that defeats inference still has the shapes that it declares.
+    with contextlib.suppress(
+        onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError, RuntimeError
+    ):
+        model = onnx.shape_inference.infer_shapes(model, data_prop=True)
+    found = {
+        (scope.path, tensor.name): onnx.helper.make_tensor_type_proto(tensor.data_type, tensor.dims)
+        for scope in scopes(model.graph)
+        for tensor in scope.graph.initializer
+    } | {(scope.path, value.name): value.type for scope, value in _values(model.graph)}
+    return {key: copy.deepcopy(kind.tensor_type) for key, kind in found.items()}
+
+
+def _forget_declared(graph: onnx.GraphProto) -> None:
+    for scope, value in _values(graph):
+        if value not in scope.graph.input:
+            value.type.tensor_type.ClearField("shape")
+
+
+def _set_sizes(graph: onnx.GraphProto, given: Mapping[str, Any]) -> bool:
+    """Apply the user's sizes, and return whether one contradicts a size in the file."""
+    inputs = {value.name: value.type.tensor_type for value in graph.input}
+    dims = [dim for _, value in _values(graph) for dim in value.type.tensor_type.shape.dim]
+    symbols = [dim.dim_param for tensor in inputs.values() for dim in tensor.shape.dim]
+    resized = False
+    for name, value in given.items():
+        if name not in inputs and (not name or name not in symbols):
+            raise unknown("input or dimension", name, map(repr, filter(None, [*inputs, *symbols])))
+        sizes = [_size(name, size) for size in (value if is_sequence(value) else [value])]
+        if name in inputs:
+            resized |= _set_shape(name, inputs[name], sizes)
+        elif len(sizes) != 1:
+            raise PoolError(f"The dimension {name!r} needs one size, got {sizes}.")
+        for dim in dims:
+            if dim.dim_param == name and name not in inputs:
+                dim.dim_value = sizes[0]
+    return resized
+
+
+def _size(name: str, value: object) -> int:
+    size = whole_number(f"A size of {name!r}", value, least=1)
+    if size >= 2**63:
+        raise PoolError(f"A size of {name!r} must fit 64 bits, got {size}.")
+    return size
+
+
+def _set_shape(name: str, tensor: onnx.TypeProto.Tensor, sizes: list[int]) -> bool:
+    old = _shape(tensor)
+    if tensor.HasField("shape") and len(old) != len(sizes):
+        raise PoolError(f"The input {name!r} has {len(old)} axes, got the shape {tuple(sizes)}.")
+    tensor.CopyFrom(onnx.helper.make_tensor_type_proto(tensor.elem_type, sizes).tensor_type)
+    return any(isinstance(a, int) and a != b for a, b in zip(old, sizes, strict=False))
+
+
+def _use_standard_operators(model: onnx.ModelProto) -> None:
+    # Inference stops at a domain that the model does not import.
+    used = {node.domain for scope in scopes(model.graph) for node in scope.graph.node}
+    missing = ({""} | used) - {opset.domain for opset in model.opset_import}
+    model.opset_import.extend(onnx.helper.make_opsetid(domain, 19) for domain in missing)
+    for scope in reversed(list(scopes(model.graph))):  # inner graphs first: rebuilding copies them
+        nodes = [new for node in scope.graph.node for new in _stand_in(node)]
+        del scope.graph.node[:]
+        scope.graph.node.extend(nodes)
+
+
+def _stand_in(node: onnx.NodeProto) -> list[onnx.NodeProto]:
+    if node.domain == "com.microsoft" and node.op_type in _STAND_INS:
+        node.domain, (node.op_type, inputs) = "", _STAND_INS[node.op_type]
+        node.input[:] = node.input[inputs]
+    if node.op_type in ("AveragePool", "MaxPool") and attribute(node, "ceil_mode"):
+        _spell_ceil_as_padding(node)
+    if node.domain or not (attribute(node, "channels_last") and node.input and node.output):
+        return [node]
+    rank = len(attribute(node, "kernel_shape", "HW"))
+    x, y = node.input[0], node.output[0]
+    node.input[0], node.output[0] = f"{y} planes in", f"{y} planes out"
+    return [
+        make_node("Transpose", [x], node.input[:1], perm=[0, rank + 1, *range(1, rank + 1)]),
+        node,
+        make_node("Transpose", node.output[:1], [y], perm=[0, *range(2, rank + 2), 1]),
+    ]
+
+
+def _spell_ceil_as_padding(node: onnx.NodeProto) -> None:
+    """Before opset 22, inference keeps a last ceil window that the runtimes mostly drop."""
+    settings = {item.name: onnx.helper.get_attribute_value(item) for item in node.attribute}
+    try:
+        pool = Pool.from_onnx(make_node("AveragePool", [], [], **settings))
+    except ValueError:  # invalid settings, which inference will pass over too
+        return
+    del settings["ceil_mode"]
+    if not str(pool.padding).startswith("same"):
+        rank = len(settings["kernel_shape"])
+        axes = lay_out(read_shape((1,) * rank, pool, "DHW"[-rank:]))
+        settings.pop("auto_pad", None)
+        settings["pads"] = [axis.before for axis in axes]
+        settings["pads"] += [min(axis.after + axis.stride, axis.span) - 1 for axis in axes]
+    node.CopyFrom(make_node(node.op_type, node.input, node.output, **settings))

@@ -1,0 +1,322 @@
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+from onnx.helper import make_node
+
+import qpool_viz as qv
+from qpool_viz._tools.scan import scan
+
+LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
+PLAIN = {"kernel_shape": [2, 2], "strides": [2, 2]}
+OVERHANG = {
+    "kernel_shape": [3, 3],
+    "strides": [2, 2],
+    "pads": [1, 1, 1, 1],
+    "ceil_mode": 1,
+    "count_include_pad": 1,
+}
+CONSTANTS = {
+    "scale": np.float32(0.25),
+    "zero": np.uint8(128),
+    "pads": np.array([0, 0, 1, 1, 0, 0, 1, 1]),
+    "one": np.float32(1),
+    "scales": np.array([0.5, 0.25, 1], np.float32),
+    "zeros": np.array([1, 2, 3], np.uint8),
+}
+
+
+def value(name, shape=None, kind=TensorProto.FLOAT):
+    return helper.make_tensor_value_info(name, kind, shape)
+
+
+def model_of(*nodes, shape=(1, 3, 4, 4), kind=TensorProto.FLOAT, opset=22, **fields):
+    constants = [numpy_helper.from_array(np.array(v), name) for name, v in CONSTANTS.items()]
+    graph = helper.make_graph(nodes, "g", [value("x", shape, kind)], [value("y")], constants)
+    opsets = [("", opset), ("com.microsoft", 1), ("local", 1)]
+    opset_imports = [helper.make_opsetid(*entry) for entry in opsets]
+    return helper.make_model(graph, opset_imports=opset_imports, **fields)
+
+
+def pool(x="x", y="y", name="pool", **settings):
+    return make_node("AveragePool", [x], [y], name, **(settings or PLAIN))
+
+
+def qlinear(x="x", y="y", **settings):
+    inputs = [x, "scale", "zero", "scale", "zero"]
+    return make_node("QLinearAveragePool", inputs, [y], domain="com.microsoft", **settings)
+
+
+def dq(x, y):
+    return make_node("DequantizeLinear", [x, "scale", "zero"], [y])
+
+
+def q(x, y):
+    return make_node("QuantizeLinear", [x, "scale", "zero"], [y])
+
+
+def qdq(**settings):
+    return dq("x", "a"), pool("a", "b", **settings), q("b", "y")
+
+
+def only(*nodes, dialects=None, **options):
+    [node] = scan(model_of(*nodes, **options), dialects=dialects).nodes
+    return node
+
+
+def verdicts(node):
+    return {verdict.dialect: verdict for verdict in node.runtimes}
+
+
+def test_text_names_the_rule_behind_a_difference():
+    found = scan(model_of(pool(**OVERHANG)))
+    assert found.differs
+    assert str(found).splitlines() == [
+        "1 average pool: runtimes differ on 1",
+        "",
+        "pool (AveragePool)",
+        "  input (1, 3, 4, 4) NCHW float32",
+        "  Pool(kernel_size=(3, 3), stride=(2, 2), padding=((1, 1), (1, 1)), ceil_mode=True)",
+        "  DIFFERS: divisor",
+        "  onnx-reference, openvino: output (1, 3, 3, 3); counts overhang like padding, and so "
+        "divides by the full kernel",
+        "  onnxruntime, tvm: output (1, 3, 3, 3)",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("size", "settings", "differences"),
+    [
+        (4, PLAIN, ()),
+        (5, OVERHANG, ()),
+        (3, PLAIN | {"pads": [1] * 4, "ceil_mode": 1}, ("shape",)),
+        (4, {"kernel_shape": [3, 3], "strides": [3, 3], "ceil_mode": 1}, ("samples", "divisor")),
+        (4, PLAIN | {"pads": [2] * 4}, ("refusal",)),
+        (1, PLAIN, ("refusal",)),
+    ],
+)
+def test_differences_depend_on_the_actual_shape(size, settings, differences):
+    assert only(pool(**settings), shape=(1, 3, size, size)).differences == differences
+
+
+def test_json():
+    model = model_of(*qdq(**OVERHANG), kind=TensorProto.UINT8)
+    before = model.SerializeToString()
+    [node] = json.loads(scan(model).to_json())["nodes"]
+    assert (node["name"], node["op"], node["shape"]) == ("pool", "AveragePool", [1, 3, 4, 4])
+    assert node["quant"] == node["out_quant"] == {"scale": 0.25, "zero_point": 128}
+    assert qv.Pool(**node["pool"]) == qv.Pool((3, 3), (2, 2), [(1, 1)] * 2, ceil_mode=True)
+    assert (node["dtype"], node["differs"], node["differences"]) == ("uint8", True, ["divisor"])
+    assert model.SerializeToString() == before
+
+
+@pytest.mark.parametrize(
+    ("nodes", "opset", "expected"),
+    [
+        ([pool()], 19, ["onnxruntime"]),
+        ([pool()], 9, ["onnxruntime-opset11"]),
+        (qdq(), 13, ["onnxruntime-opset11", "onnxruntime-qlinear"]),
+        ([qlinear(**PLAIN)], 22, ["onnxruntime-qlinear"]),
+    ],
+)
+def test_onnxruntime_dialect_follows_the_model(nodes, opset, expected):
+    node = only(*nodes, opset=opset)
+    assert list(verdicts(node)) == ["onnx-reference", *expected, "openvino", "tvm"]
+
+
+def test_rounding_is_reported_without_failing():
+    node = only(*qdq(), kind=TensorProto.UINT8)
+    assert not node.differs
+    assert node.notes[0].startswith("Values can differ by rounding: onnxruntime averages")
+
+
+def test_dilations_of_one_stop_the_fused_node():
+    node = only(*qdq(**PLAIN, dilations=[1, 1]))
+    assert [v.dialect for v in node.runtimes if v.status == "refuses"] == ["onnxruntime-qlinear"]
+
+
+def test_not_modelled_is_reported_without_failing():
+    settings = {"kernel_shape": [2, 2], "strides": [3, 3]}
+    node = only(*qdq(**settings), dialects=["ideal", "acl-before-1319"])
+    assert [verdict.status for verdict in node.runtimes] == ["runs", "not modelled"]
+    assert not node.differs
+
+
+def test_quantization_from_constant_nodes():
+    scale = make_node("Constant", [], ["s"], value_float=0.5)
+    zero = make_node("Constant", [], ["z"], value=numpy_helper.from_array(np.array(-3, np.int8)))
+    node = only(scale, zero, make_node("DequantizeLinear", ["x", "s", "z"], ["a"]), pool("a"))
+    assert (node.quant, node.out_quant, node.dtype) == (qv.Quant(0.5, -3), None, "int8")
+
+
+def test_per_channel_quantization_is_compared_on_geometry():
+    reader = make_node("DequantizeLinear", ["x", "scales", "zeros"], ["a"])
+    node = only(reader, pool("a", **OVERHANG), kind=TensorProto.UINT8)
+    assert (node.quant, node.differences) == (None, ("divisor",))
+    assert "per channel" in node.warnings[0]
+
+
+def pad(x, y, *fill, **settings):
+    return make_node("Pad", [x, "pads", *fill], [y], "border", **settings)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "fill"),
+    [
+        ([pad("x", "a"), qlinear("a", **PLAIN)], "code 0"),
+        ([pad("x", "a", "zero"), qlinear("a", **PLAIN)], None),
+        ([pad("x", "a", mode="edge"), qlinear("a", **PLAIN)], None),
+        ([pad("x", "a"), dq("a", "b"), pool("b")], "code 0"),
+        ([pad("x", "a", "zero"), dq("a", "b"), pool("b")], None),
+        ([dq("x", "a"), pad("a", "b"), pool("b")], None),
+        ([dq("x", "a"), pad("a", "b", "one"), pool("b")], "the real value 1"),
+        ([pad("x", "a"), q("a", "b"), dq("b", "c"), pool("c")], None),
+        ([pad("x", "a", "one"), q("a", "b"), dq("b", "c"), pool("c")], "the real value 1"),
+        ([pad("x", "a", "one"), pool("a")], None),
+    ],
+)
+def test_pad_whose_fill_is_not_the_zero_point(nodes, fill):
+    node = only(*nodes)
+    said = f"The Pad 'border' fills with {fill}, which is not the zero point 128"
+    assert [warning[: len(said)] for warning in node.warnings] == ([said] if fill else [])
+    assert node.shape == (1, 3, 6, 6)
+
+
+def test_subgraphs_see_outer_names_and_keep_their_own():
+    def branch(name, side):
+        shrink = pool("x", "a", f"{name} first", kernel_shape=[side, side])
+        nodes = [shrink, dq("a", "b"), pool("b", "c", name)]
+        return helper.make_graph(nodes, name, [], [value("c")])
+
+    choose = make_node("If", ["on"], ["y"], then_branch=branch("t", 1), else_branch=branch("e", 2))
+    found = {node.name: node for node in scan(model_of(choose)).nodes}
+    assert (found["t"].shape, found["e"].shape) == ((1, 3, 4, 4), (1, 3, 3, 3))
+    assert (found["t"].graph, found["t"].quant) == ("If(y).then_branch", qv.Quant(0.25, 128))
+
+
+def test_local_function_is_scanned_at_each_call():
+    opsets = [helper.make_opsetid("", 22)]
+    function = helper.make_function("local", "Halve", ["x"], ["y"], [pool()], opsets)
+    calls = (make_node("Halve", [x], [y], domain="local") for x, y in ("xa", "ay"))
+    found = scan(model_of(*calls, functions=[function]))
+    assert [node.shape for node in found.nodes] == [(1, 3, 4, 4), (1, 3, 2, 2)]
+
+
+def test_shapes_pass_through_contrib_operators():
+    add = ["a", "scale", "zero", "a", "scale", "zero", "scale", "zero"]
+    model = model_of(
+        qlinear("x", "a", channels_last=1, **PLAIN),
+        make_node("QLinearAdd", add, ["b"], domain="com.microsoft"),
+        qlinear("b", "y", channels_last=1, **PLAIN),
+        shape=(1, 8, 12, 3),
+        kind=TensorProto.UINT8,
+    )
+    last = scan(model).nodes[1]
+    assert (last.layout, last.shape) == ("NHWC", (1, 4, 6, 3))
+    assert {verdict.output_shape for verdict in last.runtimes} == {(1, 2, 3, 3)}
+
+
+def test_a_dropped_window_is_dropped_downstream_at_any_opset():
+    first = pool("x", "a", **PLAIN, pads=[1] * 4, ceil_mode=1)
+    model = onnx.shape_inference.infer_shapes(
+        model_of(first, pool("a"), shape=(1, 1, 3, 4), opset=19)
+    )
+    assert scan(model).nodes[1].shape == (1, 1, 2, 3)
+
+
+def test_dynamic_shapes():
+    model = model_of(pool(**OVERHANG), shape=("batch", 3, "side", "side"))
+    unknown = scan(model)
+    assert not unknown.differs
+    assert "input (batch, 3, side, side)" in str(unknown)
+    assert "the shape is unknown" in str(unknown)
+    assert scan(model, shapes={"x": (1, 3, 4, 4)}).differs
+    assert not scan(model, shapes={"side": 5}).differs
+    [node] = scan(model, shapes={"side": 4}).nodes
+    assert (node.differs, node.runtimes[0].output_shape) == (True, ("batch", 3, 3, 3))
+
+
+def test_huge_shapes_are_compared_by_their_ends():
+    node = only(pool(**OVERHANG), shape=(10**6, 512, 10**9, 10**9 + 1))
+    assert node.differences == ("divisor",)
+    assert node.runtimes[0].output_shape == (10**6, 512, 500_000_001, 500_000_001)
+
+
+def test_external_weights_are_not_loaded(tmp_path):
+    path = tmp_path / "model.onnx"
+    onnx.save(model_of(*qdq()), path, save_as_external_data=True, location="w", size_threshold=0)
+    (tmp_path / "w").unlink()
+    [node] = scan(path).nodes
+    assert (node.shape, node.quant) == ((1, 3, 4, 4), None)
+    assert "stored outside the model" in node.warnings[0]
+
+
+def test_names_stay_text():
+    found = scan(model_of(pool(name="<img src=x>\x1b[2J\n")))
+    assert "<img src=x>\\x1b[2J\\n (AveragePool)" in str(found)
+    assert "<img" not in found._repr_html_()
+
+
+@pytest.mark.parametrize("content", [b"", b"not a model\n", b"\x08\x07"])
+def test_a_file_that_is_no_model(tmp_path, content):
+    (tmp_path / "m.json").write_bytes(content)
+    with pytest.raises(qv.PoolError, match=r"\A.*is not an ONNX model.*\Z"):
+        scan(tmp_path / "m.json")
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        ("missing.onnx", {}, "Cannot read 'missing.onnx'"),
+        (3, {}, "path or a ModelProto"),
+        (model_of(pool(strides=[1])), {}, "no kernel_shape"),
+        (model_of(pool(), shape=(4, 4)), {}, "needs a NCHW input"),
+        (model_of(pool()), {"shapes": {"image": (1,)}}, "Unknown input or dimension 'image'"),
+        (model_of(pool()), {"shapes": {"x": (4, 4)}}, "has 4 axes"),
+        (model_of(pool()), {"shapes": {"x": (1, 3, 0, 4)}}, "1 or more"),
+        (model_of(pool()), {"dialects": ["torch"]}, "Did you mean 'pytorch'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input(model, options, message):
+    with pytest.raises(qv.PoolError, match=message):
+        scan(model, **options)
+
+
+def test_without_onnx(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    monkeypatch.delitem(sys.modules, "qpool_viz._tools.scan_pools", raising=False)
+    with pytest.raises(qv.PoolError, match="needs the onnx package"):
+        scan("model.onnx")
+
+
+def test_light_models():
+    found = {path.stem.removeprefix("light_"): scan(path) for path in LIGHT.glob("*.onnx")}
+    assert {name: len(result.nodes) for name, result in found.items()} == {
+        "bvlc_alexnet": 0,
+        "densenet121": 3,
+        "inception_v1": 1,
+        "inception_v2": 8,
+        "resnet50": 1,
+        "shufflenet": 4,
+        "squeezenet": 0,
+        "vgg19": 0,
+        "zfnet512": 0,
+    }
+    assert all(node.runtimes for result in found.values() for node in result.nodes)
+    assert not any(result.differs for result in found.values())
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_model_exported_from_pytorch(tmp_path):
+    torch = pytest.importorskip("torch")
+    pytest.importorskip("onnxscript")
+    module = torch.nn.AvgPool2d(3, 2, 1, ceil_mode=True).eval()
+    torch.onnx.export(module, (torch.zeros(1, 3, 4, 4),), tmp_path / "pool.onnx", verbose=False)
+    [node] = scan(tmp_path / "pool.onnx").nodes
+    assert node.differences == ("divisor",)
+    assert "counts overhang" in verdicts(node)["openvino"].reason
