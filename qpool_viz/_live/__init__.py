@@ -1,0 +1,1 @@
+"""Run the real runtimes, and hold the dialects to their answers."""
