@@ -88,7 +88,7 @@ def test_a_planted_fault_is_caught_and_named(name):
     assert np.array_equal(small.expected, qv.avg_pool(*case))
     assert small.got is None or np.array_equal(small.got, kernel(*case))
     assert not np.array_equal(small.got, small.expected)
-    assert small.x.size <= (400 if "int16" in name else 70 if "past" in name else 4)
+    assert small.x.size <= (400 if "int16" in name else 33 * 4 if "past" in name else 4)
     if cause:
         assert cause in report.diagnosis.matches[0].reason
 

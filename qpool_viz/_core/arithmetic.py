@@ -81,6 +81,9 @@ def check_accumulator(planes: Array, plan: Plan) -> None:
 def _real_steps(planes: Array, plan: Plan, divisors: Array) -> Steps:
     yield "sum", "", (total := sample_sums(planes, plan, np.float64))
     yield "divide", "{x} / {divisor}", (mean := (total / divisors).astype(planes.dtype))
+    if plan.rules["overflow"] == "clamp_infinity" and np.isinf(mean).any():
+        largest = np.finfo(mean.dtype).max
+        yield "clamp", "{x} to the finite floats", (mean := np.clip(mean, -largest, largest))
     choice = plan.rules["empty_window"]
     if choice != "nan" and not divisors.all():
         is_zero = divisors == 0
@@ -126,8 +129,11 @@ def _code_steps(
         yield step
     codes = step[2]
     if is_empty.any():
-        codes = np.where(is_empty, out_quant.zero_point, codes)
-        yield "empty", "nothing to count, so the zero point", codes
+        # Arithmetic on plain integers knows no zero point.
+        is_plain = rounding.adds == "codes" and plan.rules["empty_window"] == "zero"
+        words, code = ("code 0", 0) if is_plain else ("the zero point", out_quant.zero_point)
+        codes = np.where(is_empty, code, codes)
+        yield "empty", f"nothing to count, so {words}", codes
     yield _fit(codes, plan.layer.dtype, plan.rules["overflow"])
 
 

@@ -77,7 +77,7 @@ class Dialect:
         head = f"{self.label}: {self.summary}" if self.summary else self.label
         known = ", ".join(filter(None, (self.version, f"evidence: {self.evidence}")))
         rules = departures(self).items()
-        lines = [f"  {rule}: {describe(rule, value)}" for rule, value in rules]
+        lines = [f"  {describe(rule, value)} ({rule})" for rule, value in rules]
         return "\n".join([head, f"  {known}", *lines])
 
 

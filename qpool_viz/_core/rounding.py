@@ -42,6 +42,7 @@ class Rounding:
     phrase: str
     adds: Literal["centred", "codes", "reals"]
     steps: Callable[[Terms], Steps]
+    is_exact: bool = False  # no step is subject to float32 error
 
 
 # Exact arithmetic. Each function rounds the fraction n / d, where d is positive.
@@ -193,6 +194,7 @@ ROUNDINGS: dict[str, Rounding] = {
             f"rounds the exact mean {words}, then adds the zero point".replace(" ties", ", ties"),
             "centred",
             partial(_exact, mode, False),
+            is_exact=True,
         )
         for mode, (words, _) in _EXACT.items()
     },
@@ -202,6 +204,7 @@ ROUNDINGS: dict[str, Rounding] = {
             f"adds the zero point to the exact mean, then rounds {_EXACT[mode][0]}",
             "centred",
             partial(_exact, mode, True),
+            is_exact=True,
         )
         for mode in ("half_even", "half_away", "toward_zero")
     },
@@ -210,6 +213,7 @@ ROUNDINGS: dict[str, Rounding] = {
             f"averages the stored codes as plain integers and rounds {_EXACT[mode][0]}",
             "codes",
             partial(_on_codes, mode),
+            is_exact=True,
         )
         for mode in ("half_away", "toward_zero")
     },

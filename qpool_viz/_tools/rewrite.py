@@ -127,7 +127,7 @@ class Rewrite(Result):
         layer = _typed(self._layer, kind)
         theirs = rules_for(self._target, recipe.layer_for(layer))["rounding"]
         if recipe.factor is not None:
-            yield f"the factor adds a rounding, so codes may differ by up to {_codes_apart(recipe)}."
+            yield f"rounding twice may move codes by up to {_codes_apart(recipe)}."
         elif rules_for(self._source, layer)["rounding"] != theirs:
             yield "rounding may still differ by one code."
 
@@ -234,7 +234,7 @@ def _fit(recipe: Recipe, layer: Layer, wanted: Plan, target: Dialect) -> Recipe 
         plan = make_plan(recipe.layer_for(layer), target)
     except PoolError:
         return None
-    if not _is_literal(recipe.pool, plan.rules["refuses"]):
+    if not _is_literal(recipe.pool, plan.rules["refuses"]) or plan.layer.pool != recipe.pool:
         return None
     crop = []
     for want, got, (before, _) in zip(wanted.axes, plan.axes, recipe.pads, strict=True):

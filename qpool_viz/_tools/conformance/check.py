@@ -23,7 +23,7 @@ from qpool_viz._views.scene.state import State
 from qpool_viz._views.scene.values import Values
 
 from .cases import Case
-from .shrink import is_exotic, shrink
+from .shrink import distractions, shrink
 from .suite import Suite, Vector
 
 Kernel = Callable[[Array, Pool, Any, Any], ArrayLike]
@@ -133,7 +133,7 @@ def check(
     if not failures:
         return Report(*counts, aims)
 
-    smallest = _smallest(fn, suite, min(failures, key=lambda f: is_exotic(f.vector.case)))
+    smallest = _smallest(fn, suite, min(failures, key=lambda f: distractions(f.vector.case)))
     layer = smallest.vector.layer
     state = State(Values.of(smallest.vector.x, layer), layer.pool, layer.out_quant, suite.dialect)
     if smallest.got is None:

@@ -19,15 +19,20 @@ def shrink(case: Case, still_fails: Callable[[Case], bool]) -> Case:
     for _ in range(_MOST_TRIES):
         if (candidate := next(simpler, None)) is None:
             break
-        if is_exotic(candidate) <= is_exotic(case) and still_fails(candidate):
+        if distractions(candidate) <= distractions(case) and still_fails(candidate):
             case, simpler = candidate, _simpler(candidate)
     return case
 
 
-def is_exotic(case: Case) -> bool:
-    """Padding as large as the kernel makes a poor example: most runtimes refuse it."""
-    pads = np.max(case.pool.padding, axis=1)
-    return bool((pads >= np.array(case.pool.kernel_size)).any())
+def distractions(case: Case) -> tuple[bool, int]:
+    """Rate a case as an example: each feature in it is one more that might be to blame.
+
+    Padding as large as the kernel is the worst, since most runtimes refuse it.
+    """
+    pool, pads = case.pool, np.max(case.pool.padding, axis=1)
+    features = (pads.any(), pool.ceil_mode, pool.divisor_override, np.max(pool.dilation) > 1)
+    count = sum(map(bool, features)) + (case.out_quant != case.quant)
+    return bool((pads >= np.array(pool.kernel_size)).any()), count
 
 
 def _simpler(case: Case) -> Iterator[Case]:

@@ -95,7 +95,9 @@ class Diagnosis(Result):
         if self.nothing_wrong or len(self._theories) < 2:
             return None
         layer, base = self._state.layer, self._state.dialect
-        return tell_apart(layer, [under(t, layer, base) for t in self._theories[:_MOST_TOLD_APART]])
+        return tell_apart(
+            (layer, base), [under(t, layer, base) for t in self._theories[:_MOST_TOLD_APART]]
+        )
 
     def explore(self) -> "Explorer":
         """Open the expected output beside the observed one, at the first difference."""
@@ -108,6 +110,8 @@ class Diagnosis(Result):
             changes = {
                 name: value for suspect in theory for name, value in suspect.settings.items()
             }
+            if dialect.evidence == "variation":
+                dialect = dialect.replace(name="the observed side")
             state = state.but(rival=Rival("observed", dialect, changes))
         elif search.observed.ndim == search.x.ndim and search.observed.size:
             state = state.but(rival=read_rival(search.observed, search.x.ndim))
@@ -185,7 +189,7 @@ class Diagnosis(Result):
     def _listed(self) -> list[Match]:
         """The causes worth reading: runtimes have a line of their own, and simple ones suffice."""
         rated = [
-            (2 * len(theory) + 2 * any(suspect.runtime for suspect in theory), match)
+            (sum(suspect.complexity for suspect in theory), match)
             for theory, match in zip(self._theories, self.matches, strict=True)
         ]
         simplest = min(rating for rating, _ in rated)

@@ -25,26 +25,28 @@ class Experiment:
     x: Array
     outputs: list[Array | None]
 
-    @property
-    def outcomes(self) -> int:
-        rounded = (
-            o if o.dtype.kind != "f" else o.round(3) + 0 for o in self.outputs if o is not None
-        )
-        return len({(output.shape, str(output.tolist())) for output in rounded})
 
-
-def tell_apart(layer: Layer, rivals: Sequence[tuple[Layer, Dialect]]) -> Experiment | None:
-    """Return the smallest input found among those that give the most different outputs."""
-    best = None
+def tell_apart(
+    expected: tuple[Layer, Dialect], rivals: Sequence[tuple[Layer, Dialect]]
+) -> Experiment | None:
+    """Return the smallest input found among those that best separate the simplest rivals."""
+    layer, best, best_score = expected[0], None, [0]
     for x in sorted(_inputs(layer), key=np.size):
         layout = Layout(layer.layout.letters, x.shape)
-        outputs = [_predict(x, dataclasses.replace(own, layout=layout), d) for own, d in rivals]
-        trial = Experiment(x, outputs)
-        if trial.outcomes > (best.outcomes if best else 1):
-            best = trial
-            if trial.outcomes == len(rivals):
-                break
+        right, *outputs = (
+            _predict(x, dataclasses.replace(own, layout=layout), dialect)
+            for own, dialect in (expected, *rivals)
+        )
+        # The expected output is a rival too: an input on which nothing is wrong tells little.
+        score = [_distinct([right, *outputs[:count]]) for count in (4, len(outputs))]
+        if score > best_score and _distinct(outputs) > 1:
+            best, best_score = Experiment(x, outputs), score
     return best
+
+
+def _distinct(outputs: list[Array | None]) -> int:
+    given = (output.astype(float).round(3) + 0 for output in outputs if output is not None)
+    return len({str(output.tolist()) for output in given})
 
 
 def _predict(x: Array, layer: Layer, dialect: Dialect) -> Array | None:

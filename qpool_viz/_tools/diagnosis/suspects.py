@@ -11,6 +11,7 @@ import numpy as np
 from qpool_viz._core.dialect import Dialect, rules_for
 from qpool_viz._core.layer import Layer
 from qpool_viz._core.pool import Pair
+from qpool_viz._core.rounding import ROUNDINGS
 from qpool_viz._core.rules import CHOICES, describe
 from qpool_viz._core.windows import Axis, lay_out, window_taps
 from qpool_viz._dialects.catalogue import DIALECTS
@@ -29,6 +30,13 @@ class Suspect:
     rules: Mapping[str, Any] = field(default_factory=dict)
     runtime: Dialect | None = None
     kind: str = ""  # names the same slip on another layer
+
+    @property
+    def complexity(self) -> int:
+        """How much it takes to say: a runtime is two rules' worth, float32 arithmetic between."""
+        if self.runtime:
+            return 4
+        return 2 if ROUNDINGS[self.rules.get("rounding", "half_even")].is_exact else 3
 
     @property
     def can_reshape(self) -> bool:

@@ -55,7 +55,7 @@ function createView(root, host) {
 
   function drawPanel(panel, side) {
     const describers = {
-      input: ({ index, kind, text }) => `${inputName(scene, index)} ${text}, ${scene.legend[kind]}`,
+      input: ({ index, kind, text }) => [inputName(scene, index), text, scene.legend[kind]].filter(Boolean).join(", "),
       output: ({ position, kind }) =>
         panel.windows[position].title + (kind === "differs" ? ", differs" : ""),
       divisors: ({ index, text }) => `divisor ${text} at ${index.join(", ")}`,
