@@ -1,0 +1,40 @@
+"""Run notebooks and save them in the form that nbval compares and that always shows a picture.
+
+Usage: python scripts/refresh_notebooks.py [NOTEBOOK ...]
+"""
+
+import argparse
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+COURSE = Path(__file__).parent.parent / "notebooks"
+KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+
+
+def refresh(path: Path) -> None:
+    notebook = nbformat.read(path, as_version=4)
+    client = NotebookClient(
+        notebook,
+        kernel_name="python3",
+        store_widget_state=False,
+        record_timing=False,
+        coalesce_streams=True,
+        resources={"metadata": {"path": str(path.parent)}},
+    )
+    client.execute()
+    notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
+    for cell in notebook.cells:
+        for output in cell.get("outputs", []):
+            # Without its kernel, a widget view opens as an error or as a dead widget.
+            output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
+    nbformat.write(nbformat.from_dict(notebook), path)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Run notebooks and save their outputs in place.")
+    parser.add_argument("notebooks", nargs="*", type=Path, default=sorted(COURSE.glob("*.ipynb")))
+    for notebook_path in parser.parse_args().notebooks:
+        refresh(notebook_path)
+        print(f"refreshed {notebook_path.name}")
