@@ -1,0 +1,148 @@
+"""Time the explorer in real JupyterLab, beside `interact` with matplotlib."""
+
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from lab import chromium, jupyterlab
+
+EVENTS, ROUNDS = 12, 3
+PREAMBLE = """import numpy as np, qpool_viz as qv
+rng, pool, quant = np.random.default_rng(0), qv.Pool(3, 1, 1), qv.Quant(0.25, 128)
+small, large = (rng.integers(96, 160, s, dtype="uint8") for s in [(12, 12), (1, 64, 224, 224)])
+"""
+BASELINE = """import ipywidgets, matplotlib.pyplot as plt
+
+@ipywidgets.interact(zero_point=ipywidgets.IntSlider(128, max=255, description="zero point"))
+def draw(zero_point):
+    moved = qv.Quant(0.25, zero_point)
+    x = moved.quantize(quant.dequantize(small), "uint8")
+    _, panels = plt.subplots(1, 2, figsize=(10, 5))
+    for panel, grid in zip(panels, (x, qv.avg_pool(x, pool, moved))):
+        panel.imshow(grid)
+        for (row, column), code in np.ndenumerate(grid):
+            panel.text(column, row, code, ha="center", va="center", size=8)
+    plt.show()
+"""
+# Name: the cell, and the element that a repaint replaces.
+SUBJECTS = {
+    "`interact` + matplotlib, 12x12": (BASELINE, ".jp-RenderedImage img"),
+    "Explorer, 12x12": ("qv.explore(small, pool, quant)", ".qv-card"),
+    "Explorer, 1x64x224x224": ("qv.explore(large, pool, quant)", ".qv-card"),
+}
+
+# From the browser's input event to the end of the frame that shows the change.
+STOPWATCH = """([event, selector]) => {
+    window.stopwatch = new Promise((done) => {
+        let start;
+        addEventListener(event, (e) => (start ??= e.timeStamp), { capture: true, once: true });
+        const old = document.querySelector(selector);
+        const watcher = new MutationObserver(() => {
+            const now = document.querySelector(selector);
+            if (!now || now === old) return;
+            watcher.disconnect();
+            const finish = () => setTimeout(() => done(performance.now() - start));
+            // Pointer moves are delivered inside a frame, so that frame shows the change.
+            event === "pointermove" ? finish() : requestAnimationFrame(finish);
+        });
+        watcher.observe(document.body, { childList: true, subtree: true });
+    });
+}"""
+
+
+def _timed(page: Any, event: str, selector: str, act: Any, *arguments: object) -> float:
+    page.wait_for_timeout(150)
+    page.evaluate(STOPWATCH, [event, selector])
+    act(*arguments)
+    return float(page.evaluate("window.stopwatch"))
+
+
+def _slider(page: Any) -> Any:
+    return page.locator(".widget-slider", has_text="zero point").get_by_role("slider")
+
+
+def _control_times(page: Any, selector: str) -> list[float]:
+    _slider(page).focus()
+    keys = ["ArrowRight", "ArrowLeft"] * (EVENTS // 2)
+    return [_timed(page, "keydown", selector, page.keyboard.press, key) for key in keys]
+
+
+def _hover_times(page: Any) -> list[float]:
+    cells = (
+        page.locator(f'[data-role="output"] [data-at="{i % 6},{i % 5 + 1}"]') for i in range(EVENTS)
+    )
+    centres = [(box["x"] + 9, box["y"] + 9) for box in (cell.bounding_box() for cell in cells)]
+    times = [_timed(page, "pointermove", ".qv-card", page.mouse.move, *at) for at in centres]
+    page.mouse.move(0, 0)
+    return times
+
+
+def _drag_lag(page: Any) -> float:
+    """Drag through 100 positions, and time the wait for the last one after letting go."""
+    box = _slider(page).bounding_box()
+    page.mouse.move(box["x"] + 8, box["y"] + 8)
+    page.mouse.down()
+    page.mouse.move(box["x"] - 150, box["y"] + 8, steps=100)
+    page.mouse.move(box["x"] + 400, box["y"] + 8)
+    start = time.perf_counter()
+    page.mouse.up()
+    page.wait_for_function("document.querySelector('.qv-card').textContent.includes(' + 255 = ')")
+    return 1000 * (time.perf_counter() - start)
+
+
+def _first_explorer(lab: Any) -> float:
+    with lab.open(lab.write("import qpool_viz as qv\nqv.explore()")) as notebook:
+        start = time.perf_counter()
+        notebook.run_all()
+        notebook.explorer()
+        return time.perf_counter() - start
+
+
+def _summary(times: list[float]) -> str:
+    return (
+        f"{statistics.median(times):.0f} / {statistics.quantiles(times, n=20)[-1]:.0f}"
+        if times
+        else "-"
+    )
+
+
+def main() -> None:
+    controls: dict[str, list[float]] = {name: [] for name in SUBJECTS}
+    hovers: dict[str, list[float]] = {name: [] for name in SUBJECTS}
+    drags: dict[str, list[float]] = {name: [] for name in SUBJECTS}
+    with (
+        tempfile.TemporaryDirectory() as home,
+        chromium() as browser,
+        jupyterlab(browser, home, NUMBA_CACHE_DIR=f"{home}/numba") as lab,
+    ):
+        cold, *warm = (_first_explorer(lab) for _ in range(4))
+        compiled = sorted(path.name.split("-")[0] for path in Path(home).glob("numba/*/*.nbc"))
+        for name, (source, selector) in [*SUBJECTS.items()] * ROUNDS:
+            with lab.open(lab.write(PREAMBLE + source), height=1200) as notebook:
+                notebook.run_all()
+                page = notebook.page
+                page.wait_for_selector(selector)
+                controls[name] += _control_times(page, selector)
+                if source != BASELINE:
+                    hovers[name] += _hover_times(page)
+                    drags[name].append(_drag_lag(page))
+
+    baseline = statistics.median(next(iter(controls.values())))
+    print("| | Control, median / p95 ms | Sooner | Hover, median / p95 ms | After a drag, ms |")
+    print("|---|---|---|---|---|")
+    for name, times in controls.items():
+        drag = f"{statistics.median(drags[name]):.0f}" if drags[name] else "-"
+        sooner = baseline / statistics.median(times)
+        print(f"| {name} | {_summary(times)} | {sooner:.1f}x | {_summary(hovers[name])} | {drag} |")
+    print(
+        f"\nFirst explorer, imports included: {cold:.1f} s with an empty Numba cache "
+        f"(compiled: {', '.join(compiled)}), {statistics.median(warm):.1f} s with a warm one."
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+import json
+from pathlib import Path
+
+import pytest
+from recordings import mismatch
+
+from qpool_viz._cli import main
+
+
+def test_lab_copies_the_course_and_keeps_edits(tmp_path, capsys):
+    folder = tmp_path / "my course"
+    assert main(["lab", str(folder), "--copy-only"]) == 0
+    (folder / "01-tour.ipynb").write_text("my edits")
+    (folder / "index.ipynb").unlink()
+    assert main(["lab", str(folder), "--copy-only"]) == 0
+    assert (folder / "01-tour.ipynb").read_text() == "my edits"
+    assert len(list(folder.glob("*.ipynb"))) == 16
+    assert "Copied 1 notebooks" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "options",
+    [[], ["--dtype", "float32", "--rank", "1"], ["--dialect", "litert", "--layout", "NHWC"]],
+)
+def test_vectors_are_rows_that_the_library_matches(options, capsys):
+    assert main(["vectors", *options]) == 0
+    rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert len(rows) > 100
+    assert {row["format"] for row in rows} == {1}
+    assert [row["id"] for row in rows if mismatch(row)] == []
+
+
+def test_saved_vectors_of_format_1_still_open():
+    lines = (Path(__file__).parent / "data" / "vectors-format-1.jsonl").read_text().splitlines()
+    assert [mismatch(json.loads(line)) for line in lines] == [None] * 16
+
+
+def test_vectors_never_overwrite_unasked(tmp_path, capsys):
+    path = tmp_path / "vectors.jsonl"
+    path.write_text("mine")
+    assert main(["vectors", "-o", str(path)]) == 2
+    assert path.read_text() == "mine"
+    assert "--overwrite" in capsys.readouterr().err
+    assert main(["vectors", "-o", str(path), "--overwrite"]) == 0
+    assert path.read_text().startswith('{"format":1')
+
+
+@pytest.fixture
+def model(tmp_path):
+    onnx = pytest.importorskip("onnx")
+    text = """<ir_version: 9, opset_import: ["" : 19]> g (float[1, 1, H, W] x) => (float[?, ?, ?, ?] y) {
+        y = AveragePool <kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1],
+                         ceil_mode = 1, count_include_pad = 1> (x) }"""
+    onnx.save(pytest.importorskip("onnx.parser").parse_model(text), tmp_path / "model.onnx")
+    return str(tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        ([], 0),
+        (["--shape", "x=1,1,4,4"], 1),
+        (["--shape", "x=1x1x5x5"], 0),
+        (["--shape", "H=4", "--shape", "W=5"], 1),
+        (["--shape", "x=1,1,4,4", "--runtimes", "pytorch,tvm"], 0),
+        (["--shape", "x=1,1,4,4", "--runtimes", "pytorch", "openvino"], 1),
+    ],
+)
+def test_scan_exits_with_1_when_runtimes_differ(model, options, status, capsys):
+    assert main(["scan", model, "--json", *options]) == status
+    assert json.loads(capsys.readouterr().out)["nodes"][0]["op"] == "AveragePool"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["scan", __file__],
+        ["scan", "missing.onnx"],
+        ["vectors", "--dialect", "x"],
+        ["lab", __file__],
+    ],
+)
+def test_bad_input_gets_one_line_and_status_2(arguments, capsys):
+    assert main(arguments) == 2
+    assert capsys.readouterr().err.count("\n") == 1
