@@ -101,12 +101,19 @@ def _needs_override(layer: Layer, axes: Axes) -> bool:
     return not (full and override == window_taps(axes))
 
 
-def _neither_same_nor_valid(layer: Layer, axes: Axes) -> bool:
-    def windows(padding: str) -> list[tuple[int, int]]:
-        pool = layer.pool.replace(padding=padding, ceil_mode=False)
-        return [(a.origin, a.outputs) for a in lay_out(dataclasses.replace(layer, pool=pool))]
+def _same_samples(a: Axis, b: Axis) -> bool:
+    """Windows that start apart can still read the same samples, if the input cuts both short."""
+    return a.outputs == b.outputs and bool(
+        (a.first_sample == b.first_sample).all() and (a.samples == b.samples).all()
+    )
 
-    return [(a.origin, a.outputs) for a in axes] not in (windows("same"), windows("valid"))
+
+def _neither_same_nor_valid(layer: Layer, axes: Axes) -> bool:
+    def is_spelt_by(padding: str) -> bool:
+        pool = layer.pool.replace(padding=padding, ceil_mode=False)
+        return all(map(_same_samples, axes, lay_out(dataclasses.replace(layer, pool=pool))))
+
+    return not (is_spelt_by("same") or is_spelt_by("valid"))
 
 
 def _negative_same(layer: Layer, axes: Axes) -> bool:
@@ -115,8 +122,13 @@ def _negative_same(layer: Layer, axes: Axes) -> bool:
 
 
 def _mixes_channels(layer: Layer, axes: Axes) -> bool:
+    # One pixel is contiguous and channels-last at once, so the layout does not say which runs.
     several = layer.layout.size("C") > 1 and math.prod(axis.outputs for axis in axes) > 1
-    return layer.quant is not None and _one_pixel(layer) and several and layer.rank < 3
+    return layer.quant is not None and _one_pixel(layer) and several
+
+
+def _scale_ratio(layer: Layer) -> float:
+    return layer.quant.scale / layer.out_quant.scale if layer.quant and layer.out_quant else 1.0
 
 
 # Name: (the setting, in words that follow "refuses", the test).
@@ -175,6 +187,10 @@ LIMITS: dict[str, tuple[str, Callable[[Layer, Axes], bool]]] = {
         lambda layer, axes: isinstance(layer.pool.padding, str) and layer.pool.ceil_mode,
     ),
     "negative_same": ("SAME padding that comes out negative", _negative_same),
+    "factor_out_of_range": (
+        "a factor scale / (out_scale × taps) below 2^-32, or of 256 or more",
+        lambda layer, axes: not 2**-32 <= _scale_ratio(layer) / window_taps(axes) < 256,
+    ),
     "counted_padding_not_2d": (
         "counted padding outside 2-D, since PadImage takes only 4-D tensors",
         lambda layer, axes: layer.rank != 2 and _counts_padding(layer, axes),
@@ -186,8 +202,12 @@ LIMITS: dict[str, tuple[str, Callable[[Layer, Axes], bool]]] = {
         _mixes_channels,
     ),
     "crashes_when_empty": (
-        "an empty output: the real one can die with SIGFPE",
-        _any_axis(lambda axis: axis.outputs == 0),
+        "an empty channels-last output: the real one dies with SIGFPE",
+        lambda layer, axes: layer.layout.channels_last and any(a.outputs == 0 for a in axes),
+    ),
+    "overflows_int32": (
+        "scales 2^23 or more times apart: the real one can overflow int32 before it clamps",
+        lambda layer, axes: _scale_ratio(layer) >= 2**23,
     ),
     "skips_outputs": (
         "a 2x2 or 3x3 kernel with a horizontal stride of 3 or more: the real one can leave "

@@ -70,6 +70,7 @@ CHOICES: dict[str, dict[str, str]] = {
     "overflow": {
         "clamp": "clamps the result to its type",
         "wrap": "lets the result wrap around its type",
+        "clamp_infinity": "clamps the result to its type, and infinity to the largest float",
     },
 }
 

@@ -91,6 +91,8 @@ ONNXRUNTIME_OPSET11 = ONNXRUNTIME.replace(
     ),
 )
 
+_QLINEAR_REFUSES = (*_ONNXRUNTIME_REFUSES, "dilations_attribute")
+
 ONNXRUNTIME_QLINEAR = ONNXRUNTIME.replace(
     name="onnxruntime-qlinear",
     summary="QLinearAveragePool, which an optimized QDQ graph becomes.",
@@ -98,8 +100,8 @@ ONNXRUNTIME_QLINEAR = ONNXRUNTIME.replace(
     overhang_counts="with_padding",
     rounding=When("global", "one_multiplier", "dequantized_zero_point_first"),
     types=("uint8", "int8"),
-    refuses=(*_ONNXRUNTIME_REFUSES, "dilations_attribute"),
-    not_modelled=("crashes_when_empty",),
+    refuses=When("global", (*_QLINEAR_REFUSES, "factor_out_of_range"), _QLINEAR_REFUSES),
+    not_modelled=When("global", (), ("crashes_when_empty", "overflows_int32")),
 )
 
 LITERT = Dialect(
@@ -108,6 +110,7 @@ LITERT = Dialect(
     "LiteRT 2.4.1",
     "recorded",
     rounding="codes_half_away",
+    overflow=When("quantized", "clamp", "clamp_infinity"),
     ignores=("out_quant",),
     refuses=(
         "three_axes",
@@ -146,7 +149,6 @@ TVM = Dialect(
     empty_window="zero",
     accumulator=When("no_padded_copy", "input_type", "wide"),
     rounding="codes_toward_zero",
-    types=("float", "uint8", "int8"),
     refuses=("divisor_override", "requantization", "negative_size"),
 )
 

@@ -1,0 +1,112 @@
+import gzip
+import json
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+from recordings import DATA, REPORTS, rows_of
+
+import qpool_viz as qv
+from qpool_viz._dialects.today import TODAY
+from qpool_viz._live import verify as live
+from qpool_viz._live.recorder import ask, questions
+from qpool_viz._live.rows import mismatch
+from qpool_viz._live.targets import RUNTIMES, TARGETS
+from qpool_viz._live.verify import verdict, verify
+
+QUESTION = ("id", "dialect", "layout", "dtype", "input", "pool", "quant", "out_quant")
+
+
+def read_rows(path):
+    with gzip.open(path) as lines:
+        return [json.loads(line) for line in lines]
+
+
+def totals(printed):
+    [line] = (line for line in printed.splitlines() if line.startswith("total"))
+    return dict(zip(live.VERDICTS, map(int, line.split()[1:]), strict=True))
+
+
+def test_every_dialect_of_today_has_a_target():
+    assert list(TARGETS) == [dialect.name for dialect in TODAY]
+
+
+def test_cases_depend_only_on_the_seed():
+    assert questions("tvm", 5, seed=1) == questions("tvm", 9, seed=1)[:5]
+    assert questions("tvm", 1, seed=1)[0]["input"] != questions("tvm", 1, seed=2)[0]["input"]
+
+
+@pytest.mark.parametrize("path", sorted(DATA.glob("corners/*.gz")), ids=lambda path: path.name)
+def test_dialect_matches_its_recorded_corners(path):
+    assert {row["id"]: why for row in read_rows(path) if (why := mismatch(row))} == {}
+
+
+def test_verdicts():
+    row = REPORTS["q-pad-torch"]
+    question = {key: row[key] for key in QUESTION}
+    assert verdict(row) == "equal"
+    assert verdict(row | {"dialect": "pytorch-before-28260"}) == "differ"
+    assert verdict(row | {"dialect": "litert"}) == "differ"
+    assert verdict(row | {"dialect": "openvino"}) == "not modelled"
+    assert verdict(question | {"refused": "no"}) == "differ"
+    assert verdict(question | {"hazard": "crashed"}) == "differ"
+    assert verdict(question | {"refused": "no", "dialect": "litert"}) == "both refuse"
+    assert verdict(question | {"skipped": "no AVX-512"}) == "skipped"
+
+
+def test_verify_records_rows_and_never_overwrites(tmp_path, capsys):
+    assert verify(["onnx"], 40, 1, tmp_path)
+    counts = totals(capsys.readouterr().out)
+    assert counts["equal"] + counts["both refuse"] == 40
+    assert counts["equal"] > 20
+
+    path = tmp_path / "onnx-reference-s1.jsonl.gz"
+    rows = read_rows(path)
+    assert len(rows) == 40
+    assert not any(map(mismatch, rows))
+    assert {key for row in rows for key in row} == {*QUESTION, "recorded_on", "output", "refused"}
+    with pytest.raises(qv.PoolError, match="exists already"):
+        verify(["onnx"], 1, 1, tmp_path)
+    assert read_rows(path) == rows
+
+
+@pytest.mark.parametrize(
+    ("answer", "column"), [({"output": [0]}, "differ"), ({"skipped": "old CPU"}, "skipped")]
+)
+def test_wrong_answers_or_none_are_no_pass(monkeypatch, capsys, answer, column):
+    def runtime(dialect, rows):
+        return [row | {"recorded_on": "a mock"} | answer for row in rows]
+
+    monkeypatch.setattr(live, "ask", runtime)
+    assert not verify(["onnx"], 5, 1, None)
+    assert totals(capsys.readouterr().out)[column] == 5
+
+
+def test_bad_requests(monkeypatch):
+    with pytest.raises(qv.PoolError, match="Did you mean 'pytorch'"):
+        verify(["torch"], 1, 0, None)
+    with pytest.raises(qv.PoolError, match="1 or more"):
+        verify(["onnx"], 0, 0, None)
+    with pytest.raises(qv.PoolError, match="Cannot record into"):
+        verify(["onnx"], 1, 0, Path(__file__))
+    monkeypatch.setattr(live, "find_spec", lambda module: None)
+    with pytest.raises(qv.PoolError, match="tvm is not installed"):
+        verify(["tvm"], 1, 0, None)
+    with pytest.raises(qv.PoolError, match="No runtime is installed"):
+        verify(None, 1, 0, None)
+
+
+def test_a_crash_costs_one_case():
+    question = {key: REPORTS["same-dilated"][key] for key in QUESTION}
+    answers = ask("onnx-reference", [question, question | {"pool": None}, question])
+    assert [verdict(answers[0]), verdict(answers[2])] == ["equal", "equal"]
+    assert answers[1]["hazard"] == "crashed with exit status 1"
+
+
+@pytest.mark.parametrize("dialect", TARGETS)
+def test_installed_runtime_repeats_its_recordings(dialect):
+    if not find_spec(RUNTIMES[TARGETS[dialect].runtime]):
+        pytest.skip(f"{TARGETS[dialect].runtime} is not installed")
+    recorded = [row for row in rows_of(dialect) if "output" in row and "hazard" not in row][:12]
+    answers = ask(dialect, [{key: row[key] for key in QUESTION} for row in recorded])
+    assert set(map(verdict, answers)) - {"skipped"} == {"equal"}
