@@ -131,7 +131,7 @@ def test_onnxruntime_dialect_follows_the_model(nodes, opset, expected):
 def test_rounding_is_reported_without_failing():
     node = only(*qdq(), kind=TensorProto.UINT8)
     assert not node.differs
-    assert node.notes[0].startswith("Values can differ by rounding: onnxruntime averages")
+    assert node.notes[0].startswith("rounding in onnxruntime: averages float32 real values")
 
 
 def test_dilations_of_one_stop_the_fused_node():
@@ -244,6 +244,34 @@ def test_huge_shapes_are_compared_by_their_ends():
     node = only(pool(**OVERHANG), shape=(10**6, 512, 10**9, 10**9 + 1))
     assert node.differences == ("divisor",)
     assert node.runtimes[0].output_shape == (10**6, 512, 500_000_001, 500_000_001)
+
+
+def test_output_shapes_agree_with_the_dialects():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        size, kernel, stride, dilation = rng.integers(1, [60, 6, 5, 3]).tolist()
+        settings = {"strides": [stride], "dilations": [dilation], "ceil_mode": size % 2}
+        node = pool(kernel_shape=[kernel], pads=rng.integers(0, kernel, 2).tolist(), **settings)
+        for verdict in only(node, shape=(2, 3, size)).runtimes:
+            if verdict.status == "runs":
+                expected = qv.output_shape(
+                    (2, 3, size), qv.Pool.from_onnx(node), dialect=verdict.dialect
+                )
+                assert verdict.output_shape == expected
+
+
+def test_damaged_models_scan_or_get_one_line(tmp_path):
+    nodes = pad("x", "p"), dq("p", "a"), pool("a", "b", **OVERHANG), qlinear("b", **PLAIN)
+    intact, rng = model_of(*nodes).SerializeToString(), np.random.default_rng(0)
+    messages = []
+    for at in rng.integers(len(intact), size=150):
+        (tmp_path / "m.onnx").write_bytes(intact[:at] + b"\xff" + intact[at + 1 :])
+        try:
+            scan(tmp_path / "m.onnx").to_json()
+        except qv.PoolError as error:
+            messages.append(str(error))
+    assert any("damaged" in message for message in messages)
+    assert not any("\n" in message for message in messages)
 
 
 def test_external_weights_are_not_loaded(tmp_path):

@@ -84,7 +84,7 @@ def _describe(node: ScannedNode) -> Iterator[str]:
         groups.setdefault(outcome, []).append(verdict.dialect)
     yield from (f"  {', '.join(names)}: {outcome}" for outcome, names in groups.items())
     yield from (f"  Warning: {warning}" for warning in node.warnings)
-    yield from (f"  {note}" for note in node.notes)
+    yield from (f"  Note: {note}" for note in node.notes)
 
 
 def _shape(shape: Shape | None) -> str:

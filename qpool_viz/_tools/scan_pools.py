@@ -21,7 +21,14 @@ _LONGEST_CHAIN = 8  # also ends the search in a graph with a cycle
 
 
 def find_pools(source: object, shapes: Mapping[str, Any]) -> list[Site]:
-    model = open_model(source)
+    try:
+        return _sites(open_model(source), shapes)
+    except (TypeError, UnicodeDecodeError) as error:
+        # Protobuf parses names that are not text and attributes of any type. They fail on use.
+        raise PoolError(f"The model is damaged: {error}.") from error
+
+
+def _sites(model: onnx.ModelProto, shapes: Mapping[str, Any]) -> list[Site]:
     tensors = Tensors(model, shapes)
     opset = max((o.version for o in model.opset_import if o.domain in ("", "ai.onnx")), default=1)
     # A function whose opset differs from the model's cannot be inlined.

@@ -52,20 +52,20 @@ class Geometry(NamedTuple):
     """Kept per axis, so that comparing costs the sum of the sizes and not their product."""
 
     shape: tuple[int, ...]
-    samples: list[list[tuple[int, int]]]
-    divisor: list[list[int]]
+    samples: list[bytes]
+    divisor: list[bytes]
 
 
 def judge(site: Site, dialects: Sequence[Dialect] | None) -> ScannedNode:
     sizes = dict(zip(site.layout, site.shape or (), strict=False))
     spatial = [size for axis, size in sizes.items() if axis not in "NC" and isinstance(size, int)]
     if len(spatial) != len(site.layout) - 2:
-        note = "Not compared: the shape is unknown. Give it with shapes= or --shape."
+        note = "not compared, as the shape is unknown; give it with shapes= or --shape"
         return ScannedNode(**vars(site), notes=(note,))
     layer, skipped = _shortened(site, spatial, sizes["C"])
     ideal = _plan(site, layer, today.IDEAL)
     if isinstance(ideal, PoolError) and min(axis.outputs for axis in lay_out(layer)) > 0:
-        return ScannedNode(**vars(site), notes=(f"Not compared: {ideal}",))
+        return ScannedNode(**vars(site), notes=(f"not compared: {ideal}",))
 
     verdicts, plans = [], []
     for dialect in dialects or _onnx_runtimes(site):
@@ -136,11 +136,11 @@ def _plan(site: Site, layer: Layer, dialect: Dialect) -> Plan | PoolError:
 
 
 def _geometry(plan: Plan) -> Geometry:
-    def runs(axis: Axis) -> list[tuple[int, int]]:
+    def runs(axis: Axis) -> bytes:
         first = np.where(axis.samples > 0, axis.first_sample, 0)
-        return list(zip(first.tolist(), axis.samples.tolist(), strict=True))
+        return first.tobytes() + axis.samples.tobytes()
 
-    divisors = [plan.counted(axis).tolist() for axis in plan.axes]
+    divisors = [plan.counted(axis).tobytes() for axis in plan.axes]
     return Geometry(plan.declared_shape, list(map(runs, plan.axes)), divisors)
 
 
@@ -168,11 +168,13 @@ def _value_notes(plans: list[Plan]) -> tuple[str, ...]:
         "padding_fill": [plan for plan in quantized if _counts_shifted_padding(plan)],
         "empty_window": [p for p in plans if not all(p.counted(a).all() for a in p.axes)],
     }
-    notes = []
+    notes: list[str] = []
     for rule, affected in concerned.items():
-        if len({plan.rules[rule] for plan in affected}) > 1:
-            said = (f"{p.dialect.label} {describe(rule, p.rules[rule])}" for p in affected)
-            notes.append(f"Values can differ by {rule}: {'; '.join(said)}.")
+        groups: dict[str, list[str]] = {}
+        for plan in affected:
+            groups.setdefault(describe(rule, plan.rules[rule]), []).append(plan.dialect.label)
+        if len(groups) > 1:
+            notes += (f"{rule} in {', '.join(names)}: {words}" for words, names in groups.items())
     return tuple(notes)
 
 
