@@ -1,17 +1,38 @@
 """How kernels are compiled."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Kernel = TypeVar("Kernel", bound=Callable[..., object])
+
+# Kernels allocate nothing, so they need not count references to their arrays (`_nrt`).
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+INLINE_OPTIONS = {**_OPTIONS, "forceinline": True}
+
+# Numba's cache notices an edit only in a kernel's own file. Its parts lie in others too, so the
+# name that it is cached under includes a checksum of this whole folder.
+_CHECKSUM = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 
 def kernel(function: Kernel) -> Kernel:
     """Compile on first use, release the GIL, and keep the machine code on disk."""
-    options = {"nogil": True, "error_model": "numpy"}
+    function.__qualname__ += f"_{_CHECKSUM:x}"
     try:
-        return cast(Kernel, numba.njit(function, cache=True, **options))
+        return cast(Kernel, numba.njit(function, cache=True, nogil=True, **_OPTIONS))
     except RuntimeError:  # a read-only install with no writable cache folder
-        return cast(Kernel, numba.njit(function, **options))
+        return cast(Kernel, numba.njit(function, nogil=True, **_OPTIONS))
+
+
+def part(function: Kernel) -> Kernel:
+    """Compile with each kernel that calls it."""
+    return cast(Kernel, register_jitable(**_OPTIONS)(function))
+
+
+def inlined(function: Kernel) -> Kernel:
+    """Compile into the caller's own loop, so that the call costs nothing."""
+    return cast(Kernel, register_jitable(**INLINE_OPTIONS)(function))
