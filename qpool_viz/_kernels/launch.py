@@ -73,7 +73,7 @@ def _fill(out: Array, x: Array, job: Job) -> bool:
 def _do(out: Array, x: Array, job: Job, task: tuple[Strip, int, int]) -> bool:
     strip, first, stop = task
     mean, sum_type, divisor_type = job.arithmetic
-    size = strip.band * strip.pitch + 2 * LANES  # with room for what vectors spill
+    size = strip.band * strip.pitch + 3 * LANES  # with room to align, and for what vectors spill
     lines, wide = np.zeros(size, sum_type), np.zeros(size if len(strip.widths) else 0, sum_type)
     row_divisors = np.empty(strip.band, divisor_type)
     return pool_strip(x, job.rows, strip, mean, first, stop, lines, wide, row_divisors, out)

@@ -38,6 +38,7 @@ def pool_strip(
 
     `x` and `out` are flat. `lines`, `wide` and `row_divisors` are scratch, and `lines` starts as 0.
     """
+    lines = lines[-np.intp(lines.ctypes.data) % 64 // lines.itemsize :]  # start on a cache line
     widens, finite = len(strip.widths) > 0, True
     for top in range(first, stop, strip.band):
         band = min(strip.band, stop - top)
@@ -59,6 +60,16 @@ def add_taps(total: Vector, source: Array, at: int, step: int, taps: int) -> Vec
         total = total + load(source, at)
         at += step
     return total
+
+
+@inlined
+def add_few_taps(total: Vector, source: Array, at: int, step: int, taps: int) -> Vector:
+    """The same, without a loop for the two commonest windows."""
+    if taps == 2:
+        return total + load(source, at) + load(source, at + step)
+    if taps == 3:
+        return total + load(source, at) + load(source, at + step) + load(source, at + 2 * step)
+    return add_taps(total, source, at, step, taps)
 
 
 @part
@@ -107,7 +118,7 @@ def add_rows(
             gain, loss = base + load(lines, above + column) if slides else base, zero
             layer = at + column
             while layer != at + column + layers * rows.layer_step:
-                gain = add_taps(gain, x, layer + (count - enter) * rows.step, rows.step, enter)
+                gain = add_few_taps(gain, x, layer + (count - enter) * rows.step, rows.step, enter)
                 loss = add_taps(loss, x, layer - leave * rows.step, rows.step, leave)
                 layer += rows.layer_step
             store(lines, line + column, gain - loss)
@@ -159,9 +170,9 @@ def add_across(
     for move in strip.moves:
         if move.target >= len(out):  # the last band is shorter
             break
-        total = add_taps(zero, source, move.source, strip.step, taps)
+        total = add_few_taps(zero, source, move.source, strip.step, taps)
         if strip.thinning == 2:
-            total = evens(total, add_taps(zero, source, move.source + LANES, strip.step, taps))
+            total = evens(total, add_few_taps(zero, source, move.source + LANES, strip.step, taps))
         divisor = load(strip.divisors, move.column) * row_divisors[move.slot]
         store_clipped(out, move.target, take_mean(mean, total, divisor))
         finite &= is_finite(total)
