@@ -15,6 +15,7 @@ from ._tools.compare import Comparison, compare
 from ._tools.conformance.check import Report, check
 from ._tools.diagnosis.diagnose import Diagnosis, diagnose
 from ._tools.rewrite import Rewrite, rewrite
+from ._tools.scanning.scan import Scan, scan
 from ._tools.trace import Trace, trace
 from ._views.explorer.explore import atlas, explore
 
@@ -31,6 +32,7 @@ __all__ = [
     "Refused",
     "Report",
     "Rewrite",
+    "Scan",
     "Trace",
     "When",
     "atlas",
@@ -43,5 +45,6 @@ __all__ = [
     "grade",
     "output_shape",
     "rewrite",
+    "scan",
     "trace",
 ]

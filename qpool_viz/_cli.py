@@ -114,7 +114,7 @@ def _lab(options: argparse.Namespace) -> int:
 
 
 def _scan(options: argparse.Namespace) -> int:
-    from ._tools.scan import scan
+    from ._tools.scanning.scan import scan
 
     shapes = {name: shape if len(shape) > 1 else shape[0] for name, shape in options.shape}
     found = scan(options.model, dialects=_names(options.runtimes), shapes=shapes)

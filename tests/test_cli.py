@@ -48,7 +48,8 @@ def test_vectors_never_overwrite_unasked(tmp_path, capsys):
 @pytest.fixture
 def model(tmp_path):
     onnx = pytest.importorskip("onnx")
-    text = """<ir_version: 9, opset_import: ["" : 19]> g (float[1, 1, H, W] x) => (float[?, ?, ?, ?] y) {
+    text = """<ir_version: 9, opset_import: ["" : 19]>
+    g (float[1, 1, H, W] x) => (float[?, ?, ?, ?] y) {
         y = AveragePool <kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1],
                          ceil_mode = 1, count_include_pad = 1> (x) }"""
     onnx.save(pytest.importorskip("onnx.parser").parse_model(text), tmp_path / "model.onnx")

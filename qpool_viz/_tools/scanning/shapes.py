@@ -14,8 +14,8 @@ from qpool_viz._core.layer import read_shape
 from qpool_viz._core.pool import Pool
 from qpool_viz._core.windows import lay_out
 
-from .scan_graphs import Scope, attribute, scopes
-from .scan_site import Shape
+from .graphs import Scope, attribute, scopes
+from .site import Shape
 
 # ONNX cannot infer through ONNX Runtime's own operators. Each has a standard one here that gives
 # the same shape, with the inputs to pass on.

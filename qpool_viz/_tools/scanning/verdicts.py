@@ -19,7 +19,7 @@ from qpool_viz._core.windows import Axis, lay_out
 from qpool_viz._dialects import today
 from qpool_viz._dialects.causes import Causes, departure
 
-from .scan_site import Shape, Site
+from .site import Shape, Site
 
 _SIZE_RULES = ("same_padding", "floor_size")
 _POOL_QDQ_AS_REALS = (today.TVM,)  # its integer pool knows no scale or zero point

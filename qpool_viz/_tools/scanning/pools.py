@@ -11,9 +11,9 @@ from qpool_viz._core.inputs import Array
 from qpool_viz._core.pool import Pool
 from qpool_viz._core.quant import Quant
 
-from .scan_graphs import Scope, attribute, input_name, open_model, scopes
-from .scan_shapes import Tensors
-from .scan_site import Site
+from .graphs import Scope, attribute, input_name, open_model, scopes
+from .shapes import Tensors
+from .site import Site
 
 _POOLS = ("AveragePool", "QLinearAveragePool")
 _KEEP_THE_FILL = ("QuantizeLinear", "DequantizeLinear", "Identity", "Transpose", "Pad")

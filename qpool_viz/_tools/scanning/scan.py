@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.errors import PoolError
 from qpool_viz._dialects.catalogue import find_dialects
+from qpool_viz._tools.result import Result
 
-from .result import Result
-from .scan_site import Shape
-from .scan_verdicts import ScannedNode, judge
+from .site import Shape
+from .verdicts import ScannedNode, judge
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -59,9 +59,9 @@ def scan(
     or a size for a symbolic dimension: `{"image": (1, 3, 224, 224)}` or `{"height": 224}`.
     """
     try:
-        from .scan_pools import find_pools
+        from .pools import find_pools
     except ImportError as error:
-        raise PoolError("scan needs the onnx package: pip install 'qpool-viz[onnx]'.") from error
+        raise PoolError("scan needs the onnx package: pip install onnx.") from error
     if not isinstance(shapes, Mapping | None):
         raise PoolError(f"shapes must map names to shapes or sizes, got {shapes!r:.80}.")
     chosen = None if dialects is None else find_dialects(dialects)

@@ -1,0 +1,1 @@
+"""Find the pools of an ONNX model, and compare the runtimes on each."""
