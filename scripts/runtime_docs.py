@@ -20,7 +20,7 @@ def current_page() -> str:
 
 def _dialects() -> Iterator[str]:
     yield "## Rules of each dialect"
-    yield "A rule that is not listed is the ideal one."
+    yield "A rule that is not listed is the ideal one. The last tables explain each name."
     for dialect in DIALECTS.values():
         if dialect.version:
             yield f"### {dialect.label}"
@@ -39,6 +39,8 @@ def _bullets(head: str, rule: str, value: Any, depth: int) -> Iterator[str]:
         yield bullet
         yield from _bullets(f"if {CONDITIONS[value.condition][0]}", rule, value.then, depth + 1)
         yield from _bullets("otherwise", rule, value.otherwise, depth + 1)
+    elif rule in LISTS:
+        yield f"{bullet} {_names(value) or 'nothing'}"
     else:
         yield f"{bullet} {describe(rule, value)}"
 

@@ -56,7 +56,10 @@ CONDITIONS: dict[str, tuple[str, Callable[[Layer], bool]]] = {
         "the input is channels-last or one pixel",
         lambda layer: layer.layout.channels_last or _one_pixel(layer),
     ),
-    "three_axes": ("there are three spatial axes", lambda layer: layer.rank == 3),
+    "channels_last_or_3d": (
+        "the input is channels-last, one pixel or 3-D",
+        lambda layer: layer.layout.channels_last or _one_pixel(layer) or layer.rank == 3,
+    ),
     "qnnpack_runs": (
         "the input is uint8, in floor mode, on one or two axes",
         lambda layer: layer.dtype == "uint8" and not layer.pool.ceil_mode and layer.rank < 3,

@@ -1,6 +1,7 @@
 """A dialect is data: one choice for each rule, with the evidence for it."""
 
 import dataclasses
+import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,8 +78,9 @@ class Dialect:
         head = f"{self.label}: {self.summary}" if self.summary else self.label
         known = ", ".join(filter(None, (self.version, f"evidence: {self.evidence}")))
         rules = departures(self).items()
-        lines = [f"  {describe(rule, value)} ({rule})" for rule, value in rules]
-        return "\n".join([head, f"  {known}", *lines])
+        lines = [known, *(f"{describe(rule, value)} ({rule})" for rule, value in rules)]
+        indents = textwrap.TextWrapper(88, initial_indent="- ", subsequent_indent="  ")
+        return "\n".join([head, *map(indents.fill, lines)])
 
 
 def departures(dialect: Dialect) -> dict[str, Any]:

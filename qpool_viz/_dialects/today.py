@@ -8,7 +8,7 @@ IDEAL = Dialect("ideal", "The textbook rules, in exact arithmetic, rounded once.
 
 def _pytorch_rounding(lanes: int) -> When:
     vector = Lanes(lanes, vector="reciprocal", leftover="reciprocal_zero_point_first")
-    return When("three_axes", vector, When("channels_last", vector, "reciprocal_zero_point_first"))
+    return When("channels_last_or_3d", vector, "reciprocal_zero_point_first")
 
 
 PYTORCH_CANNOT_SPELL = ("uneven_padding", "dilation", "requantization", "int16")
