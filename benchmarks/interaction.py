@@ -4,25 +4,30 @@ import statistics
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from lab import chromium, jupyterlab
 
-EVENTS, ROUNDS = 12, 3
+EVENTS, ROUNDS = 8, 3
+CONTROLS = ("zero point", "padding")
 PREAMBLE = """import numpy as np, qpool_viz as qv
 rng, pool, quant = np.random.default_rng(0), qv.Pool(3, 1, 1), qv.Quant(0.25, 128)
 small, large = (rng.integers(96, 160, s, dtype="uint8") for s in [(12, 12), (1, 64, 224, 224)])
 """
 BASELINE = """import ipywidgets, matplotlib.pyplot as plt
 
-@ipywidgets.interact(zero_point=ipywidgets.IntSlider(128, max=255, description="zero point"))
-def draw(zero_point):
+@ipywidgets.interact(
+    padding=ipywidgets.IntSlider(1, max=4),
+    zero_point=ipywidgets.IntSlider(128, max=255, description="zero point"),
+)
+def draw(padding, zero_point):
     moved = qv.Quant(0.25, zero_point)
     x = moved.quantize(quant.dequantize(small), "uint8")
     _, panels = plt.subplots(1, 2, figsize=(10, 5))
-    for panel, grid in zip(panels, (x, qv.avg_pool(x, pool, moved))):
+    for panel, grid in zip(panels, (x, qv.avg_pool(x, pool.replace(padding=padding), moved))):
         panel.imshow(grid)
         for (row, column), code in np.ndenumerate(grid):
             panel.text(column, row, code, ha="center", va="center", size=8)
@@ -61,13 +66,13 @@ def _timed(page: Any, event: str, selector: str, act: Any, *arguments: object) -
     return float(page.evaluate("window.stopwatch"))
 
 
-def _slider(page: Any) -> Any:
-    return page.locator(".widget-slider", has_text="zero point").get_by_role("slider")
+def _slider(page: Any, label: str = "zero point") -> Any:
+    return page.locator(".widget-slider", has_text=label).get_by_role("slider")
 
 
-def _control_times(page: Any, selector: str) -> list[float]:
-    _slider(page).focus()
-    keys = ["ArrowRight", "ArrowLeft"] * (EVENTS // 2)
+def _control_times(page: Any, selector: str, label: str) -> list[float]:
+    _slider(page, label).focus()
+    keys = ["ArrowLeft", "ArrowRight"] * (EVENTS // 2)
     return [_timed(page, "keydown", selector, page.keyboard.press, key) for key in keys]
 
 
@@ -103,41 +108,42 @@ def _first_explorer(lab: Any) -> float:
 
 
 def _summary(times: list[float]) -> str:
-    return (
-        f"{statistics.median(times):.0f} / {statistics.quantiles(times, n=20)[-1]:.0f}"
-        if times
-        else "-"
-    )
+    p95 = statistics.quantiles(times, n=20, method="inclusive")[-1]
+    return f"{statistics.median(times):.0f} / {p95:.0f}"
+
+
+def _row(name: str, times: dict[tuple[str, str], list[float]]) -> str:
+    baseline, cells = next(iter(SUBJECTS)), [name]
+    for label in CONTROLS:
+        sooner = statistics.median(times[baseline, label]) / statistics.median(times[name, label])
+        cells += [_summary(times[name, label]), f"{sooner:.1f}x"]
+    cells += [_summary(times[name, act]) if name != baseline else "-" for act in ("hover", "drag")]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
-    controls: dict[str, list[float]] = {name: [] for name in SUBJECTS}
-    hovers: dict[str, list[float]] = {name: [] for name in SUBJECTS}
-    drags: dict[str, list[float]] = {name: [] for name in SUBJECTS}
+    times: dict[tuple[str, str], list[float]] = defaultdict(list)
     with (
         tempfile.TemporaryDirectory() as home,
         chromium() as browser,
         jupyterlab(browser, home, NUMBA_CACHE_DIR=f"{home}/numba") as lab,
     ):
         cold, *warm = (_first_explorer(lab) for _ in range(4))
-        compiled = sorted(path.name.split("-")[0] for path in Path(home).glob("numba/*/*.nbc"))
+        compiled = [path.name.rpartition("_")[0] for path in Path(home).glob("numba/*/*.nbc")]
         for name, (source, selector) in [*SUBJECTS.items()] * ROUNDS:
             with lab.open(lab.write(PREAMBLE + source), height=1200) as notebook:
                 notebook.run_all()
                 page = notebook.page
                 page.wait_for_selector(selector)
-                controls[name] += _control_times(page, selector)
+                for label in CONTROLS:
+                    times[name, label] += _control_times(page, selector, label)
                 if source != BASELINE:
-                    hovers[name] += _hover_times(page)
-                    drags[name].append(_drag_lag(page))
+                    times[name, "hover"] += _hover_times(page)
+                    times[name, "drag"].append(_drag_lag(page))
 
-    baseline = statistics.median(next(iter(controls.values())))
-    print("| | Control, median / p95 ms | Sooner | Hover, median / p95 ms | After a drag, ms |")
-    print("|---|---|---|---|---|")
-    for name, times in controls.items():
-        drag = f"{statistics.median(drags[name]):.0f}" if drags[name] else "-"
-        sooner = baseline / statistics.median(times)
-        print(f"| {name} | {_summary(times)} | {sooner:.1f}x | {_summary(hovers[name])} | {drag} |")
+    print("| Median / p95, in ms | Zero point | Sooner | Padding | Sooner | Hover | After a drag |")
+    print("|---|---|---|---|---|---|---|")
+    print("\n".join(_row(name, times) for name in SUBJECTS))
     print(
         f"\nFirst explorer, imports included: {cold:.1f} s with an empty Numba cache "
         f"(compiled: {', '.join(compiled)}), {statistics.median(warm):.1f} s with a warm one."

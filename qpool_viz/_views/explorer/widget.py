@@ -25,7 +25,7 @@ from .controls import TYPED, Controls
 from .examples import EXAMPLES
 from .snippet import snippet
 
-_OWN_INPUT = "Your own input"
+_OWN_INPUT = "The input as given"
 
 
 class Canvas(anywidget.AnyWidget):  # type: ignore[misc]
@@ -42,7 +42,9 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
     """The widget that `qv.explore` returns. Its properties tell what stands on screen."""
 
     def __init__(self, own: State | None) -> None:
-        self._examples = ({_OWN_INPUT: lambda: own} if own else {}) | EXAMPLES
+        self._examples: dict[str, Callable[[], State]] = (
+            {_OWN_INPUT: lambda: own} if own else {}
+        ) | EXAMPLES
         self._example = next(iter(self._examples))
         self._controls = Controls(self._examples, self._on_control)
         self._canvas = Canvas()

@@ -63,7 +63,7 @@ class _Builder:
         self.pinned: list[int] = np.clip(state.pinned or 0, 0, largest - 1).tolist()
         self.extents = [viewport.extent(axes) for axes in zip(*geometries, strict=True)]
         taps = [axis.taps(i) for axis, i in zip(geometries[0], self.pinned, strict=True)]
-        self.cells = viewport.cells_in_view(self.extents, state.corner, taps)
+        self.cells = viewport.cells_in_view(self.extents, state.corner, taps, len(self.sides))
         self.samples = grids.samples_in_view(state.plane, self.cells)
         self.shading = grids.Shading(self.samples, self.quant)
         for side in self.sides:

@@ -18,13 +18,14 @@ def extent(axes: Sequence[Axis]) -> range:
 
 
 def cells_in_view(
-    extents: Sequence[range], corner: Sequence[int] | None, pinned: Sequence[range]
+    extents: Sequence[range], corner: Sequence[int] | None, pinned: Sequence[range], sides: int
 ) -> list[range]:
     """Start at `corner`, or else centre on the taps of the pinned window."""
     views = []
     for axis, (whole, taps) in enumerate(zip(extents, pinned, strict=True)):
         most, some = _SIZES[len(extents)][axis]
-        length = len(whole) if len(whole) <= most else some
+        # Two outputs side by side leave less room for each.
+        length = len(whole) if len(whole) <= most else some - (sides - 1) * some // 3
         start = corner[axis] if corner else (taps.start + taps.stop - length) // 2
         start = min(max(start, whole.start), whole.stop - length)
         views.append(range(start, start + length))

@@ -24,73 +24,95 @@ function patterns(id) {
   return holder;
 }
 
-function drawCell(id, kind, text, shade, x, y, width, height = STYLE.height) {
-  const cell = svg("g", { class: `qv-cell ${kind}` });
-  const box = svg("rect", { x: x + 1, y: y + 1, width: width - GAP, height: height - GAP, rx: 4 });
-  const [faint, strong] = STYLE.fill;
-  if (kind === "padding" || kind === "overhang") box.setAttribute("fill", `url(#${id}-${kind})`);
-  else box.setAttribute("fill-opacity", faint + (strong - faint) * shade);
-  cell.append(box);
+function paintCell(cell, id, { kind, text, shade }, x, y, width, height = STYLE.height) {
   const mark = STYLE.marks[kind];
-  const baseline = y + height / 2 + (text && mark ? 7 : 4);
-  cell.append(svg("text", { x: x + width / 2, y: baseline }, text || mark || ""));
-  if (text && mark) cell.append(svg("text", { x: x + 7, y: y + 10, class: "mark" }, mark));
-  return cell;
+  const hasBoth = Boolean(text && mark);
+  const make = () => svg(cell.firstChild ? "text" : "rect", {});
+  const [box, label, corner] = reuse(cell, hasBoth ? 3 : 2, make);
+  const [faint, strong] = STYLE.fill;
+  const isPatterned = kind === "padding" || kind === "overhang";
+  setAttributes(cell, { class: `qv-cell ${kind}` });
+  setAttributes(box, {
+    ...{ x: x + 1, y: y + 1, width: width - GAP, height: height - GAP, rx: 4 },
+    fill: isPatterned ? `url(#${id}-${kind})` : "none",
+    "fill-opacity": isPatterned ? 1 : faint + (strong - faint) * shade,
+  });
+  setAttributes(label, { x: x + width / 2, y: y + height / 2 + (hasBoth ? 7 : 4) });
+  setText(label, text || mark || "");
+  if (!corner) return;
+  setAttributes(corner, { x: x + 7, y: y + 10, class: "mark" });
+  setText(corner, mark);
 }
 
-// Returns the element, and its cells by index, as in cells.get("1,2").
-function drawGrid(id, grid, role, describe) {
-  const cells = new Map();
-  const indices = product(grid.axes);
-  const [columns, rows = [null], slices = [null]] = [...grid.axes].reverse();
-  const left = rows[0] === null ? 0 : RULER.left;
-  const width = left + columns.length * grid.cell_width + 1;
-  const height = RULER.top + rows.length * STYLE.height + 1;
+function makeSlice() {
+  const picture = svg("svg", { role: "presentation" });
+  picture.append(svg("g", { class: "qv-ruler", "aria-hidden": true }), svg("g", { role: "rowgroup" }));
+  return picture;
+}
+
+// One grid on the page. After `update`, its cells are found by index, as in cells.get("1,2").
+function createGrid(id, side, role) {
+  const [name, runtime] = [html("div"), html("span")];
   const body = html("div", "qv-slices");
-  let position = 0;
-  for (const depth of slices) {
-    const top = depth === null ? 0 : 14;
-    const picture = svg("svg", { viewBox: `0 ${-top} ${width} ${height + top}`, role: "rowgroup" });
-    picture.style.setProperty("--width", `${width}px`);
-    const rulers = svg("g", { class: "qv-ruler", "aria-hidden": true });
-    if (top) rulers.append(svg("text", { x: left + 2, y: -3, class: "depth" }, `depth ${depth}`));
-    columns.forEach((column, c) =>
-      rulers.append(svg("text", { x: left + (c + 0.5) * grid.cell_width, y: 10 }, column)),
-    );
-    picture.append(rulers);
-    rows.forEach((row, r) => {
-      const y = RULER.top + r * STYLE.height;
-      const line = svg("g", { role: "row" });
-      if (left) rulers.append(svg("text", { x: left / 2, y: y + STYLE.height / 2 + 3 }, row));
-      columns.forEach((_, c) => {
-        const [kind, text, index] = [grid.kind[position], grid.text[position], indices[position]];
-        const x = left + c * grid.cell_width;
-        const cell = drawCell(id, kind, text, grid.shade[position], x, y, grid.cell_width);
-        cell.setAttribute("role", "gridcell");
-        cell.setAttribute("data-at", index);
-        cell.setAttribute("aria-label", describe({ index, kind, text, position }));
-        cell.info = { index, kind, text, position: position++ };
-        cells.set(String(index), cell);
-        line.append(cell);
+  const element = html("div", `qv-grid qv-${role}`, html("div", "qv-title", name, runtime), body);
+  setAttributes(body, { role: "grid", "data-side": side, "data-role": role });
+  if (role !== "divisors") body.tabIndex = 0;
+  const drawn = { element, body, update };
+
+  function update(grid, describe) {
+    const [columns, rows = [null], slices = [null]] = [...grid.axes].reverse();
+    const left = grid.axes.length > 1 ? RULER.left : 0;
+    const top = grid.axes.length > 2 ? RULER.top : 0;
+    const xOf = (c) => left + c * grid.cell_width;
+    const yOf = (r) => RULER.top + r * STYLE.height;
+    const width = xOf(columns.length) + 1;
+    const indices = product(grid.axes);
+    const cells = new Map();
+
+    reuse(body, slices.length, makeSlice).forEach((picture, d) => {
+      const viewBox = `0 ${-top} ${width} ${top + yOf(rows.length) + 1}`;
+      setAttributes(picture, { viewBox, style: `width: calc(${width}px * var(--zoom))` });
+      const ticks = [
+        ...columns.map((column, c) => [column, xOf(c + 0.5), 10]),
+        ...(left ? rows.map((row, r) => [row, left / 2, yOf(r + 0.5) + 3]) : []),
+        ...(top ? [[`depth ${slices[d]}`, left + 22, -3]] : []),
+      ];
+      reuse(picture.firstChild, ticks.length, () => svg("text", {})).forEach((tick, i) => {
+        setText(tick, ticks[i][0]);
+        setAttributes(tick, { x: ticks[i][1], y: ticks[i][2] });
       });
-      picture.append(line);
+      reuse(picture.lastChild, rows.length, () => svg("g", { role: "row" })).forEach((line, r) => {
+        reuse(line, columns.length, () => svg("g", { role: "gridcell" })).forEach((cell, c) => {
+          const position = cells.size;
+          const [kind, text, shade] = [grid.kind, grid.text, grid.shade].map((all) => all[position]);
+          cell.info = { index: indices[position], kind, text, shade, position };
+          const at = String(cell.info.index);
+          paintCell(cell, id, cell.info, xOf(c), yOf(r), grid.cell_width);
+          setAttributes(cell, { "data-at": at, "aria-label": describe(cell.info) });
+          cells.set(at, cell);
+        });
+      });
     });
-    body.append(picture);
+
+    const [title, ...label] = grid.title.split(" · ");
+    const natural = (width + 8) * slices.length - 8;
+    setText(name, title);
+    setText(runtime, label.join(" · "));
+    setAttributes(body, { "aria-label": grid.title });
+    setAttributes(element, {
+      style: `flex: ${natural} 1 ${0.78 * natural}px; max-width: max(${natural}px * var(--zoom), 112px)`,
+    });
+    return Object.assign(drawn, { cells, natural, axes: grid.axes });
   }
-  body.setAttribute("role", "grid");
-  body.setAttribute("aria-label", grid.title);
-  const [name, ...runtime] = grid.title.split(" · ");
-  const title = html("div", "qv-title", name, html("span", "", runtime.join(" · ")));
-  const element = html("div", `qv-grid qv-${role}`, title, body);
-  const natural = width * slices.length + 8 * (slices.length - 1);
-  element.style.setProperty("--natural", `${natural}px`);
-  return { element, body, cells, natural, axes: grid.axes };
+
+  return drawn;
 }
 
 function drawLegend(id, legend) {
   const items = Object.entries(legend).map(([kind, words]) => {
     const swatch = svg("svg", { width: 20, height: 20, "aria-hidden": true });
-    swatch.append(drawCell(id, kind, kind === "dropped" ? "×" : "", 0.5, 0, 0, 20, 20));
+    const cell = swatch.appendChild(svg("g", {}));
+    paintCell(cell, id, { kind, text: kind === "dropped" ? "×" : "", shade: 0.5 }, 0, 0, 20, 20);
     return html("span", "", swatch, words);
   });
   return html("div", "qv-legend", ...items);

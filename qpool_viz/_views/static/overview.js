@@ -5,7 +5,7 @@ function drawOverview(moveTo) {
   const frame = html("div", "qv-frame");
   const map = html("div", "qv-map", canvas, frame);
   const element = html("div", "qv-overview", html("div", "qv-title", "Overview"), map);
-  map.title = "Click or drag to move the view";
+  if (moveTo) map.title = "Click or drag to move the view";
   map.setAttribute("role", "img");
   map.setAttribute("aria-label", "Overview of the input. The view sliders move the viewport.");
   let scene;
@@ -19,7 +19,7 @@ function drawOverview(moveTo) {
       if (share === undefined) return from;
       return Math.round(first + share * (last - first) - (to - from) / 2);
     });
-    moveTo(corner);
+    moveTo?.(corner);
   };
   map.addEventListener("pointerdown", (event) => {
     map.setPointerCapture(event.pointerId);

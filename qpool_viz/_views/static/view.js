@@ -18,7 +18,7 @@ function createView(root, host) {
   const play = html("button", "qv-play", "▶ Play");
   const hint = "Point at any cell. Click pins it, arrow keys move";
   const help = html("span", "qv-hint", hint + (host.edit ? ", double-click edits an input." : "."));
-  const overview = drawOverview((corner) => host.move?.(corner));
+  const overview = drawOverview(host.move);
   const [above, below] = [html("div", "qv-grids"), html("div", "qv-grids")];
   const [errors, working, footer] = ["errors", "working", "footer"].map((name) =>
     html("div", `qv-${name}`),
@@ -30,16 +30,17 @@ function createView(root, host) {
   working.setAttribute("aria-live", "polite");
   root.append(patterns(id), html("div", "qv-bar", play, help), errors, stage, working, footer, below);
 
-  let scene, panels, timer;
+  let scene, timer;
+  let panels = [];
   let pinned; // a target: side, role and index
   let hovered = null;
   let lit = [];
 
   function update(next) {
-    const focused = targetOf(root.getRootNode().activeElement);
     const isNewPin = String(next.pinned) !== String(scene?.pinned);
     const hasNewSide = next.panels.length !== scene?.panels.length;
     scene = next;
+    darken();
     panels = scene.panels.map(drawPanel);
     // The second side's fill is the one worth seeing first.
     if (hasNewSide) pinOutput(scene.pinned, 1);
@@ -50,7 +51,6 @@ function createView(root, host) {
     footer.replaceChildren(drawLegend(id, scene.legend), ...scene.notes.map((n) => html("p", "", n)));
     overview.update(scene);
     show();
-    if (focused) panels[focused.side]?.[focused.role]?.body.focus({ preventScroll: true });
   }
 
   function drawPanel(panel, side) {
@@ -63,9 +63,8 @@ function createView(root, host) {
     const drawn = {};
     for (const [role, describe] of Object.entries(describers)) {
       if (!panel[role]) continue;
-      drawn[role] = drawGrid(id, panel[role], role, describe);
-      Object.assign(drawn[role].body.dataset, { side, role });
-      if (role !== "divisors") drawn[role].body.tabIndex = 0;
+      const grid = panels[side]?.[role] ?? createGrid(id, side, role);
+      drawn[role] = grid.update(panel[role], describe);
     }
     return drawn;
   }
@@ -77,11 +76,11 @@ function createView(root, host) {
     const width = row.reduce((sum, grid) => sum + grid.natural, scene.overview ? 150 : 0);
     const isWide = width > WIDEST_ROW && scene.extent.length > 1;
     root.style.setProperty("--zoom", Math.min(Math.max(1, (0.75 * WIDEST_ROW) / width), 1.25));
+    const longest = Math.max(...scene.panels.map((panel) => labelOf(panel).length));
+    root.style.setProperty("--name-lines", Math.min(Math.ceil(longest / 16), 3));
     const elements = (grids) => grids.map((grid) => grid.element);
-    const [first, ...others] = elements(all("input"));
-    first.append(...others.flatMap((other) => [...other.children]));
-    above.replaceChildren(first, ...elements([...all("output"), ...(isWide ? [] : all("divisors"))]));
-    below.replaceChildren(...elements(isWide ? all("divisors") : []));
+    setChildren(above, elements([...all("input"), ...all("output"), ...(isWide ? [] : all("divisors"))]));
+    setChildren(below, elements(isWide ? all("divisors") : []));
   }
 
   const cellOf = ({ side, role, index }) => panels[side]?.[role]?.cells.get(String(index));
@@ -115,13 +114,17 @@ function createView(root, host) {
     }
   }
 
-  function show() {
+  function darken() {
     for (const cell of lit) cell.classList.remove("lit", "pinned");
     lit = [];
+  }
+
+  function show() {
+    darken();
     const target = hovered && cellOf(hovered) ? hovered : pinned;
     const inputSide = panels[target.side]?.input ? target.side : panels.findIndex((p) => p.input);
     panels.forEach(({ input }, side) => {
-      if (input) input.body.hidden = input.body.previousSibling.hidden = side !== inputSide;
+      if (input) input.element.hidden = side !== inputSide;
     });
     light(pinned.side, pinned.role, [pinned.index], "pinned");
     if (!cellOf(target)) return working.replaceChildren();

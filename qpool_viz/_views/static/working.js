@@ -1,12 +1,13 @@
 // The written-out sum, and the words for a hovered input cell.
 
-const TAP_COUNT = /([\d,]+ (?:samples?|padding|overhang))/;
+const UNBROKEN = /([\d,]+ (?:samples?|padding|overhang)|\([^ ()]+\))/;
 
-// Counts of taps look like the cells that they count.
+// A term stays on one line, and a count of taps looks like the cells that it counts.
 function withChips(words) {
-  return words.split(TAP_COUNT).map((part, i) => {
+  return words.split(UNBROKEN).map((part, i) => {
     if (i % 2 === 0) return part;
-    return html("span", `qv-chip ${part.split(" ")[1].replace(/s$/, "")}`, part);
+    const kind = part.split(" ")[1]?.replace(/s$/, "");
+    return html("span", kind && `qv-chip ${kind}`, part);
   });
 }
 
