@@ -21,6 +21,7 @@ import qpool_viz as qv
 from qpool_viz._core.layer import read_input
 from qpool_viz._core.pooling import plan_for, run
 from qpool_viz._kernels import launch
+from qpool_viz._kernels.compiler import bound
 from qpool_viz._kernels.tuned import pool_strip
 
 from .cases import Case
@@ -88,9 +89,11 @@ def profile() -> None:
         x, pool = case.random_input(), qv.Pool(case.kernel, case.stride, case.padding)
         plan = plan_for(*read_input(x, pool, case.quant, None, case.layout), qv.DIALECTS["ideal"])
         numba.set_num_threads(1)
-        with mock.patch.object(launch, "pool_strip", wraps=pool_strip) as spy:
-            run(x, plan)
-        calls = ours(case, x), partial(run, x, plan), partial(pool_strip, *spy.call_args.args)
+        spy = mock.Mock(wraps=pool_strip)
+        with mock.patch.object(launch, "bound", return_value=spy):
+            launch.TunedPool(plan)(x)
+        bare = partial(bound(pool_strip), *spy.call_args.args)
+        calls = ours(case, x), partial(run, x, plan), bare
         whole, planned, kernel = measure(dict(enumerate(calls))).values()
         parts = whole, whole - planned, planned - kernel, kernel
         rows.append([f"{case.dtype} NHWC", case, *map(micro, parts)])

@@ -11,9 +11,7 @@ from .inputs import Array
 from .plan import Plan
 from .quant import Quant
 from .rounding import ROUNDINGS, Steps, Terms
-from .windows import Axis, per_window
-
-_ONE_CELL = Axis(size=1, kernel=1, stride=1, dilation=1, before=0, after=0, outputs=1)
+from .windows import ONE_CELL, Axis, per_window
 
 
 def pool_plainly(x: Array, plan: Plan) -> Array:
@@ -45,7 +43,7 @@ def sample_sums(planes: Array, plan: Plan, accumulator: DTypeLike) -> Array:
     """Add up the samples of every window, in row-major order."""
     from qpool_viz._kernels.plain import add_windows
 
-    axes = (_ONE_CELL,) * (3 - len(plan.axes)) + plan.axes
+    axes = (ONE_CELL,) * (3 - len(plan.axes)) + plan.axes
     volumes = np.ascontiguousarray(planes).reshape(-1, *(axis.size for axis in axes))
     volumes.flags.writeable = False  # so that read-only input needs no second compilation
     sums = np.zeros((len(volumes), *(axis.outputs for axis in axes)), accumulator)

@@ -53,6 +53,9 @@ class Dialect:
     def __post_init__(self) -> None:
         vars(self).update({rule: checked(rule, getattr(self, rule)) for rule in RULES})
 
+    def __hash__(self) -> int:
+        return hash(self.name)  # enough to find a plan by, and quick
+
     def replace(self, **rules: Any) -> "Dialect":
         """Return a variation with some rules changed. `name=` names it."""
         fields = vars(self)

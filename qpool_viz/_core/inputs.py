@@ -79,8 +79,8 @@ def as_codes(x: Array, *zero_points: int) -> Array:
             f"With quant, x must hold integer codes, but it holds {x.dtype}. "
             "Use quant.quantize(x, 'uint8') to get codes, or leave quant out."
         )
-    if x.dtype.name in CODE_TYPES:
-        return x.astype(x.dtype.name, copy=False)
+    if x.dtype.type in (np.uint8, np.int8, np.int16):  # dtype.name takes microseconds
+        return x.astype(x.dtype.type, copy=False)
     lowest, highest = int(x.min()), int(x.max())
     dtype = np.dtype("int8" if min(lowest, *zero_points) < 0 else "uint8")
     check_fits("Code", lowest, dtype)

@@ -20,7 +20,7 @@ from .windows import Axis, count_windows, lay_out, per_window, window_taps
 
 MAX_TAPS = MAX_OUTPUTS = MAX_PADDING = 2**24
 MAX_REACH = 2**60  # keeps every coordinate inside int64
-_LARGEST_REMEMBERED = 2**14
+_LARGEST_REMEMBERED = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,11 @@ class Plan:
     dialect: Dialect
     rules: Mapping[str, Any]  # the dialect's, with conditions settled
     axes: tuple[Axis, ...]
+
+    @cached_property
+    def memo(self) -> dict[str, Any]:
+        """A place for what others derive from this plan, and keep for as long as it lives."""
+        return {}
 
     @cached_property
     def spatial(self) -> tuple[int, ...]:
@@ -102,15 +107,17 @@ class Plan:
 
 def make_plan(layer: Layer, dialect: Dialect) -> Plan:
     """Plan a layer that is to be computed, or raise the reason why it cannot be."""
-    # A plan holds arrays as long as its axes, so only short ones are kept.
-    plan = _remembered(layer, dialect)
-    if max(plan.spatial) > _LARGEST_REMEMBERED:
-        _remembered.cache_clear()
-    return plan
+    return _remembered(layer, dialect) or _plan(layer, dialect)
 
 
-@lru_cache(maxsize=512)
-def _remembered(layer: Layer, dialect: Dialect) -> Plan:
+@lru_cache(maxsize=256)
+def _remembered(layer: Layer, dialect: Dialect) -> Plan | None:
+    # A plan holds arrays as long as its axes, so a very long one is not kept.
+    plan = _plan(layer, dialect)
+    return plan if math.prod(plan.spatial[:-1]) + plan.spatial[-1] <= _LARGEST_REMEMBERED else None
+
+
+def _plan(layer: Layer, dialect: Dialect) -> Plan:
     plan = declare(layer, dialect)
     if plan.declared_shape != plan.shape:
         raise NotModelled(

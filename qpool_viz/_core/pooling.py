@@ -1,7 +1,7 @@
 """Pool a checked input, by the quickest way that follows the plan."""
 
 import math
-from weakref import WeakKeyDictionary
+from collections.abc import Callable
 
 from .arithmetic import check_accumulator, fills, pool_plainly
 from .dialect import Dialect
@@ -15,30 +15,32 @@ from .windows import window_taps
 MANY_ELEMENTS = 2**15
 MANY_ADDITIONS = 2**22
 
-_is_tuned: WeakKeyDictionary[Plan, bool] = WeakKeyDictionary()
+Kernel = Callable[[Array], Array]
 
 
 def plan_for(x: Array, layer: Layer, dialect: Dialect) -> Plan:
     """Plan a layer, and check the limits that depend on its values."""
     plan = make_plan(layer, dialect)
-    check_accumulator(layer.layout.to_planes(x), plan)
+    if plan.rules["accumulator"] == "input_type":
+        check_accumulator(layer.layout.to_planes(x), plan)
     return plan
+
+
+def run(x: Array, plan: Plan) -> Array:
+    tuned = _tuned_kernel(plan)
+    return tuned(x) if tuned else pool_plainly(x, plan)
 
 
 def takes_tuned_path(plan: Plan) -> bool:
     """Say whether `run` uses the tuned kernel, whose float sums differ in their last bits."""
-    verdict = _is_tuned.get(plan)
-    if verdict is None:
-        verdict = _is_tuned[plan] = _is_large(plan) and _is_ideal_mean(plan) and _is_in_reach(plan)
-    return verdict
+    return _tuned_kernel(plan) is not None
 
 
-def run(x: Array, plan: Plan) -> Array:
-    if not takes_tuned_path(plan):
-        return pool_plainly(x, plan)
-    from qpool_viz._kernels.launch import pool_tuned
-
-    return pool_tuned(x, plan)
+def _tuned_kernel(plan: Plan) -> Kernel | None:
+    if "kernel" not in plan.memo:
+        plan.memo["kernel"] = _choose_kernel(plan)
+    kernel: Kernel | None = plan.memo["kernel"]
+    return kernel
 
 
 def _is_large(plan: Plan) -> bool:
@@ -60,7 +62,9 @@ def _is_ideal_mean(plan: Plan) -> bool:
     return is_exact and fills(plan, quant.zero_point) == (0, 0)
 
 
-def _is_in_reach(plan: Plan) -> bool:
-    from qpool_viz._kernels.launch import can_pool
+def _choose_kernel(plan: Plan) -> Kernel | None:
+    if not (_is_large(plan) and _is_ideal_mean(plan)):
+        return None
+    from qpool_viz._kernels.launch import TunedPool, can_pool
 
-    return can_pool(plan)
+    return TunedPool(plan) if can_pool(plan) else None

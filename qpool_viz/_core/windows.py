@@ -94,6 +94,10 @@ class Axis:
         return np.asarray(np.minimum(np.maximum(0, unbounded), self.kernel))
 
 
+# Stands in for each axis that a 1-D or 2-D pool lacks.
+ONE_CELL = Axis(size=1, kernel=1, stride=1, dilation=1, before=0, after=0, outputs=1)
+
+
 def lay_out(
     layer: Layer,
     same_padding: str = "dilated",

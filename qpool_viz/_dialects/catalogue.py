@@ -17,7 +17,8 @@ DIALECTS: Mapping[str, Dialect] = MappingProxyType(
 def find_dialect(dialect: str | Dialect) -> Dialect:
     if isinstance(dialect, Dialect):
         return dialect
-    found = DIALECTS.get(str(dialect).strip().lower().replace("_", "-"))
+    name = str(dialect)
+    found = DIALECTS.get(name) or DIALECTS.get(name.strip().lower().replace("_", "-"))
     if found is None:
         raise unknown("dialect", dialect, DIALECTS)
     return found

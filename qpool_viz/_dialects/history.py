@@ -1,7 +1,8 @@
 """Five upstream changes. Each "after" is its "before" with the changed rule replaced."""
 
-from .._core.dialect import Dialect
-from .._core.rules import Lanes, When
+from qpool_viz._core.dialect import Dialect
+from qpool_viz._core.rules import Lanes, When
+
 from .today import PYTORCH_CANNOT_SPELL
 
 PYTORCH_BEFORE = Dialect(

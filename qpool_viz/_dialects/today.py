@@ -1,7 +1,7 @@
 """Today's runtimes. Each record states only where it departs from the ideal rules."""
 
-from .._core.dialect import Dialect
-from .._core.rules import Lanes, When
+from qpool_viz._core.dialect import Dialect
+from qpool_viz._core.rules import Lanes, When
 
 IDEAL = Dialect("ideal", "The textbook rules, in exact arithmetic, rounded once.")
 

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.extending import register_jitable
@@ -36,3 +36,18 @@ def part(function: Kernel) -> Kernel:
 def inlined(function: Kernel) -> Kernel:
     """Compile into the caller's own loop, so that the call costs nothing."""
     return cast(Kernel, register_jitable(**INLINE_OPTIONS)(function))
+
+
+def bound(function: Kernel) -> Kernel:
+    """Fix a kernel to its first call's argument types. Every later call must have the same.
+
+    Numba otherwise works the types out on each call, which takes as long as a small pool.
+    """
+    compiled: list[Callable[..., object]] = []
+
+    def call(*arguments: object) -> object:
+        if not compiled:
+            compiled.append(cast(Any, function).compile(tuple(map(numba.typeof, arguments))))
+        return compiled[0](*arguments)
+
+    return cast(Kernel, call)

@@ -1,15 +1,17 @@
 """Run the tuned kernel on an array: find its order in memory, lay out tables, share the rows."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .._core.inputs import Array
-from .._core.plan import Plan
-from .._core.windows import Axis
+from qpool_viz._core.inputs import Array
+from qpool_viz._core.plan import Plan
+from qpool_viz._core.windows import ONE_CELL, Axis
+
+from .compiler import bound
 from .means import Arithmetic, choose_arithmetic
 from .tables import STRIP_SIZE, Rows, Strip, column_divisors, cut_width, lay_rows, lay_strip
 from .threads import share, thread_count
@@ -17,7 +19,6 @@ from .tuned import pool_strip
 from .vectors import LANES
 
 BYTES_PER_THREAD = 2**21  # of input and output; less than this is done before a thread wakes up
-_ONE_CELL = Axis(size=1, kernel=1, stride=1, dilation=1, before=0, after=0, outputs=1)
 
 
 class Job(NamedTuple):
@@ -29,10 +30,7 @@ class Job(NamedTuple):
     rows: Rows
     strips: list[Strip]
     arithmetic: Arithmetic
-
-
-# For as long as a plan lives, its job for each set of strides that an input came with.
-_jobs: WeakKeyDictionary[Plan, dict[tuple[int, ...], Job]] = WeakKeyDictionary()
+    kernel: Callable[..., bool]
 
 
 def can_pool(plan: Plan) -> bool:
@@ -42,41 +40,52 @@ def can_pool(plan: Plan) -> bool:
     return not is_mostly_gaps and _line_fits(width, 1) and choose_arithmetic(plan) is not None
 
 
-def pool_tuned(x: Array, plan: Plan) -> Array:
-    jobs = _jobs.get(plan) or _jobs.setdefault(plan, {})
-    job = jobs.get(x.strides) or jobs.setdefault(x.strides, _prepare(x, plan))
-    flat = x.transpose(job.order).ravel()  # a copy only if x is not contiguous in that order
-    flat.setflags(write=False)  # so that read-only input needs no second compilation
-    out = np.empty(job.out_shape, x.dtype)
-    if not _fill(out, flat, job) and job.arithmetic.sum_type == np.float32:
-        # A float32 sum can overflow where its mean would not, so those outputs get a second try.
-        again, wider = np.empty_like(out), job.arithmetic._replace(sum_type=np.dtype(np.float64))
-        _fill(again, flat, job._replace(arithmetic=wider))
-        np.copyto(out, again, where=~np.isfinite(out))
-    return np.ascontiguousarray(out.transpose(job.restored))
+class TunedPool:
+    """Pools inputs for one plan. It keeps a job for each set of strides that they come with."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._jobs: dict[tuple[int, ...], Job] = {}
+
+    def __call__(self, x: Array) -> Array:
+        job = self._jobs.get(x.strides) or self._jobs.setdefault(x.strides, _prepare(x, self._plan))
+        flat = x.transpose(job.order).ravel()  # a copy only if x is not contiguous in that order
+        flat.setflags(write=False)  # so that read-only input needs no second compilation
+        out = np.empty(job.out_shape, x.dtype)
+        if not _fill(out.ravel(), flat, job) and job.arithmetic.sum_type == np.float32:
+            # A float32 sum can overflow where its mean would not, so those get a second try.
+            again, wider = (
+                np.empty_like(out),
+                job.arithmetic._replace(sum_type=np.dtype(np.float64)),
+            )
+            _fill(again.ravel(), flat, job._replace(arithmetic=wider, kernel=bound(pool_strip)))
+            np.copyto(out, again, where=~np.isfinite(out))
+        return np.ascontiguousarray(out.transpose(job.restored))
 
 
 def _fill(out: Array, x: Array, job: Job) -> bool:
     """Share the output rows among threads. Return whether all sums were finite."""
-    threads = (x.nbytes + out.nbytes) // BYTES_PER_THREAD
-    threads = min(threads, thread_count()) if threads > 1 else 1
-    count = out.size // job.rows.out_length
+    count, threads = len(out) // job.rows.out_length, (x.nbytes + out.nbytes) // BYTES_PER_THREAD
+    if threads < 2 or (threads := min(threads, thread_count())) < 2:
+        return _do(out, x, job, (0, count))
+    if count < threads:  # one long row, whose strips are shared instead
+        jobs = [job._replace(strips=[strip]) for strip in job.strips]
+        return all(share(lambda part: _do(out, x, part, (0, count)), jobs, threads))
     each = -(-count // threads)
-    tasks = [
-        (strip, first, min(first + each, count))
-        for first in range(0, count, each)
-        for strip in job.strips
-    ]
-    return all(share(partial(_do, out.ravel(), x, job), tasks, threads))
+    tasks = [(first, min(first + each, count)) for first in range(0, count, each)]
+    return all(share(partial(_do, out, x, job), tasks, threads))
 
 
-def _do(out: Array, x: Array, job: Job, task: tuple[Strip, int, int]) -> bool:
-    strip, first, stop = task
+def _do(out: Array, x: Array, job: Job, rows: tuple[int, int]) -> bool:
     mean, sum_type, divisor_type = job.arithmetic
-    size = strip.band * strip.pitch + 3 * LANES  # with room to align, and for what vectors spill
-    lines, wide = np.zeros(size, sum_type), np.zeros(size if len(strip.widths) else 0, sum_type)
-    row_divisors = np.empty(strip.band, divisor_type)
-    return pool_strip(x, job.rows, strip, mean, first, stop, lines, wide, row_divisors, out)
+    finite = True
+    for strip in job.strips:
+        size = strip.band * strip.pitch + 2 * LANES  # with room for what vectors spill
+        lines = np.zeros(size, sum_type)
+        wide = np.zeros(size, sum_type) if len(strip.widths) else lines
+        row_divisors = np.empty(strip.band, divisor_type)
+        finite &= job.kernel(x, job.rows, strip, mean, *rows, lines, wide, row_divisors, out)
+    return finite
 
 
 def _prepare(x: Array, plan: Plan) -> Job:
@@ -95,7 +104,7 @@ def _prepare(x: Array, plan: Plan) -> Job:
         for outputs, divisors in zip(cuts, columns, strict=True)
     ]
     out_shape, restored = [plan.shape[axis] for axis in order], np.argsort(order).tolist()
-    return Job(order, out_shape, restored, rows, strips, arithmetic)
+    return Job(order, out_shape, restored, rows, strips, arithmetic, bound(pool_strip))
 
 
 def _memory_order(x: Array, plan: Plan) -> tuple[list[int], int]:
@@ -113,8 +122,8 @@ def _memory_order(x: Array, plan: Plan) -> tuple[list[int], int]:
 def _three_axes(plan: Plan, channels: int) -> tuple[Axis, ...]:
     axes = plan.axes
     if len(axes) == 1 and channels >= LANES and axes[0].span * channels > STRIP_SIZE:
-        axes += (_ONE_CELL,)  # adding down needs no line as long as the window
-    return (_ONE_CELL,) * (3 - len(axes)) + axes
+        axes += (ONE_CELL,)  # adding down needs no line as long as the window
+    return (ONE_CELL,) * (3 - len(axes)) + axes
 
 
 def _line_fits(width: Axis, channels: int) -> bool:

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from .._core.inputs import Array
-from .._core.plan import Plan
-from .._core.quant import Quant
-from .._core.windows import window_taps
+from qpool_viz._core.inputs import Array
+from qpool_viz._core.plan import Plan
+from qpool_viz._core.quant import Quant
+from qpool_viz._core.windows import window_taps
+
 from .compiler import INLINE_OPTIONS
 from .vectors import LANES, Vector, load, nearest, vector
 

@@ -1,6 +1,7 @@
 """The kernel to read first: one loop over outputs, one over each window's samples."""
 
-from .._core.inputs import Array
+from qpool_viz._core.inputs import Array
+
 from .compiler import kernel
 
 # For one axis: each window's first sample, its number of samples, and the dilation.

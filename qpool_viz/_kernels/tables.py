@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._core.inputs import Array
-from .._core.plan import Plan
-from .._core.windows import Axis, per_window
+from qpool_viz._core.inputs import Array
+from qpool_viz._core.plan import Plan
+from qpool_viz._core.windows import Axis, per_window
+
 from .vectors import LANES
 
 BAND_SIZE = 2**12  # sums in a band of short lines, which should fit the first-level cache

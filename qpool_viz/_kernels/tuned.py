@@ -12,7 +12,8 @@ whole vectors and may run past the end of a row; what it spills there is overwri
 
 import numpy as np
 
-from .._core.inputs import Array
+from qpool_viz._core.inputs import Array
+
 from .compiler import inlined, kernel, part
 from .means import Mean, take_mean
 from .tables import Record, Rows, Strip

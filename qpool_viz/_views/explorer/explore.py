@@ -46,7 +46,7 @@ def explore(
         return open_explorer(None)
     pool = DEFAULT_POOL if pool is None else pool
     if x is None:
-        check_types(pool, layout, quant=quant, out_quant=out_quant)
+        check_types(pool, layout, quant, out_quant)
         x, layout = _sample_input(pool, quant or QUANT, layout)
         quant = quant or QUANT
     return open_explorer(read_state(x, pool, quant, out_quant, dialect, versus, layout))
