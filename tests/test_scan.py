@@ -348,3 +348,13 @@ def test_model_exported_from_pytorch(tmp_path):
     [node] = scan(tmp_path / "pool.onnx").nodes
     assert node.differences == ("divisor",)
     assert "counts overhang" in verdicts(node)["openvino"].reason
+
+
+def test_a_new_size_keeps_the_declared_shapes_of_weights():
+    model = model_of(
+        make_node("Conv", ["x", "w"], ["c"]), pool("c", **OVERHANG), shape=(1, 3, 5, 5)
+    )
+    model.graph.initializer.append(numpy_helper.from_array(np.ones((2, 3, 1, 1), np.float32), "w"))
+    model.graph.value_info.extend([value("w", (2, 3, 1, 1)), value("c", (1, 2, 5, 5))])
+    assert not scan(model).differs
+    assert scan(model, shapes={"x": (1, 3, 6, 6)}).differs

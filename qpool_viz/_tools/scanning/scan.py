@@ -42,6 +42,8 @@ class Scan(Result):
         ]
         if unknown := sum(not node.runtimes for node in self.nodes):
             lines[0] += f", {unknown} not compared"
+        if max(len(node.runtimes) for node in self.nodes) == 1:
+            lines[0] += " (only one runtime was compared; name a second, such as ideal)"
         for node in self.nodes:
             lines += ["", *map(_printable, _describe(node))]
         return "\n".join(lines)

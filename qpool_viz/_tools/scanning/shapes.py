@@ -96,7 +96,8 @@ def _infer(model: onnx.ModelProto) -> dict[tuple[str, str], onnx.TypeProto.Tenso
 
 def _forget_declared(graph: onnx.GraphProto) -> None:
     for scope, value in _values(graph):
-        if value not in scope.graph.input:
+        is_weight = any(value.name == tensor.name for tensor in scope.graph.initializer)
+        if not is_weight and value not in scope.graph.input:
             value.type.tensor_type.ClearField("shape")
 
 
