@@ -10,7 +10,8 @@ from string import Template
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from matplotlib.figure import Figure
+from PIL import Image, ImageChops, ImageOps
 
 from qpool_viz._views import assets
 from qpool_viz._views.scene.build import Scene, build_scene
@@ -28,25 +29,29 @@ def render(state: State, file_type: str, title: str) -> bytes:
         return _page(state, title).encode()
     if file_type == "gif":
         return _sweep(build_scene(state), title)
-    return _figure(build_scene(state), title, file_type, dpi=192)
-
-
-def _figure(scene: Scene, title: str, file_type: str, dpi: int) -> bytes:
     content = io.BytesIO()
-    draw(scene, title).savefig(content, format=file_type, dpi=dpi)
+    draw(build_scene(state), title).savefig(content, format=file_type, dpi=192)
     return content.getvalue()
+
+
+def _pixels(figure: Figure) -> Image.Image:
+    content = io.BytesIO()
+    figure.savefig(content, format="tiff", dpi=120)
+    return Image.open(content).convert("RGB")
 
 
 def _sweep(scene: Scene, title: str) -> bytes:
     grid = next((panel["divisors"] for panel in scene["panels"] if panel["divisors"]), None)
     walk = itertools.product(*grid["axes"]) if grid else [tuple(scene["pinned"])]
-    frames = []
+    # The cells take long to draw and never change, so each frame is laid over one drawing of them.
+    nowhere = [-1] * len(scene["pinned"])
+    layers = [_pixels(draw({**scene, "pinned": nowhere, "notes": []}, title))]
     for index in itertools.islice(walk, _MOST_FRAMES):
-        scene["pinned"] = list(index)
-        frames.append(Image.open(io.BytesIO(_figure(scene, title, "png", dpi=120))).convert("RGB"))
+        layers.append(_pixels(draw({**scene, "pinned": list(index)}, title, only_lit=True)))
     # A long sum takes more lines, so frames differ in height.
-    height = max(frame.height for frame in frames)
-    first, *rest = (ImageOps.expand(f, (0, 0, 0, height - f.height), "white") for f in frames)
+    height = max(layer.height for layer in layers)
+    cells, *overlays = (ImageOps.expand(f, (0, 0, 0, height - f.height), "white") for f in layers)
+    first, *rest = (ImageChops.darker(cells, overlay) for overlay in overlays)
     content = io.BytesIO()
     first.save(
         content, "GIF", save_all=True, append_images=rest, duration=_FRAME_MILLISECONDS, loop=0

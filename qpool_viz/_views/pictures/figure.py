@@ -27,7 +27,8 @@ _RULER = 26
 class Sheet:
     """A figure to draw on from the top down, which takes its height last."""
 
-    def __init__(self, width: float) -> None:
+    def __init__(self, width: float, only_lit: bool = False) -> None:
+        self.only_lit = only_lit
         self.width, self.y = width, float(_MARGIN)
         self.figure = Figure(dpi=_DPI, facecolor=LIGHT["paper"])
         self.axes = self.figure.add_axes((0, 0, 1, 1))
@@ -39,7 +40,8 @@ class Sheet:
         self.axes.text(x, y, words, size=points, parse_math=False, usetex=False, **style)
 
     def tick(self, x: float, y: float, number: int) -> None:
-        self.text(x, y, str(number), 9, color=LIGHT["muted"], ha="center")
+        if not self.only_lit:
+            self.text(x, y, str(number), 9, color=LIGHT["muted"], ha="center")
 
     def paragraph(self, words: str, size: float = 12, **style: Any) -> None:
         for line in textwrap.wrap(words, int(self.width / (_SANS_WIDTH * size / 12))):
@@ -60,6 +62,10 @@ class Sheet:
     ) -> None:
         x, y, width, height = place
         inner = x + 1, y + 1, width - 2, height - 2
+        if is_lit or (kind == "differs" and not self.only_lit):
+            self.box(*inner, fill=False, ec=LIGHT["ink" if is_lit else kind], lw=1.6, zorder=2)
+        if self.only_lit:
+            return
         if kind in _HATCHES:
             face, hatch = to_rgba(LIGHT[kind], 0.13), to_rgba(LIGHT[kind], 0.55)
             self.box(*inner, fc=face, ec=hatch, lw=0, hatch=_HATCHES[kind])
@@ -68,8 +74,6 @@ class Sheet:
         else:
             hue = LIGHT["output" if kind == "differs" else kind]
             self.box(*inner, fc=to_rgba(hue, fill_strength(shade)), lw=0)
-        if is_lit or kind == "differs":
-            self.box(*inner, fill=False, ec=LIGHT["ink" if is_lit else kind], lw=1.6, zorder=2)
         mark, colour = MARKS.get(kind, ""), LIGHT["muted" if kind in _DASHES else "ink"]
         style = {"ha": "center", "color": colour, "weight": "bold" if is_lit else "normal"}
         self.text(
@@ -85,18 +89,19 @@ class Sheet:
         return self.figure
 
 
-def draw(scene: Scene, title: str = "") -> Figure:
+def draw(scene: Scene, title: str = "", only_lit: bool = False) -> Figure:
+    """`only_lit` leaves out the cells but for the pinned window's outlines, for an overlay."""
     pinned, panels = scene["pinned"], scene["panels"]
     shown = [panel for panel in panels if panel["input"]]
     # The second side's fill is the one worth seeing, and only one input is drawn.
-    framed = next((p for p in reversed(shown) if pinned_window(p, pinned)), shown[0])
+    framed = next((p for p in reversed(shown) if pinned_window(p, pinned)), shown[-1])
     grids = [(framed["input"], _lit_taps(framed, pinned))]
     grids += [(panel["output"], {tuple(pinned)}) for panel in panels]
     grids += [(panel["divisors"], {tuple(pinned)}) for panel in panels]
     drawn = [(grid, lit) for grid, lit in grids if grid]
     widths = [_width(grid) for grid, _ in drawn]
     row = min(sum(widths) + 20 * len(widths), _WIDEST)
-    sheet = Sheet(max(_NARROWEST, row, *widths))
+    sheet = Sheet(max(_NARROWEST, row, *widths), only_lit)
     with rc_context({"hatch.linewidth": 0.7}):
         if title:
             sheet.paragraph(title, 16, weight="bold")
@@ -135,8 +140,11 @@ def _width(grid: Grid) -> float:
 
 def _draw_grids(sheet: Sheet, grids: list[tuple[Grid, set[Index]]]) -> None:
     x, top = 0.0, sheet.y
+    divisors = [grid for grid, _ in grids if grid["kind"][0] == "divisor"]
     for grid, lit in grids:
-        if x and x + _width(grid) > sheet.width:
+        # The divisors of two sides wrap together.
+        group = divisors if divisors and grid is divisors[0] else [grid]
+        if x and x + sum(_width(member) + 20 for member in group) - 20 > sheet.width:
             x, top = 0, sheet.y
         sheet.y = max(sheet.y, _draw_grid(sheet, grid, lit, x, top) + 12)
         x += _width(grid) + 20

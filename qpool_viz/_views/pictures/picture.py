@@ -30,6 +30,8 @@ class Picture:
         """Write a .png, .svg or .pdf figure, a .gif of the sweep, or an offline .html explorer."""
         from .export import render
 
+        if not isinstance(path, str | os.PathLike):
+            raise PoolError(f"path must name a file, such as 'pool.png'; got {path!r:.80}.")
         target = Path(path).expanduser()
         if target.suffix.lower() not in _FORMATS:
             raise unknown("file type", target.suffix, _FORMATS)
