@@ -89,6 +89,21 @@ def test_the_starter_is_unattempted_and_the_solution_is_right(name):
             lambda n, k, s: ((t := max(0, (n - 1) // s * s + k - n)) - t // 2, t // 2),
             "goes after",
         ),
+        (
+            "tour.pool",
+            lambda x, k, s: [np.median(x[i : i + k]) for i in range(0, len(x) - k + 1, s)],
+            "Windows start",
+        ),
+        (
+            "padding.divisor",
+            lambda at, k, n, counts: k if counts else k + at if at < 0 else min(k, n - at),
+            "at both",
+        ),
+        (
+            "rounding.requantize",
+            lambda c, z, r, o: np.clip(np.rint((c - z).mean() * r + o), 0, 255),
+            "Round before",
+        ),
         ("padding.corner", 50, "left out"),
         ("padding.divisor", lambda start, k, n, counts: k, "only the samples count"),
         (
@@ -147,3 +162,8 @@ def test_a_typical_wrong_answer_gets_its_hint_and_a_picture(name, answer, hint):
 )
 def test_a_malformed_answer_is_explained(name, answer, words):
     assert re.search(words, repr(qv.grade(name, answer)))
+
+
+def test_a_right_answer_may_come_in_another_form():
+    assert qv.grade("tour.last", np.array([6.0]))
+    assert qv.grade("atlas.divisor", lambda n, k, s, p: p and (n + 2 * p - k) % s)

@@ -19,8 +19,8 @@ Questions = Iterator[Question]
 _LAST = (10**6,)  # a pin past the end lands on the last output
 
 
-def _ramp(size: int) -> Array:
-    return 6.0 * np.arange(1, size + 1)
+def _samples(size: int) -> Array:
+    return np.array([4.0, 9, 2, 12, 7, 20, 1, 6][:size])
 
 
 def _output(state: State) -> Array:
@@ -48,15 +48,15 @@ def _predict(
 def _layers(paddings: tuple[int, ...] = (0, 1, 2)) -> Iterator[dict[str, int]]:
     """Yield 1-D layers that PyTorch would accept, smallest first."""
     for size, kernel, stride, padding in itertools.product(
-        range(3, 9), (2, 3, 4), (1, 2, 3), paddings
+        range(3, 9), (2, 3, 4, 5), (1, 2, 3), paddings
     ):
-        if kernel <= size and 2 * padding <= kernel:
+        if kernel <= size + 2 * padding and 2 * padding <= kernel:
             yield {"size": size, "kernel": kernel, "stride": stride, "padding": padding}
 
 
 def _state(layer: dict[str, int], how: dict[str, Any] | None = None, **settings: Any) -> State:
     pool = Pool(layer["kernel"], layer["stride"], layer["padding"]).replace(**settings)
-    return read_state(_ramp(layer["size"]), pool, **(how or {})).but(pinned=_LAST)
+    return read_state(_samples(layer["size"]), pool, **(how or {})).but(pinned=_LAST)
 
 
 def _plain_pools() -> Questions:
@@ -123,8 +123,10 @@ def _ties() -> Questions:
 
 
 def _requantized() -> Questions:
-    for ratio, out_zero_point, low in itertools.product((4.0, 0.5), (128, 10), (130, 200, 90, 3)):
-        codes = [low, low + 3, low + 4]
+    for ratio, out_zero_point, low in itertools.product(
+        (4.0, 0.5), (128, 11), (130, 132, 200, 90, 3)
+    ):
+        codes = [low, low + 2, low + 7]
         state = _one_window(codes, Quant(1.0, 128), Quant(1 / ratio, out_zero_point))
         arguments = {"zero_point": 128, "ratio": ratio, "out_zero_point": out_zero_point}
         yield Question({"codes": np.array(codes), **arguments}, state)
@@ -313,6 +315,9 @@ EXERCISES = {
         _value,
         "A result can fall outside 0 to 255 at either end.",
         (
+            Mistake(
+                "Round before you add the zero point.", {"rounding": "half_even_zero_point_first"}
+            ),
             Mistake(
                 "The cast to uint8 wraps around. Clamp first.",
                 {"overflow": "wrap"},

@@ -87,7 +87,10 @@ def _same(reply: Any, right: Any) -> bool:
         given = as_array(reply)
     except PoolError:
         return False
-    return given.shape == np.shape(right) and np.allclose(given, right, 0, 0.006, equal_nan=True)
+    if isinstance(right, bool):
+        given = given.astype(bool)
+    has_shape = given.squeeze().shape == np.squeeze(right).shape
+    return has_shape and np.allclose(given.squeeze(), np.squeeze(right), 0, 0.006, equal_nan=True)
 
 
 def _explains(
