@@ -168,10 +168,29 @@ def test_the_kernel_sees_its_layout_and_a_spelt_out_pool():
     [
         ({"dtype": "int32"}, "Unknown dtype"),
         ({"rank": 4}, "1, 2 or 3"),
-        ({"layout": "NCW"}, "rank=1"),
+        ({"layout": "NCW"}, "rank to 1"),
         ({"dialect": "openvino"}, "answers no case in uint8"),
     ],
 )
 def test_bad_options(options, words):
     with pytest.raises(qv.PoolError, match=words):
         qv.check(qv.avg_pool, **options)
+
+
+def test_a_diagnosis_that_other_answers_contradict_is_doubted():
+    def first_stride_everywhere(pool):
+        return {"stride": pool.stride[0]}
+
+    assert qv.check(with_rules(rounding="half_up")).doubt == ""
+    assert "narrower" in qv.check(with_settings(first_stride_everywhere)).doubt
+    assert "second fault" in qv.check(with_rules(rounding="half_up", overflow="wrap")).doubt
+
+
+def test_a_forgotten_layout_is_suggested():
+    assert "pass layout=" in repr(qv.check(lambda *case: qv.avg_pool(*case, layout="NHWC")))
+
+
+def test_lost_float_precision_fails():
+    assert not qv.check(
+        lambda x, pool, *_: qv.avg_pool(x.astype(np.float16), pool), dtype="float32"
+    )

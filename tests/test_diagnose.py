@@ -123,3 +123,27 @@ def test_a_large_tensor_opens_at_its_first_difference():
 def test_real_values_for_codes_get_a_message():
     with pytest.raises(qv.PoolError, match="quantize"):
         qv.diagnose([1, 2], [0.375], qv.Pool(2), QUANT)
+
+
+@pytest.mark.parametrize(
+    ("quant", "spoil", "words"),
+    [
+        (QUANT, lambda y: y.transpose(0, 2, 3, 1), "transposed by (0, 2, 3, 1)"),
+        (QUANT, lambda y: y[0], "reshaped to (2, 5, 6)"),
+        (None, lambda y: np.rint(y).astype(np.uint8), "with quant"),
+        (None, lambda y: y.astype(np.float16), "float16"),
+    ],
+)
+def test_a_misread_output_gets_a_note(quant, spoil, words):
+    found = qv.diagnose(X, spoil(qv.avg_pool(X, POOL, quant)), POOL, quant)
+    assert found.matches == []
+    assert words in found.notes[0]
+
+
+def test_a_channels_last_tensor_with_a_channels_first_shape_gets_a_note():
+    x = np.random.default_rng(0).integers(0, 256, (1, 8, 8, 32), dtype=np.uint8)
+    y = qv.avg_pool(x, qv.Pool(2), QUANT, dialect="pytorch", layout="NHWC")
+    x, y = x.transpose(0, 3, 1, 2), y.transpose(0, 3, 1, 2)
+    assert "channels-last in memory" in repr(
+        qv.diagnose(x, y, qv.Pool(2), QUANT, dialect="pytorch")
+    )

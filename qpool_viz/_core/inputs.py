@@ -43,7 +43,12 @@ def as_array(x: ArrayLike, name: str = "x") -> Array:
     """Read real numbers without copying them."""
     try:
         array = np.asarray(x)
-    except (ValueError, TypeError, RuntimeError) as error:
+    except (TypeError, RuntimeError) as error:
+        raise PoolError(
+            f"NumPy cannot read {name} ({error}). For a PyTorch tensor t, pass t.detach().float(), "
+            "or if it is quantized, t.int_repr() with qv.Quant(t.q_scale(), t.q_zero_point())."
+        ) from error
+    except ValueError as error:
         raise PoolError(
             f"{name} is not a rectangular array; check that no row is ragged. "
             f"Got {reprlib.repr(x)} ({error})"

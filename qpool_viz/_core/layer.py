@@ -84,7 +84,8 @@ def read_shape(shape: Any, pool: Pool, layout: str | None, dtype: DTypeLike = "f
     """Describe a layer from its input's shape. Codes get scale 1 and zero point 0."""
     check_types(pool, layout)
     sizes = tuple(
-        whole_number("shape", size) for size in (shape if is_sequence(shape) else [shape])
+        whole_number("Each entry of shape", size)
+        for size in (shape if is_sequence(shape) else [shape])
     )
     kind = np.dtype(dtype)
     quant = None if kind.kind == "f" else Quant(1.0, 0)
@@ -95,7 +96,10 @@ def check_types(
     pool: object, layout: object, quant: object = None, out_quant: object = None
 ) -> None:
     if not isinstance(pool, Pool):
-        raise PoolError(f"pool must be a Pool, such as qv.Pool(3, stride=2); got {pool!r:.80}.")
+        raise PoolError(
+            "pool must be a Pool, such as qv.Pool(3, stride=2) or qv.Pool.from_torch(module); "
+            f"got {pool!r:.80}."
+        )
     if not (layout is None or isinstance(layout, str)):
         raise PoolError(f"layout must be a string, such as 'NHWC'; got {layout!r:.80}.")
     for name, given in ("quant", quant), ("out_quant", out_quant):

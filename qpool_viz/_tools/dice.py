@@ -25,8 +25,9 @@ class Dice:
         return items[self.below(len(items))]
 
     def values(self, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
-        low, high = (-100, 100) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        low, high = (-999, 999) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         drawn = np.reshape(
             [low + self.below(high - low + 1) for _ in range(math.prod(shape))], shape
         )
-        return (drawn / 4 if dtype.kind == "f" else drawn).astype(dtype)
+        # These fractions fill a float's digits, so that lost precision shows.
+        return (drawn / 37 if dtype.kind == "f" else drawn).astype(dtype)

@@ -1,46 +1,32 @@
 """A conformance test for someone's own kernel."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
 
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.errors import PoolError
-from qpool_viz._core.inputs import Array, as_array
-from qpool_viz._core.matching import matches, slack_for
+from qpool_viz._core.inputs import Array
 from qpool_viz._core.pool import Pool
 from qpool_viz._core.quant import Quant
 from qpool_viz._tools.diagnosis.diagnose import Diagnosis
-from qpool_viz._tools.diagnosis.search import Search
-from qpool_viz._tools.diagnosis.suspects import Theory
 from qpool_viz._tools.result import Result
 from qpool_viz._views.pictures.picture import Picture
 from qpool_viz._views.scene.state import State
 from qpool_viz._views.scene.values import Values
 
 from .cases import Case
+from .outcomes import Kernel, Outcome, Witnesses, attempt
 from .shrink import distractions, shrink
-from .suite import Suite, Vector
-
-Kernel = Callable[[Array, Pool, Any, Any], ArrayLike]
-
-
-@dataclass(frozen=True, eq=False)
-class _Outcome:
-    vector: Vector
-    verdict: str  # "passed", "skipped", "wrong", or the name of an exception
-    got: Array | None = None
-    error: Exception | None = None
+from .suite import Suite
 
 
 class Counterexample(Picture):
     """A call on which the kernel fails. `got` is None if it raised `error`."""
 
-    def __init__(self, outcome: _Outcome, state: State) -> None:
+    def __init__(self, outcome: Outcome, state: State) -> None:
         vector, self._state = outcome.vector, state
         self.x: Array = vector.x
         self.pool: Pool = vector.case.pool
@@ -78,6 +64,7 @@ class Report(Result):
     failures_by_aim: dict[str, int]
     counterexample: Counterexample | None = None
     diagnosis: Diagnosis | None = None
+    doubt: str = ""  # why the diagnosis may not be the whole story
 
     @property
     def passed(self) -> bool:
@@ -97,7 +84,12 @@ class Report(Result):
             f"Most failures are in the cases aimed at: {aims}.",
             f"Smallest counterexample:\n{self.counterexample}",
         ]
-        return "\n".join([*lines, *[repr(self.diagnosis)] * bool(self.diagnosis)])
+        if self.diagnosis:
+            lines += [*self.diagnosis._findings(), self.doubt]
+        if self.counterexample and self.failed > 0.9 * self.run:
+            letters = self.counterexample._pictured().values.layout.letters
+            lines.append(f"Nearly all fail. x comes as {letters}; pass layout= if that is wrong.")
+        return "\n".join(filter(None, lines))
 
     def _illustration(self) -> State | None:
         return self.counterexample._pictured() if self.counterexample else None
@@ -125,7 +117,7 @@ def check(
     if not callable(fn):
         raise PoolError(f"fn must be a function fn(x, pool, quant, out_quant), got {fn!r:.80}.")
     suite = Suite(dialect, dtype, rank, layout)
-    outcomes = [_attempt(fn, vector) for vector in suite.vectors]
+    outcomes = [attempt(fn, vector) for vector in suite.vectors]
     ran = [outcome for outcome in outcomes if outcome.verdict != "skipped"]
     failures = [outcome for outcome in ran if outcome.verdict != "passed"]
     aims = dict(Counter(failure.vector.case.aim for failure in failures).most_common())
@@ -138,30 +130,17 @@ def check(
     state = State(Values.of(smallest.vector.x, layer), layer.pool, layer.out_quant, suite.dialect)
     if smallest.got is None:
         return Report(*counts, aims, Counterexample(smallest, state))
-    witnesses = _some_of_each_aim(ran)
-    diagnosis = Diagnosis(state, smallest.got, lambda found: _best(found, witnesses, suite.dialect))
-    return Report(*counts, aims, Counterexample(smallest, diagnosis._pictured()), diagnosis)
+    witnesses = Witnesses(ran, suite.dialect)
+    diagnosis = Diagnosis(state, smallest.got, witnesses.narrow)
+    counterexample = Counterexample(smallest, diagnosis._pictured())
+    return Report(*counts, aims, counterexample, diagnosis, witnesses.doubt)
 
 
-def _attempt(fn: Kernel, vector: Vector) -> _Outcome:
-    case = vector.case
-    try:
-        got = as_array(
-            fn(vector.x.copy(), case.pool, case.quant, case.out_quant), "The result"
-        ).copy()
-    except NotImplementedError:
-        return _Outcome(vector, "skipped")
-    except Exception as error:
-        return _Outcome(vector, type(error).__name__, error=error)
-    is_right = matches(got, vector.expected, slack_for(vector.x))
-    return _Outcome(vector, "passed" if is_right else "wrong", got)
-
-
-def _smallest(fn: Kernel, suite: Suite, failure: _Outcome) -> _Outcome:
+def _smallest(fn: Kernel, suite: Suite, failure: Outcome) -> Outcome:
     def still_fails(case: Case) -> bool:
         nonlocal failure
         vector = suite.answer(case)
-        outcome = _attempt(fn, vector) if vector else None
+        outcome = attempt(fn, vector) if vector else None
         if outcome is None or outcome.verdict != failure.verdict:
             return False
         failure = outcome
@@ -169,28 +148,6 @@ def _smallest(fn: Kernel, suite: Suite, failure: _Outcome) -> _Outcome:
 
     shrink(failure.vector.case, still_fails)
     return failure
-
-
-def _some_of_each_aim(outcomes: list[_Outcome]) -> list[_Outcome]:
-    groups: dict[tuple[str, str], list[_Outcome]] = {}
-    for outcome in outcomes:
-        if outcome.got is not None:
-            groups.setdefault((outcome.vector.case.aim, outcome.verdict), []).append(outcome)
-    return [outcome for group in groups.values() for outcome in group[:: 1 + len(group) // 7]]
-
-
-def _best(theories: list[Theory], witnesses: list[_Outcome], base: Dialect) -> list[Theory]:
-    """Many theories fit a tiny case. Keep those that best predict the kernel's other answers."""
-    scores = [0] * len(theories)
-    for witness in witnesses:
-        vector = witness.vector
-        search = Search(vector.x, np.asarray(witness.got), vector.layer, base)
-        by_kind = {suspect.kind: suspect for suspect in search.suspects}
-        for number, theory in enumerate(theories):
-            scores[number] += search.fits(
-                tuple(by_kind[s.kind] for s in theory if s.kind in by_kind)
-            )
-    return [theory for theory, score in zip(theories, scores, strict=True) if score == max(scores)]
 
 
 def _briefly(array: Array) -> str:

@@ -44,7 +44,7 @@ class Suite:
         letters = str(layout or "NC" + "DHW"[-self.rank :]).strip()
         self.layout = read_layout((1,) * len(letters), Pool(1), letters)
         if (spatial := len(self.layout.spatial)) != self.rank:
-            raise PoolError(f"layout={layout!r} has {spatial} spatial axes. Pass rank={spatial}.")
+            raise PoolError(f"layout={layout!r} has {spatial} spatial axes. Set rank to {spatial}.")
         self.vectors = list(filter(None, map(self.answer, all_cases(self.dtype, self.rank))))
         if not self.vectors:
             raise PoolError(

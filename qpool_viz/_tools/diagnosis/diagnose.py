@@ -23,6 +23,7 @@ from qpool_viz._views.explorer.explore import open_explorer
 from qpool_viz._views.scene.state import Rival, State, read_rival, read_state
 
 from .experiment import Experiment, tell_apart
+from .misreadings import misreadings
 from .residue import describe_residue
 from .search import Search
 from .suspects import Theory, runtimes, under
@@ -99,6 +100,11 @@ class Diagnosis(Result):
             (layer, base), [under(t, layer, base) for t in self._theories[:_MOST_TOLD_APART]]
         )
 
+    @cached_property
+    def notes(self) -> list[str]:
+        """Signs that the arrays are not what the call says, such as a transposed `observed`."""
+        return [] if self.nothing_wrong else list(misreadings(self._search))
+
     def explore(self) -> "Explorer":
         """Open the expected output beside the observed one, at the first difference."""
         return open_explorer(self._pictured())
@@ -165,15 +171,16 @@ class Diagnosis(Result):
     def _text(self) -> str:
         if self.nothing_wrong:
             return f"Nothing is wrong: this is what the pool gives on {self._state.dialect.label}."
+        return "\n".join([*self._findings(), *self._fixes(), *(f"Note: {n}" for n in self.notes)])
+
+    def _findings(self) -> list[str]:
         if self.nearest:
-            return "\n".join(
-                [
-                    "No known cause reproduces this output.",
-                    self._difference(),
-                    f"Nearest: {self.nearest.reason}; {self.residue}.",
-                ]
-            )
-        return "\n".join([*self._causes(), *self._named_runtimes(), *self._advice()])
+            nearest = f"Nearest: {self.nearest.reason}; {self.residue}."
+            return ["No known cause reproduces this output.", self._difference(), nearest]
+        lines = [*self._causes(), self._difference()]
+        if named := ", ".join(match.dialect.label for match in self._named):
+            lines.append(f"Runtimes that give exactly this: {named}.")
+        return lines
 
     def _difference(self) -> str:
         search = self._search
@@ -195,42 +202,42 @@ class Diagnosis(Result):
         simplest = min(rating for rating, _ in rated)
         return [match for rating, match in rated if rating == simplest]
 
+    @cached_property
+    def _named(self) -> list[Match]:
+        pairs = zip(self._theories, self.matches, strict=True)
+        return [match for theory, match in pairs if len(theory) == 1 and theory[0].runtime]
+
     def _causes(self) -> list[str]:
         listed = self._listed
         if len(listed) == 1:
-            lines = [f"Cause: {listed[0].reason}.", self._difference()]
-            return lines + [f"Fix: {listed[0].fix}"] * bool(listed[0].fix)
-        lines = [f"Several causes fit this output. The simplest {len(listed)}:"]
-        lines += [f"{n}. {match.reason}" for n, match in enumerate(listed[:_MOST_LISTED], 1)]
-        lines += ["... and the rest in .matches"] * (len(listed) > _MOST_LISTED)
-        fixes = dict.fromkeys(match.fix for match in listed[:_MOST_LISTED])
-        which = "Fix" if len(fixes) == 1 else "Fix for the first"
-        return [*lines, self._difference(), *[f"{which}: {listed[0].fix}"] * bool(listed[0].fix)]
-
-    def _named_runtimes(self) -> list[str]:
-        named = [
-            match
-            for theory, match in zip(self._theories, self.matches, strict=True)
-            if len(theory) == 1 and theory[0].runtime
+            return [f"Cause: {listed[0].reason}."]
+        lines = [f"{n}. {match.reason}" for n, match in enumerate(listed[:_MOST_LISTED], 1)]
+        more = len(self.matches) - len(lines)
+        return [
+            "Several causes fit this output:",
+            *lines,
+            *[f"({more} more in .matches)"] * bool(more),
         ]
-        if not named:
-            return []
-        lines = [f"Runtimes that give exactly this: {', '.join(m.dialect.label for m in named)}."]
-        ways = [m for m in named if m.fix not in ("", self._listed[0].fix) and m.dialect in TODAY]
-        return lines + [f"On {match.dialect.label}: {match.fix}" for match in ways[:1]]
 
-    def _advice(self) -> list[str]:
-        experiment = self.experiment
-        if experiment is None:
-            return ["On this layer they agree on every small input that was tried."] * (
-                len(self._listed) > 1
+    def _fixes(self) -> list[str]:
+        if not self.matches:
+            return []
+        first, lines = self._listed[0], []
+        if first.fix:
+            is_shared = all(match.fix == first.fix for match in self._listed[:_MOST_LISTED])
+            lines.append(f"{'Fix' if is_shared else 'Fix for the first'}: {first.fix}")
+        ways = [m for m in self._named if m.fix not in ("", first.fix) and m.dialect in TODAY]
+        lines += [f"On {match.dialect.label}: {match.fix}" for match in ways[:1]]
+        if experiment := self.experiment:
+            x = experiment.x
+            shown = f"x = {x.tolist()}" if x.size <= _LONGEST_INPUT else f"shape {x.shape}"
+            lines.append(
+                f"Several explanations fit. To tell them apart, run .experiment.x ({shown}) "
+                "and diagnose again."
             )
-        x = experiment.x
-        shown = f"x = {x.tolist()}" if x.size <= _LONGEST_INPUT else f"shape {x.shape}"
-        several = f"Several explanations fit ({len(self.matches)} in .matches). " * (
-            len(self._listed) == 1
-        )
-        return [f"{several}To tell them apart, run .experiment.x ({shown}) and diagnose again."]
+        elif len(self._listed) > 1:
+            lines.append("With this pool, those causes agree on every small input that was tried.")
+        return lines
 
 
 def diagnose(

@@ -18,6 +18,7 @@ def describe_residue(output: Array, observed: Array, plan: Plan, slack: float) -
     with np.errstate(invalid="ignore"):
         gap = np.abs(output[differs].astype(float) - observed[differs]).max()
     size = "by one" if gap == 1 and plan.layer.quant else f"by up to {real(gap)}"
+    size = "(some by being NaN)" if np.isnan(gap) else size
     where = _place(plan.layer.layout.to_planes(differs), plan)
     return f"{differs.sum():,} of {differs.size:,} outputs differ {size}, {where}"
 

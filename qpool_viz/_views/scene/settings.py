@@ -77,7 +77,7 @@ def _out_quant(state: State, **changes: Any) -> State:
 
 def _dtype(state: State, name: Any) -> State:
     old = state.values
-    new = old.retyped(_among("dtype", str(name), TYPES))
+    new = old.retyped(_among("dtype", getattr(name, "__name__", str(name)), TYPES))
     out_quant = (
         new.quant and state.out_quant and moved_to_type(state.out_quant, old.dtype, new.dtype)
     )
