@@ -11,7 +11,7 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from lab import chromium, jupyterlab
 
-EVENTS, ROUNDS = 8, 3
+EVENTS, ROUNDS = 10, 3
 CONTROLS = ("zero point", "padding")
 PREAMBLE = """import numpy as np, qpool_viz as qv
 rng, pool, quant = np.random.default_rng(0), qv.Pool(3, 1, 1), qv.Quant(0.25, 128)
@@ -33,11 +33,21 @@ def draw(padding, zero_point):
             panel.text(column, row, code, ha="center", va="center", size=8)
     plt.show()
 """
+# What any widget pays for the trip to the kernel and back.
+FLOOR = """import ipywidgets as w
+
+label = w.HTML("<i>0</i>")
+sliders = [w.IntSlider(at, description=name) for at, name in ((1, "padding"), (9, "zero point"))]
+for slider in sliders:
+    slider.observe(lambda change: setattr(label, "value", f"<i>{change.new}</i>"), "value")
+w.VBox([*sliders, label])
+"""
 # Name: the cell, and the element that a repaint replaces.
 SUBJECTS = {
     "`interact` + matplotlib, 12x12": (BASELINE, ".jp-RenderedImage img"),
     "Explorer, 12x12": ("qv.explore(small, pool, quant)", ".qv-card"),
     "Explorer, 1x64x224x224": ("qv.explore(large, pool, quant)", ".qv-card"),
+    "A slider that only sets a label": (FLOOR, ".widget-html-content i"),
 }
 
 # From the browser's input event to the end of the frame that shows the change.
@@ -117,7 +127,7 @@ def _row(name: str, times: dict[tuple[str, str], list[float]]) -> str:
     for label in CONTROLS:
         sooner = statistics.median(times[baseline, label]) / statistics.median(times[name, label])
         cells += [_summary(times[name, label]), f"{sooner:.1f}x"]
-    cells += [_summary(times[name, act]) if name != baseline else "-" for act in ("hover", "drag")]
+    cells += [_summary(times[name, act]) if times[name, act] else "-" for act in ("hover", "drag")]
     return f"| {' | '.join(cells)} |"
 
 
@@ -137,7 +147,7 @@ def main() -> None:
                 page.wait_for_selector(selector)
                 for label in CONTROLS:
                     times[name, label] += _control_times(page, selector, label)
-                if source != BASELINE:
+                if selector == ".qv-card":
                     times[name, "hover"] += _hover_times(page)
                     times[name, "drag"].append(_drag_lag(page))
 

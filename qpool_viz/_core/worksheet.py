@@ -57,7 +57,7 @@ class Worksheet:
         value = self._texts[0][position]
         lines = [
             ("sum", f"{self._terms(position)} = {value}"),
-            ("divisor", self._divisor_in_words(position)),
+            ("divisor", self._divisor_words[self._tap_counts[position], divisor]),
         ]
         for (stage, words), texts in zip(self._wordings, self._texts[1:], strict=True):
             previous, value = value, texts[position]
@@ -166,9 +166,13 @@ class Worksheet:
             )
         return terms
 
-    def _divisor_in_words(self, position: int) -> str:
-        plan, divisor = self.plan, self.divisors[position]
-        samples, padding, overhang = self._tap_counts[position]
+    @cached_property
+    def _divisor_words(self) -> dict[tuple[tuple[int, int, int], int], str]:
+        kinds_of_window = set(zip(self._tap_counts, self.divisors, strict=True))
+        return {kind: self._divisor_in_words(*kind[0], kind[1]) for kind in kinds_of_window}
+
+    def _divisor_in_words(self, samples: int, padding: int, overhang: int, divisor: int) -> str:
+        plan = self.plan
         counted, uncounted, total = [count(samples, "sample")], list[str](), samples
         for kind, taps, counts in (
             ("padding", padding, plan.counts_padding),

@@ -5,6 +5,7 @@ from typing import Any
 
 import ipywidgets as w
 import numpy as np
+import traitlets
 
 from qpool_viz._core.plan import Plan
 from qpool_viz._core.worksheet import real
@@ -32,6 +33,11 @@ _FIELDS = {
     "out_scale": ("output scale", "as input"),
     "out_zero_point": ("output zero point", "as input"),
 }
+
+
+class _Slider(w.IntSlider):  # type: ignore[misc]
+    # An echo of each move would travel ahead of the scene, and delay it.
+    value = traitlets.CInt(0).tag(sync=True, echo_update=False)
 
 
 class Controls:
@@ -82,20 +88,20 @@ class Controls:
             "example": make(w.Dropdown, "example", "qv-wider", options=examples),
             "dialect": make(w.Dropdown, "runtime", "qv-wide", options=_RUNTIMES),
             "versus": make(w.Dropdown, "versus", "qv-wide", options=[("nothing", ""), *_RUNTIMES]),
-            "padding": make(w.IntSlider, "padding", max=4),
+            "padding": make(_Slider, "padding", max=4),
             "ceil_mode": make(w.Checkbox, "ceil_mode", indent=False),
             "count_include_pad": make(w.Checkbox, "count_include_pad", indent=False),
-            "zero_point": make(w.IntSlider, "zero point", "qv-wide", max=255),
+            "zero_point": make(_Slider, "zero point", "qv-wide", max=255),
             "hold": make(
                 w.Dropdown, "keeps", options=HOLD, tooltip="What stays as the zero point moves"
             ),
-            "size": make(w.IntSlider, "size", min=1, max=12),
-            "kernel_size": make(w.IntSlider, "kernel", min=1, max=7),
-            "stride": make(w.IntSlider, "stride", min=1, max=5),
+            "size": make(_Slider, "size", min=1, max=12),
+            "kernel_size": make(_Slider, "kernel", min=1, max=7),
+            "stride": make(_Slider, "stride", min=1, max=5),
             "show": make(w.Dropdown, "show", options=SHOW),
-            "batch": make(w.IntSlider, "batch"),
-            "channel": make(w.IntSlider, "channel"),
-            **{f"view_{axis}": make(w.IntSlider, "view") for axis in range(3)},
+            "batch": make(_Slider, "batch"),
+            "channel": make(_Slider, "channel"),
+            **{f"view_{axis}": make(_Slider, "view") for axis in range(3)},
             "dtype": make(w.Dropdown, "type", options=TYPES),
             **{
                 TYPED + name: make(
