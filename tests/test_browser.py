@@ -4,6 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
+import nbformat
 import pytest
 from lab import jupyterlab
 
@@ -140,6 +141,15 @@ def test_a_click_on_the_atlas_opens_the_explorer(lab):
         assert notebook.errors == []
 
 
+def saved_explorers(name):
+    return sum(
+        bool(re.match(r"(Explorer of|[\w-]+ versus) ", output.data["text/plain"]))
+        for cell in nbformat.read(COURSE / name, as_version=4).cells
+        for output in cell.get("outputs", [])
+        if "data" in output
+    )
+
+
 @pytest.mark.parametrize("name", sorted(path.name for path in COURSE.glob("*.ipynb")))
 def test_every_notebook_runs(lab, name):
     with lab.open(name) as notebook:
@@ -148,9 +158,7 @@ def test_every_notebook_runs(lab, name):
         notebook.run_all()
         count = page.locator(".jp-CodeCell").count()
         expect(page.locator(".jp-CodeCell .jp-InputPrompt").last).to_have_text(f"[{count}]:")
-        expect(page.locator(".qv-explorer .qv-working")).to_have_count(
-            len(re.findall(r'"(?:Explorer of|[\w-]+ versus) ', (COURSE / name).read_text()))
-        )
+        expect(page.locator(".qv-explorer .qv-working")).to_have_count(saved_explorers(name))
         assert page.locator('[data-mime-type="application/vnd.jupyter.stderr"]').count() == 0
         assert page.locator('[data-mime-type="application/vnd.jupyter.error"]').count() == 0
         assert notebook.errors == []
