@@ -102,6 +102,13 @@ def test_random_layers(dtype, strip_size, monkeypatch):
             tuned += 1
 
 
+def test_vectors_stay_inside_their_arrays(tmp_path):
+    env = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "random_layers or two_by_two"]
+    run = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    assert run.returncode == 0, run.stdout
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])
 @pytest.mark.parametrize(
     ("shape", "layout", "pool"),
@@ -119,6 +126,26 @@ def test_random_layers(dtype, strip_size, monkeypatch):
 def test_large_inputs(shape, layout, pool, dtype):
     x = random_values(np.random.default_rng(0), shape, dtype)
     assert_agrees(x, plan_of(x, pool, QUANT if dtype == "uint8" else None, layout=layout))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+@pytest.mark.parametrize("channels", [31, 32, 37, 70])
+@pytest.mark.parametrize(
+    "pool",
+    [
+        qv.Pool(2),
+        qv.Pool(2, 1),
+        qv.Pool(2, 3, dilation=(2, 5)),
+        qv.Pool(2, ceil_mode=True),
+        qv.Pool(2, 2, (0, 1), count_include_pad=False),
+        qv.Pool(2, divisor_override=-3),
+    ],
+)
+def test_windows_of_two_by_two(pool, channels, dtype):
+    x = random_values(np.random.default_rng(0), (2, 10, 1201, channels), dtype)
+    if dtype == "float32":
+        x[0, 0, 0, -1], x[0, 7, 9, 0], x[1, 4:6, 4:6] = np.nan, np.inf, 3e38
+    assert_agrees(x, plan_of(x, pool, QUANT if dtype == "uint8" else None, layout="NHWC"))
 
 
 def every_total(taps, dtype):

@@ -80,7 +80,7 @@ def _do(out: Array, x: Array, job: Job, rows: tuple[int, int]) -> bool:
     mean, sum_type, divisor_type = job.arithmetic
     finite = True
     for strip in job.strips:
-        size = strip.band * strip.pitch + 2 * LANES  # with room for what vectors spill
+        size = strip.band * strip.pitch + 3 * LANES  # two vectors may spill, and one aligns
         lines = np.zeros(size, sum_type)
         wide = np.zeros(size, sum_type) if len(strip.widths) else lines
         row_divisors = np.empty(strip.band, divisor_type)
@@ -99,8 +99,9 @@ def _prepare(x: Array, plan: Plan) -> Job:
     only_divisor = math.prod(int(factor[0]) for factor in factors) if is_uniform else None
     arithmetic = choose_arithmetic(plan, only_divisor)
     assert arithmetic is not None
+    real = arithmetic.divisor_type
     strips = [
-        lay_strip(width, outputs, channels, divisors, arithmetic.divisor_type, is_uniform)
+        lay_strip(rows, width, outputs, channels, divisors.astype(real), is_uniform)
         for outputs, divisors in zip(cuts, columns, strict=True)
     ]
     out_shape, restored = [plan.shape[axis] for axis in order], np.argsort(order).tolist()

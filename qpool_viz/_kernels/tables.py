@@ -8,7 +8,6 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.plan import Plan
@@ -48,8 +47,10 @@ class Strip(NamedTuple):
     step: int  # between two taps
     widths: Array  # the stages in which windows are widened beforehand, if they are
     thinning: int  # the stride if there is one channel, else 1
-    moves: Array  # a record for each vector of a band's outputs
-    divisors: Array  # the width's factor of each output's divisor
+    runs: Array  # a record for each run of a band's outputs, whose sums are evenly spaced
+    run_length: int
+    divisors: Array  # the width's factor of each output's divisor; the last stands for the rest
+    is_direct: bool  # every window is 2×2 samples, and every run fills a vector
 
 
 def lay_rows(plan: Plan, depth: Axis, height: Axis, width: Axis, channels: int) -> Rows:
@@ -108,7 +109,7 @@ def column_divisors(plan: Plan, axis: Axis) -> Array:
 
 
 def lay_strip(
-    width: Axis, outputs: range, channels: int, divisors: Array, real: DTypeLike, is_uniform: bool
+    rows: Rows, width: Axis, outputs: range, channels: int, divisors: Array, is_uniform: bool
 ) -> Strip:
     """`is_uniform` says that every output of every row has the same divisor."""
     axis = width.crop(outputs)
@@ -120,18 +121,23 @@ def lay_strip(
     runs = 1 if stride == thinning else axis.outputs
     run = axis.outputs * channels // runs
     pitch = _round_up(cells, thinning) * channels
-    band = max(1, BAND_SIZE // pitch) if axis.outputs == width.outputs else 1
+    is_direct = bool(
+        axis.kernel == 2
+        and len(read) == cells
+        and thinning == 1
+        and run >= LANES
+        and ((rows.table["layers"] == 1) & (rows.table["count"] == 2)).all()
+    )
+    band = max(1, BAND_SIZE // pitch) if axis.outputs == width.outputs and not is_direct else 1
     # Widening costs about as much as ten taps, at every column.
     direct_cost = axis.kernel * runs * _round_up(run * thinning, LANES)
     widens = thinning > 2 or direct_cost > 10 * _round_up(pitch, LANES)
 
-    varies = len(divisors) > 1
-    spread = 2 if thinning == 2 else 1  # other strides are thinned before the moves
+    spread = 2 if thinning == 2 else 1  # other strides are thinned while widening
     shape = band, runs, run
     if is_uniform and runs == 1 and run * thinning == pitch:
         shape = 1, 1, band * run  # the lines leave no gaps, so a vector may span several
-    moves = _moves(shape, (pitch // thinning * spread, stride * channels, spread), varies)
-    per_lane = np.repeat(divisors, channels) if varies else divisors
+    per_lane = np.repeat(divisors, channels) if len(divisors) > 1 else divisors
     return Strip(
         start=read.start * channels,
         length=len(read) * channels,
@@ -144,22 +150,22 @@ def lay_strip(
         step=min(axis.dilation, cells) * channels,
         widths=np.array(_widths(axis.kernel) if widens else [], np.int64),
         thinning=thinning,
-        moves=moves,
-        divisors=np.concatenate([per_lane, per_lane[-1:].repeat(LANES)]).astype(real),
+        runs=_runs(*shape, pitch // thinning * spread, stride * channels),
+        run_length=shape[2],
+        divisors=np.concatenate([per_lane, per_lane[-1:].repeat(LANES)]),
+        is_direct=is_direct,
     )
 
 
 @lru_cache(maxsize=16)  # the strips of a long row are nearly all alike
-def _moves(shape: tuple[int, int, int], strides: tuple[int, int, int], varies: bool) -> Array:
-    """Cover a band's outputs, lines × runs × run, with vectors. `strides` lead to their sums."""
-    lines, runs, run = shape
-    slot, index, lane = np.ogrid[:lines, :runs, :run:LANES]
-    column = index * run + lane
+def _runs(lines: int, runs: int, length: int, line_step: int, run_step: int) -> Array:
+    """List a band's outputs, lines × runs × length. The steps lead to their sums."""
+    slot, index = np.ogrid[:lines, :runs]
     return _records(
-        source=slot * strides[0] + index * strides[1] + lane * strides[2],
-        target=slot * runs * run + column,
+        source=slot * line_step + index * run_step,
+        target=(slot * runs + index) * length,
         slot=slot,
-        column=column if varies else 0,  # in the strip's divisors
+        column=index * length,  # in the strip's divisors
     )
 
 

@@ -8,6 +8,7 @@ For a band of output rows, small enough to stay in the processor's cache:
 
 A row holds its pixels' channels side by side, so one loop serves every layout. Each step works on
 whole vectors and may run past the end of a row; what it spills there is overwritten later.
+Windows of 2×2 samples skip the lines.
 """
 
 import numpy as np
@@ -39,7 +40,10 @@ def pool_strip(
 
     `x` and `out` are flat. `lines`, `wide` and `row_divisors` are scratch, and `lines` starts as 0.
     """
-    lines = lines[-np.intp(lines.ctypes.data) % 64 // lines.itemsize :]  # start on a cache line
+    if strip.is_direct:
+        return add_directly(x, rows, strip, mean, first, stop, lines, out)
+    skip = -np.intp(lines.ctypes.data) % 64 // lines.itemsize  # to start on a cache line
+    lines = lines[skip : skip + len(lines) - LANES]  # as long wherever it was allocated
     widens, finite = len(strip.widths) > 0, True
     for top in range(first, stop, strip.band):
         band = min(strip.band, stop - top)
@@ -166,15 +170,60 @@ def widen(lines: Array, wide: Array, size: int, strip: Strip) -> None:
 def add_across(
     source: Array, taps: int, strip: Strip, mean: Mean, row_divisors: Array, out: Array
 ) -> bool:
-    """Write a band's outputs, a vector at a time. Return whether all sums were finite."""
+    """Write a band's outputs. Return whether all sums were finite."""
+    # Each call is compiled into a loop of its own, with no test left of the constants.
+    if strip.thinning == 2:
+        if taps == 2:
+            return write_runs(source, 2, 2, strip, mean, row_divisors, out)
+        if taps == 3:
+            return write_runs(source, 3, 2, strip, mean, row_divisors, out)
+        return write_runs(source, taps, 2, strip, mean, row_divisors, out)
+    if taps == 2:
+        return write_runs(source, 2, 1, strip, mean, row_divisors, out)
+    if taps == 3:
+        return write_runs(source, 3, 1, strip, mean, row_divisors, out)
+    return write_runs(source, taps, 1, strip, mean, row_divisors, out)
+
+
+@inlined
+def write_runs(
+    source: Array, taps: int, spread: int, strip: Strip, mean: Mean, row_divisors: Array, out: Array
+) -> bool:
+    """With a `spread` of 2, only every second sum is an output."""
     zero, finite = vector(0, source.dtype), True
-    for move in strip.moves:
-        if move.target >= len(out):  # the last band is shorter
-            break
-        total = add_few_taps(zero, source, move.source, strip.step, taps)
-        if strip.thinning == 2:
-            total = evens(total, add_few_taps(zero, source, move.source + LANES, strip.step, taps))
-        divisor = load(strip.divisors, move.column) * row_divisors[move.slot]
-        store_clipped(out, move.target, take_mean(mean, total, divisor))
-        finite &= is_finite(total)
+    for run in strip.runs:
+        lane, length = 0, min(strip.run_length, len(out) - run.target)  # the last band is shorter
+        at, target, column = run.source, run.target, run.column
+        row_divisor = row_divisors[run.slot]
+        while lane < length:
+            total = add_few_taps(zero, source, at, strip.step, taps)
+            if spread == 2:
+                total = evens(total, add_few_taps(zero, source, at + LANES, strip.step, taps))
+            divisor = load(strip.divisors, min(column + lane, len(strip.divisors) - LANES))
+            store_clipped(out, target + lane, take_mean(mean, total, divisor * row_divisor))
+            finite &= is_finite(total)
+            lane, at = lane + LANES, at + spread * LANES
+    return finite
+
+
+@part
+def add_directly(
+    x: Array, rows: Rows, strip: Strip, mean: Mean, first: int, stop: int, lines: Array, out: Array
+) -> bool:
+    """Pool windows of 2×2 samples, which are quicker to add than a line is to write."""
+    base, finite = vector(-4 * rows.zero_point, lines.dtype), True
+    for number in range(first, stop):
+        plane, index = divmod(number, len(rows.table))
+        row = rows.table[index]
+        start = plane * rows.plane_size + row.first + strip.start
+        out_start = number * rows.out_length + strip.out_start
+        divisor = load(strip.divisors, 0) * row.divisor
+        for run in strip.runs:
+            at, target = start + run.source, out_start + run.target
+            for ahead in range(0, strip.run_length, LANES):
+                lane = min(ahead, strip.run_length - LANES)  # the last vector ends with the run
+                left = add_few_taps(base, x, at + lane, rows.step, 2)
+                total = add_few_taps(left, x, at + lane + strip.step, rows.step, 2)
+                store_clipped(out, target + lane, take_mean(mean, total, divisor))
+                finite &= is_finite(total)
     return finite
