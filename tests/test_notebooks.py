@@ -49,6 +49,13 @@ def test_saved_form(name):
             assert "image/png" in output.data
 
 
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_no_cell_hides_its_value_with_a_semicolon(name):
+    """nbval keeps no history, where IPython looks for the semicolon. End in plt.show()."""
+    for cell in NOTEBOOKS[name].cells:
+        assert cell.cell_type != "code" or not cell.source.rstrip().endswith(";")
+
+
 def test_links_lead_to_notebooks_and_the_index_has_them_all():
     def links(notebook):
         return {
