@@ -12,7 +12,7 @@ from ._core.plan import Plan, declare, make_plan
 from ._core.pool import Pool
 from ._core.pooling import plan_for, run
 from ._core.quant import Quant
-from ._dialects.catalogue import find_dialect
+from ._runtimes.catalogue import find_dialect
 
 
 def avg_pool(

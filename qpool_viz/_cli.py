@@ -114,7 +114,7 @@ def _lab(options: argparse.Namespace) -> int:
 
 
 def _scan(options: argparse.Namespace) -> int:
-    from ._tools.scanning.scan import scan
+    from ._models.scan import scan
 
     shapes = {name: shape if len(shape) > 1 else shape[0] for name, shape in options.shape}
     found = scan(options.model, dialects=_names(options.runtimes), shapes=shapes)
@@ -123,7 +123,7 @@ def _scan(options: argparse.Namespace) -> int:
 
 
 def _vectors(options: argparse.Namespace) -> int:
-    from ._tools.conformance.suite import Suite
+    from ._analysis.conformance.suite import Suite
 
     path = options.output
     if path and path.exists() and not options.overwrite:
@@ -137,6 +137,6 @@ def _vectors(options: argparse.Namespace) -> int:
 
 
 def _verify(options: argparse.Namespace) -> int:
-    from ._live.verify import verify
+    from ._verify.verify import verify
 
     return not verify(_names(options.runtimes), options.cases, options.seed, options.record)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from qpool_viz._live.rows import arguments as arguments
-from qpool_viz._live.rows import mismatch as mismatch
+from qpool_viz._verify.rows import arguments as arguments
+from qpool_viz._verify.rows import mismatch as mismatch
 
 DATA = Path(__file__).parent / "data"
 RECORDED = sorted(path.name.removesuffix(".jsonl.gz") for path in DATA.glob("recordings/*.gz"))

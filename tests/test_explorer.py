@@ -6,7 +6,7 @@ import oracle
 import pytest
 
 import qpool_viz as qv
-from qpool_viz._views.explorer.examples import EXAMPLES
+from qpool_viz._display.explorer.examples import EXAMPLES
 
 QUANT = qv.Quant(0.25, 128)
 

@@ -7,12 +7,12 @@ import pytest
 from recordings import DATA, REPORTS, rows_of
 
 import qpool_viz as qv
-from qpool_viz._dialects.today import TODAY
-from qpool_viz._live import verify as live
-from qpool_viz._live.recorder import ask, questions
-from qpool_viz._live.rows import mismatch
-from qpool_viz._live.targets import RUNTIMES, TARGETS
-from qpool_viz._live.verify import verdict, verify
+from qpool_viz._runtimes.today import TODAY
+from qpool_viz._verify import verify as live
+from qpool_viz._verify.recorder import ask, questions
+from qpool_viz._verify.rows import mismatch
+from qpool_viz._verify.targets import RUNTIMES, TARGETS
+from qpool_viz._verify.verify import verdict, verify
 
 QUESTION = ("id", "dialect", "layout", "dtype", "input", "pool", "quant", "out_quant")
 

@@ -9,7 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
 
 import qpool_viz as qv
-from qpool_viz._tools.scanning.scan import scan
+from qpool_viz._models.scan import scan
 
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
 PLAIN = {"kernel_shape": [2, 2], "strides": [2, 2]}
@@ -317,7 +317,7 @@ def test_bad_input(model, options, message):
 
 def test_without_onnx(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    monkeypatch.delitem(sys.modules, "qpool_viz._tools.scanning.pools", raising=False)
+    monkeypatch.delitem(sys.modules, "qpool_viz._models.pools", raising=False)
     with pytest.raises(qv.PoolError, match="needs the onnx package"):
         scan("model.onnx")
 

@@ -11,7 +11,7 @@ from qpool_viz._core.pool import Pool
 from qpool_viz._core.pooling import run
 from qpool_viz._core.quant import Quant
 from qpool_viz._core.windows import Axis
-from qpool_viz._views.scene.state import State, read_state
+from qpool_viz._display.scene.state import State, read_state
 
 from .exercise import Exercise, Mistake, Question
 

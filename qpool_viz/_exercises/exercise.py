@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from qpool_viz._views.scene.state import State
+from qpool_viz._display.scene.state import State
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from qpool_viz._analysis.result import Result
 from qpool_viz._core.errors import PoolError, unknown
 from qpool_viz._core.inputs import as_array
-from qpool_viz._tools.result import Result
-from qpool_viz._views.scene.state import State
+from qpool_viz._display.scene.state import State
 
 from .course import EXERCISES
 from .exercise import Exercise, Mistake, Question

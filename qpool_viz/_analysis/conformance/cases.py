@@ -1,0 +1,169 @@
+"""The conformance cases: deterministic, smallest first, and each aimed at a kind of fault."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qpool_viz._analysis.dice import Dice
+from qpool_viz._core.inputs import Array
+from qpool_viz._core.pool import Pool
+from qpool_viz._core.quant import Quant
+
+Geometry = tuple[int, int, int, int, int]  # of one axis: size, kernel, stride, before, after
+
+_POINT: Geometry = (1, 1, 1, 0, 0)
+_PAIR: Geometry = (2, 2, 2, 0, 0)
+_GEOMETRIES: dict[str, list[Geometry]] = {
+    "plain windows": [_PAIR, (3, 2, 1, 0, 0), (4, 3, 1, 0, 0), (4, 1, 2, 0, 0), (5, 2, 3, 0, 0)],
+    "padding": [
+        (1, 2, 1, 1, 1),
+        (2, 2, 1, 1, 1),
+        (3, 3, 1, 1, 1),
+        (5, 3, 2, 1, 1),
+        (2, 5, 1, 2, 2),
+    ],
+    "uneven padding": [
+        (2, 2, 1, 0, 1),
+        (2, 2, 1, 1, 0),
+        (4, 3, 2, 0, 1),
+        (3, 4, 1, 1, 2),
+        (3, 3, 2, 2, 1),
+    ],
+    "overhang": [(3, 2, 2, 0, 0), (4, 3, 2, 1, 1), (4, 3, 3, 0, 0), (2, 3, 2, 0, 0)],
+    "dropped window": [(3, 2, 2, 1, 1), (2, 3, 3, 1, 1), (2, 1, 2, 0, 0), (4, 2, 2, 0, 1)],
+    "window without samples": [(1, 1, 1, 1, 1)],
+}
+_AROUND_VECTORS = (7, 8, 9, 15, 16, 17, 31, 32, 33)
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    aim: str
+    planes: Array  # N, C, spatial
+    pool: Pool  # spelt per axis, with padding as pairs
+    quant: Quant | None
+    out_quant: Quant | None
+
+
+def all_cases(dtype: np.dtype[Any], rank: int) -> list[Case]:
+    maker = _Maker(dtype, rank)
+    cases = [*maker.geometry(), *maker.options(), *maker.vector_ends(), *maker.large_windows()]
+    if dtype.kind != "f":
+        cases += [*maker.ties(), *maker.quantization()]
+    cases += maker.mixtures()
+    return sorted(cases, key=lambda case: (case.planes.size, np.prod(case.pool.kernel_size)))
+
+
+class _Maker:
+    def __init__(self, dtype: np.dtype[Any], rank: int) -> None:
+        self.dtype, self.rank, self.dice = dtype, rank, Dice(rank)
+        limits = np.iinfo("int8" if dtype.kind == "f" else dtype)
+        self.low, self.high = int(limits.min), int(limits.max)
+        self.middle = (self.low + self.high + 1) // 2
+        self.odd = self.middle + 37
+        self.zero_points = (self.odd, self.middle, self.middle - 27, self.low, self.high, 0, 1)
+
+    def case(
+        self,
+        aim: str,
+        axes: Sequence[Geometry],
+        *,
+        planes: tuple[int, int] = (1, 1),
+        values: Any = None,
+        zero_point: int | None = None,
+        scale: float = 0.25,
+        out: tuple[float, int] | None = None,
+        **options: Any,
+    ) -> Case:
+        """Make a case from its last axes. Those left out have one cell."""
+        axes = [*[_POINT] * self.rank, *axes][-self.rank :]
+        sizes, kernel, stride, before, after = zip(*axes, strict=True)
+        options.setdefault("dilation", (1,) * self.rank)
+        pool = Pool(kernel, stride, list(zip(before, after, strict=True)), **options)
+        x = self.dice.values((*planes, *sizes), self.dtype)
+        if values is not None:
+            x[...] = values
+        if self.dtype.kind == "f":
+            return Case(aim, x, pool, None, None)
+        # Scales are exact in float32, so that a kernel may also use them in float64.
+        quant = Quant(float(np.float32(scale)), self.odd if zero_point is None else zero_point)
+        return Case(aim, x, pool, quant, Quant(float(np.float32(out[0])), out[1]) if out else quant)
+
+    def flags(self) -> Iterator[dict[str, Any]]:
+        for ceil_mode, counts in itertools.product((False, True), (True, False)):
+            yield {"ceil_mode": ceil_mode, "count_include_pad": counts}
+
+    def geometry(self) -> Iterator[Case]:
+        for aim, geometries in _GEOMETRIES.items():
+            for axis, flags in itertools.product(geometries, self.flags()):
+                alone = [(axis, *[_POINT] * after) for after in range(self.rank)]
+                for axes in dict.fromkeys([*alone, (axis,) * self.rank]):
+                    yield self.case(aim, axes, **flags)
+        for padded, flags in itertools.product(range(self.rank), self.flags()):
+            axes = tuple((3, 2, 1, int(a == padded), int(a == padded)) for a in range(self.rank))
+            yield self.case("per-axis padding", axes, **flags)
+
+    def options(self) -> Iterator[Case]:
+        for flags in self.flags():
+            for override in (1, 5, -3):
+                axes = [(4, 3, 2, 1, 1)] * min(self.rank, 2)
+                yield self.case("divisor_override", axes, divisor_override=override, **flags)
+            for dilation in dict.fromkeys([(2,) * self.rank, (1, 2, 3)[-self.rank :]]):
+                for axis in ((4, 2, 1, 0, 0), (5, 2, 2, 1, 1)):
+                    yield self.case("dilation", [axis] * self.rank, dilation=dilation, **flags)
+
+    def vector_ends(self) -> Iterator[Case]:
+        for length, (kernel, stride, pad) in itertools.product(
+            _AROUND_VECTORS, ((2, 2, 0), (3, 1, 1), (3, 2, 1), (2, 1, 0))
+        ):
+            short = (kernel, kernel, stride, pad, pad)
+            counts: dict[str, Any] = {
+                "count_include_pad": (kernel, stride) != (3, 1) or length % 2 == 0
+            }
+            yield self.case("channel count", [short] * 2, planes=(1, length), **counts)
+            # Vector loops run over the input's row or the output's.
+            for width in {length, (length - 1) * stride + kernel - 2 * pad}:
+                yield self.case("row width", [short, (width, *short[1:])], **counts)
+        yield self.case("batch", [(3, 2, 1, 0, 0)] * self.rank, planes=(2, 3))
+
+    def large_windows(self) -> Iterator[Case]:
+        for side in {1: (130, 300, 600), 2: (12, 17, 25), 3: (6, 7, 9)}[self.rank]:
+            axes = [(side, side, 1, 0, 0)] * self.rank
+            for values, zero_point in ((self.high, self.low), (self.low, self.high), (None, 1)):
+                yield self.case("large window", axes, values=values, zero_point=zero_point)
+
+    def ties(self) -> Iterator[Case]:
+        for zero_point, rows, kernel in itertools.product((self.middle, self.odd), (1, 2), (2, 6)):
+            for first in (-4, -3, -2, -1, 0, 1, 2):
+                values = zero_point + first + np.arange(kernel) % 2
+                axes = [(rows, rows, rows, 0, 0), (kernel, kernel, kernel, 0, 0)]
+                yield self.case("tie", axes, values=values, zero_point=zero_point)
+        for zero_point, scale in itertools.product(self.zero_points, (1.0, 0.1)):
+            yield self.case("tie", [(24, 2, 1, 0, 0)], zero_point=zero_point, scale=scale)
+
+    def quantization(self) -> Iterator[Case]:
+        shapes = [_PAIR, (3, 3, 1, 1, 1), (4, 3, 2, 1, 1), (5, 4, 1, 2, 2)]
+        for axis in shapes:
+            axes = [axis] * 2
+            for zero_point in self.zero_points:
+                yield self.case("zero point", axes, zero_point=zero_point, ceil_mode=True)
+                yield self.case("zero point", axes, zero_point=zero_point)
+            for out in ((0.5, self.odd), (0.25, self.middle), (1.0, 1), (0.37, self.middle - 27)):
+                yield self.case("output quantization", axes, out=out)
+            for values in (self.low, self.high, None):
+                yield self.case("saturation", axes, values=values, out=(1 / 16, self.middle))
+
+    def mixtures(self) -> Iterator[Case]:
+        geometries, dice = list(itertools.chain(*_GEOMETRIES.values()))[:-1], self.dice
+        for _ in range(60):
+            yield self.case(
+                "mixture",
+                [dice.pick(geometries) for _ in range(self.rank)],
+                planes=(1, 1 + dice.below(2)),
+                zero_point=dice.pick(self.zero_points),
+                out=dice.pick([None, None, (0.5, self.odd), (0.19, self.middle)]),
+                **dice.pick(list(self.flags())),
+            )

@@ -1,0 +1,93 @@
+"""Open the explorer or the atlas. The widget libraries load only here, on the first call."""
+
+from typing import TYPE_CHECKING
+
+from numpy.typing import ArrayLike
+
+from qpool_viz._core.dialect import Dialect
+from qpool_viz._core.errors import unknown
+from qpool_viz._core.inputs import Array, flag
+from qpool_viz._core.layer import check_types
+from qpool_viz._core.pool import Pool
+from qpool_viz._core.quant import Quant
+from qpool_viz._display.scene.atlas import TYPES, Chart
+from qpool_viz._display.scene.state import State, read_state
+from qpool_viz._runtimes.catalogue import find_dialect
+
+from .examples import DEFAULT_POOL, QUANT, sample_codes
+
+if TYPE_CHECKING:
+    from .atlas import Atlas
+    from .widget import Explorer
+
+
+def explore(
+    x: ArrayLike | None = None,
+    pool: Pool | None = None,
+    quant: Quant | None = None,
+    out_quant: Quant | None = None,
+    *,
+    dialect: str | Dialect = "ideal",
+    versus: str | Dialect | ArrayLike | None = None,
+    layout: str | None = None,
+) -> "Explorer":
+    """Return a widget that shows which samples and which divisor each output uses.
+
+    >>> explorer = explore([6, 12, 18, 24], Pool(3, 2, 1), dialect="pytorch", versus="openvino")
+    >>> explorer.set(ceil_mode=True)
+    >>> explorer.result
+    array([ 6., 18., 12.])
+
+    Every argument is optional. `versus` is a second runtime, or an output to set beside the first.
+    """
+    if all(given is None for given in (x, pool, quant, out_quant, versus, layout)) and (
+        dialect == "ideal"
+    ):
+        return open_explorer(None)
+    pool = DEFAULT_POOL if pool is None else pool
+    if x is None:
+        check_types(pool, layout, quant, out_quant)
+        x, layout = _sample_input(pool, quant or QUANT, layout)
+        quant = quant or QUANT
+    return open_explorer(read_state(x, pool, quant, out_quant, dialect, versus, layout))
+
+
+def atlas(
+    first: str | Dialect = "pytorch",
+    second: str | Dialect = "openvino",
+    *,
+    ceil_mode: bool = True,
+    count_include_pad: bool = True,
+    dtype: str = "float32",
+) -> "Atlas":
+    """Return a map of the 1-D layers on which two runtimes differ. A click opens the explorer.
+
+    >>> atlas("pytorch", "openvino").verdicts[4, 3, 2, 1]  # size, kernel, stride, padding
+    'divisor'
+    """
+    from .atlas import Atlas
+
+    if dtype not in TYPES:
+        raise unknown("dtype", dtype, TYPES)
+    flags = flag("ceil_mode", ceil_mode), flag("count_include_pad", count_include_pad)
+    return Atlas(Chart(find_dialect(first), find_dialect(second), *flags, dtype))
+
+
+def open_explorer(state: State | None) -> "Explorer":
+    from .widget import Explorer
+
+    return Explorer(state and state.but(values=state.values.copied()))
+
+
+def _sample_input(pool: Pool, quant: Quant, layout: str | None) -> tuple[Array, str]:
+    ranks = [len(setting) for setting in vars(pool).values() if isinstance(setting, tuple)]
+    letters = layout or "DHW"[-max(ranks, default=2) :]
+    codes = sample_codes(*(2 if letter in "NCnc" else 4 for letter in letters))
+    dtype = (
+        "uint8"
+        if 0 <= quant.zero_point < 256
+        else "int8"
+        if quant.zero_point in range(-128, 0)
+        else "int16"
+    )
+    return quant.quantize((codes - 128.0) * quant.scale, dtype), letters

@@ -1,0 +1,29 @@
+"""TVM Relax with the default llvm target. Codes go in as plain integers."""
+
+import numpy as np
+import tvm
+from tvm import relax
+
+from qpool_viz._core.inputs import Array
+from qpool_viz._verify.case import Case
+
+VERSION = tvm.__version__
+
+
+def relax_llvm(case: Case) -> Array:
+    planes = tvm.runtime.tensor(np.ascontiguousarray(case.planes))
+    x = relax.Var("x", relax.TensorType(case.planes.shape, case.x.dtype.name))
+    builder = relax.BlockBuilder()
+    with builder.function("main", [x]):
+        y = getattr(relax.op.nn, f"avg_pool{case.layer.rank}d")(
+            x,
+            pool_size=case.per_axis("kernel"),
+            strides=case.per_axis("stride"),
+            padding=case.per_axis("before") + case.per_axis("after"),
+            dilation=case.per_axis("dilation"),
+            ceil_mode=case.layer.pool.ceil_mode,
+            count_include_pad=case.layer.pool.count_include_pad,
+        )
+        builder.emit_func_output(builder.emit(y))
+    machine = relax.VirtualMachine(tvm.compile(builder.get(), target="llvm"), tvm.cpu())
+    return np.asarray(machine["main"](planes).numpy())

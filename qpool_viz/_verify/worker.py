@@ -1,0 +1,43 @@
+"""The child process: it reads rows on stdin, and writes one answer for each on stdout."""
+
+import importlib
+import json
+import os
+import sys
+from collections.abc import Callable
+
+from qpool_viz._core.inputs import Array
+from qpool_viz._core.layer import read_input
+from qpool_viz._runtimes.catalogue import DIALECTS
+
+from .case import Case, Skipped
+from .rows import Row, arguments, as_lists
+from .targets import TARGETS
+
+
+def answer(row: Row, adapter: Callable[[Case], Array]) -> Row:
+    x, layer = read_input(*arguments(row), row["layout"])
+    try:
+        planes = adapter(Case(x, layer, DIALECTS[row["dialect"]]))
+    except Skipped as reason:
+        return {"skipped": str(reason)}
+    except Exception as error:  # each runtime refuses with types of its own
+        return {"refused": " ".join(f"{type(error).__name__}: {error}".split())[:300]}
+    if not planes.size:
+        return {"output": [], "hazard": "empty output"}
+    return {"output": as_lists(layer.layout.from_planes(planes))}
+
+
+def main(dialect: str) -> None:
+    # Runtimes print from native code, so the answers get stdout to themselves.
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    target = TARGETS[dialect]
+    module = importlib.import_module(f"qpool_viz._verify.adapters.{target.runtime}")
+    print(json.dumps({"recorded_on": f"{target.runtime} {module.VERSION}"}), file=answers)
+    for line in sys.stdin:
+        print(json.dumps(answer(json.loads(line), getattr(module, target.adapter))), file=answers)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
