@@ -15,6 +15,7 @@ from ._core.pool import Pool
 from ._core.quant import Quant
 from ._core.rules import Lanes, When
 from ._display.explorer.explore import atlas, explore
+from ._exercises.exercise import Exercise
 from ._exercises.grading import grade
 from ._models.scan import Scan, scan
 from ._runtimes.catalogue import DIALECTS
@@ -24,6 +25,7 @@ __all__ = [
     "Comparison",
     "Diagnosis",
     "Dialect",
+    "Exercise",
     "Lanes",
     "NotModelled",
     "Pool",

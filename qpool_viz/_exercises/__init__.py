@@ -1,1 +1,1 @@
-"""The course's exercises, and how an answer is graded."""
+"""Exercises, how an answer is graded, and the course's own exercises."""

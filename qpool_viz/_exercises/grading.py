@@ -1,28 +1,33 @@
-"""Grade an answer on many inputs, and meet a wrong one with a picture and a hint."""
+"""Grade an answer on every input, and explain the first one on which it is wrong."""
 
-import copy
 import inspect
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from qpool_viz._analysis.result import Result
-from qpool_viz._core.errors import PoolError, unknown
-from qpool_viz._core.inputs import as_array
-from qpool_viz._display.scene.state import State
+from qpool_viz._core.errors import unknown
 
+from .answers import (
+    Arguments,
+    Reply,
+    ask,
+    failing_line,
+    first_difference,
+    matches,
+    shown,
+    shown_arguments,
+)
 from .course import EXERCISES
-from .exercise import Exercise, Mistake, Question
+from .exercise import Exercise
 
 
 @dataclass(frozen=True, repr=False)
 class Grade(Result):
-    """`status` is "right", "wrong" or "not attempted"."""
+    """`status` is "right", "wrong" or "not attempted", and `message` is the feedback."""
 
     status: str
     message: str
-    _state: State | None = None
+    _picture: Any = None
 
     @property
     def passed(self) -> bool:
@@ -34,101 +39,102 @@ class Grade(Result):
     def _text(self) -> str:
         return self.message
 
-    def _illustration(self) -> State | None:
-        return self._state
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        super()._ipython_display_()
+        if self._picture is not None:
+            display(self._picture)
 
 
-def grade(name: str, answer: Any) -> Grade:
-    """Grade the answer to one of the course's exercises. A wrong answer never raises.
+_NOT_ATTEMPTED = Grade(
+    "not attempted", "Not attempted yet. Replace the ... with your answer, and run the cell again."
+)
 
-    >>> grade("windows.size", lambda size, kernel, stride, padding, dilation: ...)
-    Not attempted yet. Replace the ... with your answer, and run the cell again.
+
+def grade(name: str | Exercise, answer: Any) -> Grade:
+    """Grade an answer. A wrong answer gets feedback, and never raises an exception.
+
+    >>> grade("tour.last", 6)
+    Right.
+    >>> grade(Exercise(lambda n: n // 2, [4, 5], hint="Round down."), lambda n: n / 2)
+    Not quite.
+    For n=5, your answer is 2.5, and the right one is 2.
+    Hint: Round down.
+
+    Parameters
+    ----------
+    name
+        The name of one of the course's exercises, or an `Exercise` of your own.
+    answer
+        A function if the exercise has several inputs, and otherwise the value that it asks for.
     """
-    if name not in EXERCISES:
+    if not isinstance(name, Exercise) and str(name) not in EXERCISES:
         raise unknown("exercise", name, EXERCISES)
-    exercise = EXERCISES[name]
-    questions = list(exercise.questions())
-    if answer is not ... and (problem := _malformed(answer, questions[0])):
+    exercise = name if isinstance(name, Exercise) else EXERCISES[name]
+    if answer is ...:
+        return _NOT_ATTEMPTED
+    if problem := _wrong_form(answer, exercise._arguments):
         return Grade("wrong", problem)
-    replies = [_reply(answer, question) for question in questions]
-    if answer is ... or all(r is ... or isinstance(r, NotImplementedError) for r in replies):
-        words = "Not attempted yet. Replace the ... with your answer, and run the cell again."
-        return Grade("not attempted", words)
-    for question, reply in zip(questions, replies, strict=True):
-        if not _same(reply, exercise.answer(question.state)):
-            likely = (m for m in exercise.mistakes if _explains(m, exercise, questions, replies))
-            return _wrong(exercise, question, reply, next(likely, None))
-    return Grade(
-        "right", f"Right, on all {len(questions)} inputs." if len(questions) > 1 else "Right."
-    )
+    replies = [ask(answer, arguments) for arguments in exercise._arguments]
+    if all(r.value is ... or isinstance(r.value, NotImplementedError) for r in replies):
+        return _NOT_ATTEMPTED
+    for index, right in enumerate(exercise._right_answers):
+        if not matches(replies[index].value, right, exercise.tolerance):
+            return _feedback(exercise, answer, replies, index)
+    return Grade("right", f"Right, on all {len(replies)} inputs." if replies[1:] else "Right.")
 
 
-def _malformed(answer: Any, question: Question) -> str:
-    if not question.arguments:
-        return "This one asks for a number, not a function." if callable(answer) else ""
+def _wrong_form(answer: Any, inputs: list[Arguments]) -> str:
+    if len(inputs) == 1:
+        return "This one asks for a number or a value, not a function." if callable(answer) else ""
     try:
-        inspect.signature(answer).bind(*question.arguments)
+        inspect.signature(answer).bind(*inputs[0])
     except (TypeError, ValueError):
-        return f"Pass the function itself, uncalled. It takes ({', '.join(question.arguments)})."
+        return f"Pass your function without calling it. It takes ({', '.join(inputs[0])})."
     return ""
 
 
-def _reply(answer: Any, question: Question) -> Any:
-    try:
-        arguments = copy.deepcopy(list(question.arguments.values()))
-        with np.errstate(all="ignore"):
-            return answer(*arguments) if callable(answer) else answer
-    except Exception as error:
-        return error
+def _feedback(exercise: Exercise, answer: Any, replies: list[Reply], index: int) -> Grade:
+    arguments, right = exercise._arguments[index], exercise._right_answers[index]
+    value = replies[index].value
+    your = f"For {shown_arguments(arguments)}, your" if replies[1:] else "Your"
+    printed = replies[index].printed.rstrip()
+    printed = printed and f"It printed:\n{printed:.2000}"
+    if isinstance(value, Exception):
+        error = f"{your} function raises {type(value).__name__}: {value}"
+        return Grade("wrong", _lines("Not quite.", error, failing_line(value, answer), printed))
+    truth = f"and the right one is {shown(right)}" if exercise.reveal else "which is wrong"
+    facts = _lines(f"{your} answer is {shown(value)}, {truth}.", printed)
+    if value is None:
+        return Grade("wrong", _lines("Not quite.", facts, "Hint: Does it end in a return?"))
+    hints = (h for h, mistake in exercise.mistakes.items() if _agrees(mistake, exercise, replies))
+    hint = next(hints, exercise.hint)
+    details = _lines(facts, hint and f"Hint: {hint}")
+    picture = _picture(exercise, arguments, first_difference(value, right, exercise.tolerance))
+    if exercise.starter and _agrees(exercise.starter, exercise, replies):
+        return Grade("not attempted", _lines("Not fixed yet.", details), picture)
+    return Grade("wrong", _lines("Not quite.", details), picture)
 
 
-def _same(reply: Any, right: Any) -> bool:
-    try:
-        given = as_array(reply)
-    except PoolError:
-        return False
-    if isinstance(right, bool):
-        given = given.astype(bool)
-    has_shape = given.squeeze().shape == np.squeeze(right).shape
-    return has_shape and np.allclose(given.squeeze(), np.squeeze(right), 0, 0.006, equal_nan=True)
-
-
-def _explains(
-    mistake: Mistake, exercise: Exercise, questions: list[Question], replies: list[Any]
-) -> bool:
-    for question, reply in zip(questions, replies, strict=True):
-        try:
-            if not _same(reply, exercise.answer(mistake.made_in(question.state))):
+def _agrees(mistake: Any, exercise: Exercise, replies: list[Reply]) -> bool:
+    """Say whether the student's replies are the mistake's, wherever the mistake has an answer."""
+    compared = False
+    for arguments, reply in zip(exercise._arguments, replies, strict=True):
+        value = ask(mistake, arguments).value
+        if not isinstance(value, Exception):
+            if not matches(reply.value, value, exercise.tolerance):
                 return False
-        except PoolError:  # under the mistake, this layer has no output
-            continue
-    return True
+            compared = True
+    return compared
 
 
-def _wrong(exercise: Exercise, question: Question, reply: Any, mistake: Mistake | None) -> Grade:
-    right = exercise.answer(question.state)
-    given = ", ".join(f"{name}={_shown(value)}" for name, value in question.arguments.items())
-    verb = "raises" if isinstance(reply, Exception) else "is"
-    where = f"For {given}, your" if given else "Your"
-    facts = f"{where} answer {verb} {_shown(reply)}, and the right one is {_shown(right)}."
-    hint = "Does the function end in a return?" if reply is None else (mistake or exercise).hint
-    state = _pinned_at_difference(question.state, reply, right)
-    if mistake and mistake.is_starter:
-        return Grade("not attempted", f"Not mended yet.\n{facts}\nHint: {hint}", state)
-    return Grade("wrong", f"Not quite.\n{facts}\nHint: {hint}", state)
+def _picture(exercise: Exercise, arguments: Arguments, at: int) -> Any:
+    if exercise.picture is None or not exercise.reveal:
+        return None
+    wants_index = "at" in inspect.signature(exercise.picture).parameters.keys() - arguments.keys()
+    return exercise.picture(*arguments.values(), **({"at": at} if wants_index else {}))
 
 
-def _pinned_at_difference(state: State, reply: Any, right: Any) -> State:
-    if isinstance(right, np.ndarray) and isinstance(reply, list | tuple | np.ndarray):
-        wrong = (i for i, pair in enumerate(zip(reply, right, strict=False)) if not _same(*pair))
-        return state.but(pinned=(next(wrong, len(right) - 1),))
-    return state
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        items = ", ".join(map(_shown, value))
-        return f"[{items}]" if isinstance(value, list) else f"({items})"
-    if isinstance(value, np.ndarray | np.generic):
-        return _shown(value.tolist())
-    return f"{value:.6g}" if isinstance(value, float) else f"{value!r:.200}"
+def _lines(*lines: str) -> str:
+    return "\n".join(filter(None, lines))

@@ -1,0 +1,85 @@
+"""Call a student's function safely, and compare and print what it returns."""
+
+import contextlib
+import copy
+import io
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+Arguments = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The value that an answer gave for one input, or the exception that it raised."""
+
+    value: Any
+    printed: str = ""
+
+
+def ask(answer: Any, arguments: Arguments) -> Reply:
+    """Pass the arguments by position, so that a student may rename the parameters."""
+    printed = io.StringIO()
+    try:
+        with np.errstate(all="ignore"), contextlib.redirect_stdout(printed):
+            value = answer(*copy.deepcopy(list(arguments.values()))) if callable(answer) else answer
+    except Exception as error:
+        value = error
+    return Reply(value, printed.getvalue())
+
+
+def matches(given: Any, right: Any, tolerance: float) -> bool:
+    given, right = _plain(given), _plain(right)
+    if isinstance(right, list):
+        return (
+            isinstance(given, list)
+            and len(given) == len(right)
+            and all(matches(*pair, tolerance) for pair in zip(given, right, strict=True))
+        )
+    if isinstance(right, str):
+        return isinstance(given, str) and given.strip().casefold() == right.strip().casefold()
+    if isinstance(right, int | float) and isinstance(given, int | float):
+        if isinstance(right, bool):
+            return bool(given) == right
+        both_nan = given != given and right != right
+        return both_nan or right - tolerance <= given <= right + tolerance
+    return bool(given == right)
+
+
+def first_difference(given: Any, right: Any, tolerance: float) -> int:
+    """Return the index of the first wrong entry of a list, or else -1 for the last."""
+    given, right = _plain(given), _plain(right)
+    pairs = zip(given, right, strict=False) if type(given) is type(right) is list else ()
+    return next((i for i, pair in enumerate(pairs) if not matches(*pair, tolerance)), -1)
+
+
+def _plain(value: Any) -> Any:
+    """Turn arrays and tuples into lists, and a list of one entry into that entry."""
+    value = value.tolist() if hasattr(value, "tolist") and not isinstance(value, type) else value
+    if isinstance(value, list | tuple | range):
+        return _plain(value[0]) if len(value) == 1 else list(value)
+    return value
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, np.ndarray | np.generic):
+        return shown(value.tolist())
+    if isinstance(value, list | tuple):
+        items = ", ".join([*map(shown, value[:40]), *["..."] * (len(value) > 40)])
+        return f"[{items}]" if isinstance(value, list) else f"({items})"
+    return f"{value:.10g}" if isinstance(value, float) else f"{value!r:.200}"
+
+
+def shown_arguments(arguments: Arguments) -> str:
+    return ", ".join(f"{name}={shown(value)}" for name, value in arguments.items())
+
+
+def failing_line(error: BaseException, function: Callable[..., Any]) -> str:
+    """Quote the last line that ran in the file or cell where `function` was written."""
+    file = getattr(getattr(function, "__code__", None), "co_filename", None)
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
+    return f"Line {frames[-1].lineno}: {frames[-1].line}".rstrip(": ") if frames else ""

@@ -1,0 +1,179 @@
+"""Plausible wrong answers to each of the course's exercises, with words that the hint must hold.
+
+These are written as a student would write them, apart from the mistakes that an exercise knows.
+"""
+
+from math import ceil, floor
+
+import numpy as np
+
+
+def steps(n, k, s, p):
+    return ceil((n + 2 * p - k) / s)
+
+
+def split(total):
+    return total // 2, total - total // 2
+
+
+def blur(padded, kernel, rounding=np.rint):
+    return rounding(np.convolve(padded, np.ones(kernel), "valid") / kernel)
+
+
+def clip(code):
+    return np.clip(code, 0, 255)
+
+
+def away(mean):
+    return np.sign(mean) * floor(abs(mean) + 0.5)
+
+
+def same_sizes(sizes, stride, padding):
+    return [
+        (n + 2 * p - 2) // stride == (n + 2 * padding[0] - 2) // stride
+        for n, p in zip(sizes, padding, strict=True)
+    ]
+
+
+WRONG_ANSWERS = {
+    "tour.last": [
+        (4, "overhang, which never counts"),
+        (12, "padding counts by default"),
+        (9, "before the last"),
+        (6.5, "starts on the 12"),
+    ],
+    "tour.pool": [
+        (lambda x, k, s: np.convolve(x, np.ones(k) / k, "valid"), "move by the stride"),
+        (lambda x, k, s: np.convolve(x, np.ones(k), "valid")[::s], "These are sums"),
+        (lambda x, k, s: [np.mean(x[i : i + k]) for i in range(0, len(x), s)], "off the end"),
+        (lambda x, k, s: [sum(x[i : i + k]) / k for i in range(0, len(x) - k, s)], "one short"),
+        (lambda x, k, s: np.convolve(x, np.ones(k), "valid")[::s] // k, "the mean"),
+        (lambda x, k, s: np.convolve(x, np.ones(k) / k, "valid")[::k], "Windows start"),
+        (lambda x, k, s: [np.median(x[i : i + k]) for i in range(0, len(x) - k + 1, s)], "mean"),
+        (lambda x, k, s: np.array(x.mean()), "Windows start"),
+    ],
+    "windows.size": [
+        (lambda n, k, s, p, d: (n + 2 * p - k) // s + 1, "left out the dilation"),
+        (lambda n, k, s, p, d: (n + 2 * p - d * (k - 1) - 1) // s, "add 1"),
+        (lambda n, k, s, p, d: (n + 2 * p - k * d) // s + 1, "no gap after"),
+        (lambda n, k, s, p, d: (n + 2 * p - k * d + (d > 1)) // s + 1, "dilated window spans"),
+        (lambda n, k, s, p, d: (n + 2 * p - (k if d == 1 else 2 * k - 1)) // s + 1, "spans"),
+        (lambda n, k, s, p, d: (n + 2 * p - k - (d - 1) * 2) // s + 1, "spans"),
+        (lambda n, k, s, p, d: (n + p - d * (k - 1) - 1) // s + 1, "padding once"),
+        (lambda n, k, s, p, d: ceil((n + 2 * p - d * (k - 1) - 1) / s) + 1, "rounded up"),
+        (lambda n, k, s, p, d: (n + 2 * p - d * (k - 1) - 1) / s + 1, "whole steps"),
+    ],
+    "windows.same": [
+        (lambda n, k, s: (k // 2, k // 2), "What sticks out"),
+        (lambda n, k, s: ((k - 1) // 2, k // 2), "only at stride 1"),
+        (lambda n, k, s: split(max(0, (ceil(n / s) - 1) * s + k - n))[::-1], "goes after"),
+        (lambda n, k, s: split((ceil(n / s) - 1) * s + k - n), "negative. Raise it"),
+        (lambda n, k, s: split(abs((ceil(n / s) - 1) * s + k - n)), "never negative"),
+        (lambda n, k, s: split(max(0, k - s)), "What sticks out"),
+        (lambda n, k, s: split(max(0, (n // s - 1) * s + k - n)), "ceil(size / stride)"),
+    ],
+    "padding.corner": [(50, "left out"), (30, "1-D"), (8, "Count the samples"), (32, "Count")],
+    "padding.divisor": [
+        (lambda at, k, n, on: k, "only the samples count"),
+        (lambda at, k, n, on: min(at + k, n) - max(at, 0), "padding counts too"),
+        (lambda at, k, n, on: k if on else min(k, k + at), "either end"),
+        (lambda at, k, n, on: k if on else k + at if at < 0 else min(k, n - at), "at both"),
+        (lambda at, k, n, on: k if on else min(at + k, n - 1) - max(at, 0), "size - 1"),
+    ],
+    "ceil.size": [
+        (lambda n, k, s, p: steps(n, k, s, p) + 1, "Drop the last window"),
+        (lambda n, k, s, p: (n + 2 * p - k) // s + 1, "floor mode"),
+        (lambda n, k, s, p: (m := steps(n, k, s, p)) + (m * s <= n + p), "starts at size"),
+        (lambda n, k, s, p: (m := steps(n, k, s, p)) + (m * s < n), "-padding"),
+        (lambda n, k, s, p: (m := steps(n, k, s, p)) + (m * s < n + 2 * p), "-padding"),
+        (lambda n, k, s, p: (m := steps(n, k, s, p)) + (not p or m * s < n + p), "without"),
+    ],
+    "ceil.divisor": [
+        (lambda at, k, n, p: min(at + k, n) - max(at, 0), "padding off as well"),
+        (lambda at, k, n, p: min(at + k, n + p) - max(at, 0), "before the input"),
+        (lambda at, k, n, p: min(k, n + 2 * p - at), "size + padding"),
+        (lambda at, k, n, p: min(k, n - at), "size + padding"),
+        (lambda at, k, n, p: k - (at + k > n + p), "size + padding"),
+    ],
+    "zero_point.corner": [(35, "code 0"), (140, "in the divisor"), (10, "back"), (120, "by 4")],
+    "zero_point.kernel": [
+        (lambda c, k, z: blur(np.pad(c, k // 2, constant_values=128), k), "not always code 128"),
+        (lambda c, k, z: blur(np.pad(c, k // 2, mode="edge"), k), "real zero"),
+        (lambda c, k, z: blur(np.pad(c, k // 2), k) + z, "real zero"),
+        (lambda c, k, z: blur(np.pad(c - z, k // 2), k), "Only the padding"),
+        (lambda c, k, z: blur(np.pad(c, k // 2, constant_values=z), k, np.floor), "nearest"),
+        (lambda c, k, z: blur(np.pad(c, 1, constant_values=z), k), "Only the padding"),
+    ],
+    "rounding.code": [
+        (lambda c, z: round(c.mean()), "before you add the zero point"),
+        (lambda c, z: floor((c - z).mean() + 0.5) + z, "every tie upward"),
+        (lambda c, z: c.sum() // len(c), "rounds down"),
+        (lambda c, z: int((c - z).mean()) + z, "truncates"),
+        (lambda c, z: away((c - z).mean()) + z, "ties to even"),
+        (lambda c, z: c.mean(), "round with"),
+        (lambda c, z: round((c.astype(np.uint8) - np.uint8(z)).mean()) + z, "Average"),
+    ],
+    "rounding.requantize": [
+        (lambda c, z, r, o: clip(np.rint((c - z).mean() * r + o)), "Round before"),
+        (lambda c, z, r, o: min(255, round((c - z).mean() * r) + o), "either end"),
+        (lambda c, z, r, o: clip(round((c - z).sum() // len(c) * r) + o), "floored the mean"),
+        (lambda c, z, r, o: clip(round(round((c - z).mean()) * r) + o), "rounded the mean"),
+        (lambda c, z, r, o: clip(round((c - 128).mean() * r) + o), "not always 128"),
+        (lambda c, z, r, o: clip(int((c - z).mean() * r) + o), "truncates"),
+        (lambda c, z, r, o: np.uint8(clip((c - z).mean() * r + o)), "rounds down"),
+        (lambda c, z, r, o: clip(round((c - z).mean() * r) + z), "each step"),
+        (lambda c, z, r, o: clip(round((c - z).mean() / r) + o), "each step"),
+        (lambda c, z, r, o: clip(away((c - z).mean() * r) + o), "ties to even"),
+        (lambda c, z, r, o: np.clip(round((c - z).mean() * r), -128, 127) + o, "each step"),
+    ],
+    "runtimes.openvino": [(30, "PyTorch's answer"), (60, "Padding counts"), (110 / 3, "the 60")],
+    "runtimes.litert": [
+        (lambda c: round(c.mean()), "even number"),
+        (lambda c: np.floor(c.mean() + 0.5), "negative tie"),
+        (lambda c: int(c.mean() + 0.5), "positive mean"),
+        (lambda c: int(c.mean()), "truncates"),
+        (lambda c: away(sum(c) / len(c)), "overflows int8"),
+        (lambda c: away(c.astype(np.int8).sum(dtype=np.int8) / len(c)), "overflows int8"),
+        (lambda c: np.sign(c.mean()) * ceil(abs(c.mean())), "ties upward"),
+    ],
+    "atlas.shape": [
+        (lambda n, k, s, p: False, "never drops"),
+        (lambda n, k, s, p: steps(n, k, s, p) * s - p > n, "starts at size"),
+        (lambda n, k, s, p: steps(n, k, s, p) * s >= n, "- padding"),
+        (lambda n, k, s, p: (n + 2 * p - k) % s != 0, "When does PyTorch drop"),
+        (lambda n, k, s, p: p > 0 and steps(n, k, s, p) * s - p >= n, "When does PyTorch drop"),
+    ],
+    "atlas.divisor": [
+        (lambda n, k, s, p: (n + 2 * p - k) % s != 0, "Without padding"),
+        (lambda n, k, s, p: p > 0, "not enough"),
+        (lambda n, k, s, p: p > 0 and (n - k) % s != 0, "partial last step"),
+        (lambda n, k, s, p: p > 0 and (n + 2 * p - k) % s == 1, "partial last step"),
+    ],
+    "pytorch.trigger": [
+        (lambda p, on, z, d: p and on and z, "divisor_override"),
+        (lambda p, on, z, d: p and on and z > 0 and not d, "negative zero point"),
+        (lambda p, on, z, d: p and on and not d, "zero point 0"),
+        (lambda p, on, z, d: p and z and not d, "not counted"),
+        (lambda p, on, z, d: on and z and not d, "Each of the four"),
+    ],
+    "caffe2.crop": [
+        (lambda n, k, s, p: 0, "Sometimes"),
+        (lambda n, k, s, p: steps(n, k, s, p) * s - p >= n, "both ways"),
+        (lambda n, k, s, p: p > 0 and steps(n, k, s, p) * s - p >= n, "From where"),
+        (lambda n, k, s, p: steps(n, k, s, p) * s - p == n and p > 0, "From where"),
+    ],
+    "tvm.overhang": [(8, "current TVM"), (32, "flag off"), (32 / 9, "divide by"), (18, "starts")],
+    "tvm.shape": [
+        (lambda sizes, s, p: p[0] == p[1] == p[2], "the stride can also"),
+        (lambda sizes, s, p: sum(p) == 0, "same on every axis"),
+        (lambda sizes, s, p: any(same_sizes(sizes, s, p)[1:]), "all three axes"),
+        (lambda sizes, s, p: same_sizes(sizes, s, p)[2], "all three axes"),
+        (lambda sizes, s, p: len({2 * pad // s for pad in p}) == 1, "each axis's size"),
+    ],
+    "acl.window": [
+        (lambda c, p, o, z, on: round((sum(c) + p * z) / (len(c) + p * on)), "not counted"),
+        (lambda c, p, o, z, on: round(sum(c) / (len(c) + p * on)), "dark frame"),
+        (lambda c, p, o, z, on: round(np.mean([*c, *[z] * (p * on + o)])), "in neither"),
+        (lambda c, p, o, z, on: round(np.mean([*c, *[z] * p])), "both or in neither"),
+    ],
+}
