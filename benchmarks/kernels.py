@@ -19,8 +19,9 @@ import numpy as np
 
 import qpool_viz as qv
 from qpool_viz._core.layer import read_input
-from qpool_viz._core.pooling import plan_for, run
+from qpool_viz._core.plan import make_plan
 from qpool_viz._kernels import launch
+from qpool_viz._kernels.choose import run
 from qpool_viz._kernels.compiler import bound
 from qpool_viz._kernels.tuned import pool_strip
 
@@ -87,7 +88,9 @@ def profile() -> None:
     rows = []
     for case in [*NETWORK, *variants(NETWORK[3:], dtype="float32")]:
         x, pool = case.random_input(), qv.Pool(case.kernel, case.stride, case.padding)
-        plan = plan_for(*read_input(x, pool, case.quant, None, case.layout), qv.DIALECTS["ideal"])
+        plan = make_plan(
+            read_input(x, pool, case.quant, None, case.layout)[1], qv.DIALECTS["ideal"]
+        )
         numba.set_num_threads(1)
         spy = mock.Mock(wraps=pool_strip)
         with mock.patch.object(launch, "bound", return_value=spy):

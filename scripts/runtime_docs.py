@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from qpool_viz import DIALECTS, Dialect, When
-from qpool_viz._core.conditions import CONDITIONS, LIMITS
 from qpool_viz._core.dialect import departures
-from qpool_viz._core.rules import CHOICES, LISTS, describe
+from qpool_viz._core.rules import CHOICES, CONDITIONS, LIMITS, LISTS, describe
 
 PAGE = Path(__file__).parent.parent / "docs" / "runtimes.md"
 MARK = "<!-- The rest of this page is written by `python scripts/runtime_docs.py`. -->"
@@ -37,7 +36,7 @@ def _bullets(head: str, rule: str, value: Any, depth: int) -> Iterator[str]:
     bullet = f"{'  ' * depth}- {head}:"
     if isinstance(value, When):
         yield bullet
-        yield from _bullets(f"if {CONDITIONS[value.condition][0]}", rule, value.then, depth + 1)
+        yield from _bullets(f"if {CONDITIONS[value.condition].words}", rule, value.then, depth + 1)
         yield from _bullets("otherwise", rule, value.otherwise, depth + 1)
     elif rule in LISTS:
         yield f"{bullet} {_names(value) or 'nothing'}"
@@ -53,7 +52,7 @@ def _vocabulary() -> Iterator[str]:
         (
             (f"`{rule}`" if index == 0 else "", f"`{choice}`", words)
             for rule, choices in CHOICES.items()
-            for index, (choice, words) in enumerate(choices.items())
+            for index, (choice, (words, *_)) in enumerate(choices.items())
         ),
     )
     yield (
@@ -69,8 +68,8 @@ def _names(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
-def _glossary(head: tuple[str, str], entries: Mapping[str, tuple[str, object]]) -> str:
-    return _table(head, ((f"`{name}`", words) for name, (words, _) in entries.items()))
+def _glossary(head: tuple[str, str], entries: Mapping[str, Any]) -> str:
+    return _table(head, ((f"`{name}`", words) for name, (words, *_) in entries.items()))
 
 
 def _table(head: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:

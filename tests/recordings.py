@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from qpool_viz._verify.rows import arguments as arguments
-from qpool_viz._verify.rows import mismatch as mismatch
+from qpool_viz._analysis.cases.case import Case
+from qpool_viz._analysis.cases.case import mismatch as mismatch
 
 DATA = Path(__file__).parent / "data"
 RECORDED = sorted(path.name.removesuffix(".jsonl.gz") for path in DATA.glob("recordings/*.gz"))
@@ -21,6 +21,11 @@ REPORTS = {
 def rows_of(name):
     with gzip.open(DATA / "recordings" / f"{name}.jsonl.gz") as lines:
         return [json.loads(line) for line in lines]
+
+
+def arguments(row):
+    case = Case.from_row(row)
+    return case.x, case.pool, case.quant, case.out_quant
 
 
 def recorded_output(row):

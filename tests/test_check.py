@@ -183,7 +183,7 @@ def test_a_diagnosis_that_other_answers_contradict_is_doubted():
 
     assert qv.check(with_rules(rounding="half_up")).doubt == ""
     assert "narrower" in qv.check(with_settings(first_stride_everywhere)).doubt
-    assert "second fault" in qv.check(with_rules(rounding="half_up", overflow="wrap")).doubt
+    assert "second bug" in qv.check(with_rules(rounding="half_up", overflow="wrap")).doubt
 
 
 def test_a_forgotten_layout_is_suggested():

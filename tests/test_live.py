@@ -4,13 +4,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from recordings import DATA, REPORTS, rows_of
+from recordings import DATA, REPORTS, mismatch, rows_of
 
 import qpool_viz as qv
-from qpool_viz._runtimes.today import TODAY
+from qpool_viz._runtimes.catalogue import CURRENT
 from qpool_viz._verify import verify as live
 from qpool_viz._verify.recorder import ask, questions
-from qpool_viz._verify.rows import mismatch
 from qpool_viz._verify.targets import RUNTIMES, TARGETS
 from qpool_viz._verify.verify import verdict, verify
 
@@ -28,7 +27,7 @@ def totals(printed):
 
 
 def test_every_dialect_of_today_has_a_target():
-    assert list(TARGETS) == [dialect.name for dialect in TODAY]
+    assert list(TARGETS) == [dialect.name for dialect in CURRENT]
 
 
 def test_cases_depend_only_on_the_seed():

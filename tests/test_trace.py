@@ -40,7 +40,7 @@ def test_the_working_is_written_out():
         "  round      1, ties to even -> 1",
         "  zero point 1 + 128 = 129",
         "  clamp      129 to 0..255 -> 129",
-        "  means      (129-128) × 0.25 = 0.25",
+        "  real value (129-128) × 0.25 = 0.25",
     ]
 
 

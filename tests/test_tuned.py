@@ -15,11 +15,10 @@ import numpy as np
 import pytest
 
 import qpool_viz as qv
-from qpool_viz._core import pooling
-from qpool_viz._core.arithmetic import pool_plainly
 from qpool_viz._core.layer import read_input
-from qpool_viz._core.plan import _remembered
-from qpool_viz._kernels import launch, means, tables, threads
+from qpool_viz._core.plan import _remembered, make_plan
+from qpool_viz._kernels import choose, launch, means, tables, threads
+from qpool_viz._kernels.choose import run_steps
 
 QUANT = qv.Quant(0.05, 120)
 
@@ -27,7 +26,7 @@ QUANT = qv.Quant(0.05, 120)
 @pytest.fixture
 def everything_is_large(monkeypatch):
     """Send small inputs down the tuned path too, in several threads."""
-    monkeypatch.setattr(pooling, "MANY_ELEMENTS", 0)
+    monkeypatch.setattr(choose, "MANY_ELEMENTS", 0)
     monkeypatch.setattr(launch, "BYTES_PER_THREAD", 256)
     monkeypatch.setattr(launch, "thread_count", lambda: 3)
     _remembered.cache_clear()  # a plan keeps the path that it was first given
@@ -35,14 +34,18 @@ def everything_is_large(monkeypatch):
     _remembered.cache_clear()
 
 
+def takes_tuned_path(plan):
+    return isinstance(choose.whole_job_kernel(plan), launch.TunedPool)
+
+
 def plan_of(x, pool, quant=None, out_quant=None, layout=None, dialect="ideal"):
     array, layer = read_input(x, pool, quant, out_quant, layout)
-    return pooling.plan_for(array, layer, qv.DIALECTS.get(dialect, dialect))
+    return make_plan(layer, qv.DIALECTS.get(dialect, dialect), array)
 
 
 def assert_agrees(x, plan):
-    assert pooling.takes_tuned_path(plan)
-    got, expected = pooling.run(x, plan), pool_plainly(x, plan)
+    assert takes_tuned_path(plan)
+    got, expected = choose.run(x, plan), run_steps(x, plan)
     assert got.flags.c_contiguous
     if plan.layer.quant:
         np.testing.assert_array_equal(got, expected, str(plan.layer), strict=True)
@@ -97,7 +100,7 @@ def test_random_layers(dtype, strip_size, monkeypatch):
             plan = plan_of(x, pool, quant, layout=layout)
         except qv.PoolError:
             continue
-        if pooling.takes_tuned_path(plan):
+        if takes_tuned_path(plan):
             assert_agrees(x, plan)
             tuned += 1
 
@@ -184,7 +187,7 @@ def test_int16_sums_beyond_32_bits():
 
 def test_a_ratio_that_float64_cannot_hold_takes_the_plain_path():
     x = np.zeros((300, 300), np.uint8)
-    assert not pooling.takes_tuned_path(plan_of(x, qv.Pool(3), QUANT, qv.Quant(1e-30, 0)))
+    assert not takes_tuned_path(plan_of(x, qv.Pool(3), QUANT, qv.Quant(1e-30, 0)))
 
 
 @pytest.mark.parametrize("pool", [qv.Pool(3, 1, 1), qv.Pool(2), qv.Pool(21, 1, 10)])
@@ -206,8 +209,8 @@ def test_float32_sums_neither_overflow_nor_drift(value, pool):
 def test_float64_keeps_its_precision():
     x = 1 + 1e-9 * random_values(np.random.default_rng(0), (200, 200), "float64")
     plan = plan_of(x, qv.Pool(9, 2, 4))
-    assert pooling.takes_tuned_path(plan)
-    np.testing.assert_allclose(pooling.run(x, plan), pool_plainly(x, plan), rtol=1e-14)
+    assert takes_tuned_path(plan)
+    np.testing.assert_allclose(choose.run(x, plan), run_steps(x, plan), rtol=1e-14)
 
 
 @pytest.mark.parametrize(
@@ -254,8 +257,8 @@ def test_rules_choose_the_path(rule, is_tuned):
     x = random_values(np.random.default_rng(0), (200, 201), "uint8")
     dialect = qv.DIALECTS["ideal"].replace(**rule)
     plan = plan_of(x, qv.Pool(4, 4, 1, ceil_mode=True), QUANT, dialect=dialect)
-    assert pooling.takes_tuned_path(plan) == is_tuned
-    np.testing.assert_array_equal(pooling.run(x, plan), pool_plainly(x, plan))
+    assert takes_tuned_path(plan) == is_tuned
+    np.testing.assert_array_equal(choose.run(x, plan), run_steps(x, plan))
 
 
 @pytest.mark.usefixtures("everything_is_large")
@@ -269,14 +272,14 @@ def test_float_dialects():
             plan = plan_of(x, pool, layout=layout, dialect=name)
         except qv.PoolError:
             continue
-        if pooling.takes_tuned_path(plan):
+        if takes_tuned_path(plan):
             assert_agrees(x, plan)
             names.add(name)
     assert len(names) > 3
 
 
 def test_a_small_input_does_not_wait_for_the_tuned_kernel():
-    assert not pooling.takes_tuned_path(plan_of(np.zeros((1, 3, 64, 64)), qv.Pool(5, 1, 2)))
+    assert not takes_tuned_path(plan_of(np.zeros((1, 3, 64, 64)), qv.Pool(5, 1, 2)))
 
 
 def test_tasks_run_side_by_side_and_report_errors():

@@ -1,1 +1,1 @@
-"""Questions about a pool: trace, compare, diagnose, check, rewrite and scan."""
+"""Questions about a pool, answered as plain results. Nothing here knows how they are shown."""

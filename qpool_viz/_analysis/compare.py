@@ -1,33 +1,19 @@
 """One layer on many runtimes."""
 
-import html
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from qpool_viz._core.dialect import Dialect, rules_for
-from qpool_viz._core.errors import PoolError
+from qpool_viz._core.dialect import Dialect
+from qpool_viz._core.errors import NotModelled, PoolError
 from qpool_viz._core.inputs import Array
-from qpool_viz._core.matching import differing, matches, slack_for
-from qpool_viz._core.plan import Plan, type_name
-from qpool_viz._core.pool import Pool
-from qpool_viz._core.pooling import run
-from qpool_viz._core.quant import Quant
-from qpool_viz._display.explorer.explore import open_explorer
-from qpool_viz._display.palette import COLOURS
-from qpool_viz._display.scene.grids import labels
-from qpool_viz._display.scene.state import State, read_rival, read_state
-from qpool_viz._runtimes.catalogue import find_dialects
-from qpool_viz._runtimes.causes import Causes, departure
-from qpool_viz._runtimes.today import IDEAL, TODAY
+from qpool_viz._kernels.choose import run
 
-from .result import Result
-
-if TYPE_CHECKING:
-    from qpool_viz._display.explorer.widget import Explorer
+from .cases.case import Case
+from .causes import Causes, departure
+from .difference import Prediction
+from .worksheet import count, real
 
 _MOST_ROWS, _MOST_COLUMNS = 12, 20
 
@@ -43,73 +29,64 @@ class Group:
     causes: list[str] = field(default_factory=list)
 
 
-class Comparison(Result):
-    """`groups` of runtimes that agree, their `outputs` by name, and the others' `refusals`."""
-
-    def __init__(self, state: State, dialects: Iterable[Dialect]) -> None:
-        self._state, self._slack = state, slack_for(state.values.x)
-        self._dialects = {dialect.name: dialect for dialect in dialects}
+class PlainComparison:
+    def __init__(self, case: Case, dialects: Iterable[Dialect]) -> None:
+        self._case, self._dialects = case, {dialect.name: dialect for dialect in dialects}
+        self._predictions: dict[str, Prediction] = {}
         self.groups: list[Group] = []
         self.outputs: dict[str, Array] = {}
         self.refusals: dict[str, PoolError] = {}
-        plans = {}
         for name, dialect in self._dialects.items():
             try:
-                plans[name] = state.but(dialect=dialect).plan()
+                self._predictions[name] = case.replace(dialect=dialect).predict()
             except PoolError as error:
                 self.refusals[name] = error
             else:
-                self._place(name, self._run(plans[name]))
+                self._place(name, self._predictions[name].output)
         for group in self.groups[1:]:
-            self._explain(group, plans[self.groups[0].names[0]], plans)
+            self._explain(group)
 
     @property
     def agree(self) -> bool:
         """Whether all the runtimes that give an output give the same one."""
         return len(self.groups) == 1
 
-    def explore(self, versus: str | None = None) -> "Explorer":
-        """Open the first group beside the runtime `versus`, or beside the second group."""
-        names = [group.names[0] for group in self.groups] or list(self._dialects)
-        other = versus or (names[1] if len(names) > 1 else None)
-        rival = read_rival(self._dialects.get(other or "", other), self._state.values.x.ndim)
-        state = self._state.but(dialect=self._dialects[names[0]], rival=rival)
-        marks = [g.differs for g in self.groups if other in g.names and g.differs.any()]
-        return open_explorer(state.at(np.argwhere(marks[0])[0].tolist()) if marks else state)
-
-    def _run(self, plan: Plan) -> Array:
-        return run(self._state.values.x, plan)
+    def _leader(self, group: Group) -> Prediction:
+        return self._predictions[group.names[0]]
 
     def _place(self, name: str, output: Array) -> None:
-        self.outputs[name] = output
+        self.outputs[name], differences = output, []
         for group in self.groups:
-            if matches(output, group.output, self._slack):
+            differences.append(self._leader(group).difference(output))
+            if not differences[-1]:
                 group.names.append(name)
                 return
-        first = self.groups[0].output if self.groups else output
-        shared = tuple(slice(min(sizes)) for sizes in zip(first.shape, output.shape, strict=True))
-        differs = np.ones(output.shape, bool)
-        differs[shared] = differing(output[shared], first[shared], self._slack)
-        self.groups.append(Group([name], output, differs))
+        marks = differences[0].marks(output.shape) if differences else np.zeros(output.shape, bool)
+        self.groups.append(Group([name], output, marks))
 
-    def _explain(self, group: Group, first: Plan, plans: dict[str, Plan]) -> None:
+    def _explain(self, group: Group) -> None:
+        first, leader = self._leader(self.groups[0]).plan, self._leader(group)
         names_by_phrase: dict[str, dict[str, None]] = {}
-        for plan in map(plans.__getitem__, group.names):
-            causes = Causes(self._state.layer, first, plan, self._run)
-            rules = causes.needed(lambda output: matches(output, group.output, self._slack))
+        for plan in (self._predictions[name].plan for name in group.names):
+            causes = Causes(self._case.layer, first, plan, lambda plan: run(self._case.x, plan))
+            rules = causes.needed(lambda output: not leader.difference(output))
             group.rules += [rule for rule in rules if rule not in group.rules]
-            for side in (plan, first):
-                if phrase := departure(rules, side):
-                    names_by_phrase.setdefault(phrase, {})[side.dialect.name] = None
+            for own in (plan, first):
+                if phrase := departure(rules, own):
+                    names_by_phrase.setdefault(phrase, {})[own.dialect.name] = None
         group.causes = [f"{', '.join(names)}: {words}" for words, names in names_by_phrase.items()]
 
     def _headline(self) -> str:
-        answers = f"{len(self.groups)} answer{'s' * (len(self.groups) != 1)}"
-        marks = ". * marks a difference from the first." if len(self.groups) > 1 else "."
-        return f"{answers} from {len(self.outputs)} of {len(self._dialects)} runtimes{marks}"
+        answers = count(len(self.groups), "answer")
+        sentences = [f"{answers} from {len(self.outputs)} of {len(self._dialects)} runtimes."]
+        if unknown := sum(isinstance(error, NotModelled) for error in self.refusals.values()):
+            sentences.append(f"{unknown} not modelled, and so not compared.")
+        if len(self.groups) > 1:
+            sentences.append("* marks a difference from the first.")
+        return " ".join(sentences)
 
     def _labels(self, group: Group) -> str:
-        return ", ".join(self._dialects[name].label for name in group.names)
+        return ", ".join(self._predictions[name].plan.label for name in group.names)
 
     def _rows(self, group: Group) -> Iterator[list[tuple[str, bool]]]:
         """Yield the output's rows as (label, differs), or nothing if they would not fit."""
@@ -119,7 +96,7 @@ class Comparison(Result):
             for row, marks in zip(
                 output.reshape(-1, columns), differs.reshape(-1, columns), strict=True
             ):
-                yield list(zip(labels(row, None), marks.tolist(), strict=True))
+                yield list(zip(map(real, row.tolist()), marks.tolist(), strict=True))
 
     def _remarks(self, group: Group) -> list[str]:
         shape, remarks = group.output.shape, []
@@ -132,13 +109,22 @@ class Comparison(Result):
         alone = f"{', '.join(group.names)}: "
         return remarks + [cause.removeprefix(alone) for cause in group.causes]
 
-    def _reasons(self) -> list[str]:
-        return [
+    def _footnotes(self) -> list[str]:
+        """Say which settings were ignored, and why some runtimes give no output."""
+        ignored = [note for p in self._predictions.values() for note in p.plan.notes]
+        other_kind = [n for n, d in self._dialects.items() if self._case.layer.kind not in d.kinds]
+        reasons = [
             str(error) if str(error).startswith(name) else f"{name}: {error}"
             for name, error in self.refusals.items()
+            if name not in other_kind
         ]
+        if other_kind:
+            reasons.append(
+                f"Not measured on {self._case.layer.kind} pools: {', '.join(other_kind)}."
+            )
+        return ignored + reasons
 
-    def _text(self) -> str:
+    def __repr__(self) -> str:
         lines = [self._headline()]
         for group in self.groups:
             rows = list(self._rows(group))
@@ -148,63 +134,4 @@ class Comparison(Result):
             )
             body = [*(" ".join(row).rstrip() for row in cells), *self._remarks(group)]
             lines += [self._labels(group), *(f"    {line}" for line in body)]
-        return "\n".join(lines + self._reasons())
-
-    def _repr_html_(self) -> str:
-        marked = f"box-shadow:inset 0 0 0 2px {COLOURS['differs'][0]};font-weight:bold"
-        cell = "display:table-cell;padding:3px 7px;border-radius:4px;background:#2fbf9630;"
-        left = 'style="text-align:left;vertical-align:top"'
-        rows = []
-        for group in self.groups:
-            output = "".join(
-                '<div style="display:table-row">'
-                + "".join(
-                    f'<span style="{cell}{marked * m}">{text}{"*" * m}</span>' for text, m in row
-                )
-                + "</div>"
-                for row in self._rows(group)
-            )
-            remarks = "<br>".join(map(html.escape, self._remarks(group)))
-            rows.append(
-                f"<tr><td {left}><b>{html.escape(self._labels(group))}</b></td><td {left}>"
-                f'<div style="display:table;border-spacing:2px;border-collapse:separate">'
-                f"{output}</div>"
-                f"</td><td {left}>{remarks}</td></tr>"
-            )
-        rows += [
-            f'<tr><td colspan="3" {left}>{html.escape(why)}</td></tr>' for why in self._reasons()
-        ]
-        return (
-            f"<p>{self._headline()}</p>"
-            f'<table style="margin-left:0;table-layout:auto">{"".join(rows)}</table>'
-        )
-
-
-def compare(
-    x: ArrayLike,
-    pool: Pool,
-    quant: Quant | None = None,
-    out_quant: Quant | None = None,
-    *,
-    dialects: Iterable[str | Dialect] | None = None,
-    layout: str | None = None,
-) -> Comparison:
-    """Group the runtimes that agree, and name the rule behind each difference.
-
-    >>> compare([6, 12, 18, 24], Pool(3, 2, 1, ceil_mode=True), dialects=["pytorch", "openvino"])
-    2 answers from 2 of 2 runtimes. * marks a difference from the first.
-    pytorch
-         6  18  12
-    openvino
-         6  18   8*
-        counts overhang like padding, and so divides by the full kernel
-
-    The default is `ideal` and today's runtimes that take the input's type.
-    """
-    state = read_state(x, pool, quant, out_quant, layout=layout)
-    if dialects is not None:
-        return Comparison(state, find_dialects(dialects))
-    kind = type_name(state.layer)
-    return Comparison(
-        state, (d for d in (IDEAL, *TODAY) if kind in rules_for(d, state.layer)["types"])
-    )
+        return "\n".join(lines + self._footnotes())

@@ -1,1 +1,1 @@
-"""Settings, rules, window geometry and arithmetic: all that decides an output."""
+"""The operator itself, in NumPy alone. Read windows.py first, and then average.py."""

@@ -10,7 +10,7 @@ class PoolError(ValueError):
 
 
 class Refused(PoolError):
-    """The real runtime rejects this setting, or cannot spell it."""
+    """The real runtime rejects this setting, or has no such option."""
 
 
 class NotModelled(PoolError):

@@ -39,8 +39,24 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def read_index(at: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Check a full index into the output. Negative entries count from the end."""
+    index = tuple(whole_number("at", entry) for entry in (at if is_sequence(at) else [at]))
+    if len(index) != len(shape) or not all(-n <= i < n for i, n in zip(index, shape, strict=True)):
+        raise PoolError(
+            f"at={index} is not an index into the output, which has shape {shape}. "
+            "Give one entry for each axis."
+        )
+    return tuple(i % n for i, n in zip(index, shape, strict=True))
+
+
 def as_array(x: ArrayLike, name: str = "x") -> Array:
     """Read real numbers without copying them."""
+    if getattr(x, "mask", None) is not None and np.ma.is_masked(x):
+        raise PoolError(
+            f"{name} has masked values, and a pool has no way to skip them. Replace them first, "
+            f"for example with {name}.filled(0), or with {name}.filled(np.nan) to see their reach."
+        )
     try:
         array = np.asarray(x)
     except (TypeError, RuntimeError) as error:

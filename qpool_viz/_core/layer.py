@@ -1,5 +1,6 @@
 """A pooling layer as asked for: everything but the values and the runtime."""
 
+import dataclasses
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from .errors import PoolError
 from .inputs import Array, as_array, as_codes, as_reals, check_fits, is_sequence, whole_number
 from .layout import MAX_ELEMENTS, Layout, read_layout
-from .pool import Pair, Pool, per_axis
+from .pool import AnyPool, kind_of, per_axis
 from .quant import Quant, same_quant
 
 
@@ -19,10 +20,14 @@ class Layer:
     """Checked settings. `quant` and `out_quant` are both set, or both None for real numbers."""
 
     layout: Layout
-    pool: Pool
+    pool: AnyPool
     dtype: np.dtype[Any]
     quant: Quant | None
     out_quant: Quant | None
+    clip_quant: Quant | None = None  # the `out_quant` that was given, if a runtime ignores it
+
+    def replace(self, **parts: Any) -> "Layer":
+        return dataclasses.replace(self, **parts)
 
     def __hash__(self) -> int:
         return self._hash
@@ -32,8 +37,8 @@ class Layer:
         return hash((self.layout, self.pool, self.dtype, self.quant, self.out_quant))
 
     @cached_property
-    def settings(self) -> list[tuple[int, int, int, int, int | str | Pair]]:
-        """Size, kernel, stride, dilation and padding, for each spatial axis."""
+    def settings(self) -> list[tuple[Any, ...]]:
+        """For each axis: size, kernel, stride, dilation and padding, or size and output size."""
         sizes = self.layout.spatial
         return list(zip(sizes, *per_axis(self.pool, len(sizes)), strict=True))
 
@@ -41,13 +46,56 @@ class Layer:
     def rank(self) -> int:
         return len(self.layout.spatial)
 
+    @cached_property
+    def kind(self) -> str:
+        """This is "average", "max" or "adaptive"."""
+        return kind_of(self.pool)
+
+    @property
+    def type_name(self) -> str:
+        """The type as the rule `types` names it."""
+        return self.dtype.name if self.quant else "float"
+
+    # A kind of pool that lacks one of the next four settings acts as if it were off.
+
+    @property
+    def ceil_mode(self) -> bool:
+        return getattr(self.pool, "ceil_mode", False)
+
+    @property
+    def count_include_pad(self) -> bool:
+        return getattr(self.pool, "count_include_pad", False)
+
+    @property
+    def divisor_override(self) -> int | None:
+        return getattr(self.pool, "divisor_override", None)
+
+    @cached_property
+    def clip(self) -> tuple[Any, Any] | None:
+        """The pool's bounds in the output's own type.
+
+        They become codes as in LiteRT: divide by the scale in float32, round ties away from zero,
+        and add the zero point.
+        """
+        if not (bounds := getattr(self.pool, "clip", None)):
+            return None
+        low = -np.inf if bounds[0] is None else bounds[0]
+        high = np.inf if bounds[1] is None else bounds[1]
+        with np.errstate(over="ignore"):
+            if (quant := self.clip_quant or self.out_quant) is None:
+                return self.dtype.type(low), self.dtype.type(high)
+            steps = (np.array([low, high], np.float32) / np.float32(quant.scale)).astype(float)
+        codes = np.trunc(steps + np.copysign(0.5, steps)) + quant.zero_point
+        low, high = codes.clip(np.iinfo(self.dtype).min, np.iinfo(self.dtype).max).astype(int)
+        return int(low), int(high)
+
     @property
     def requantizes(self) -> bool:
         return not same_quant(self.quant, self.out_quant)
 
 
 def read_input(
-    x: ArrayLike, pool: Pool, quant: Quant | None, out_quant: Quant | None, layout: str | None
+    x: ArrayLike, pool: AnyPool, quant: Quant | None, out_quant: Quant | None, layout: str | None
 ) -> tuple[Array, Layer]:
     """Check the arguments of a public call, and give `x` the type that it is pooled in."""
     check_types(pool, layout, quant, out_quant)
@@ -68,7 +116,7 @@ def read_input(
 def _checked_layer(
     shape: tuple[int, ...],
     dtype: np.dtype[Any],
-    pool: Pool,
+    pool: AnyPool,
     quant: Quant | None,
     out_quant: Quant | None,
     layout: str | None,
@@ -80,7 +128,9 @@ def _checked_layer(
     return Layer(axes, pool, dtype, quant, out_quant)
 
 
-def read_shape(shape: Any, pool: Pool, layout: str | None, dtype: DTypeLike = "float32") -> Layer:
+def read_shape(
+    shape: Any, pool: AnyPool, layout: str | None, dtype: DTypeLike = "float32"
+) -> Layer:
     """Describe a layer from its input's shape. Codes get scale 1 and zero point 0."""
     check_types(pool, layout)
     sizes = tuple(
@@ -95,10 +145,10 @@ def read_shape(shape: Any, pool: Pool, layout: str | None, dtype: DTypeLike = "f
 def check_types(
     pool: object, layout: object, quant: object = None, out_quant: object = None
 ) -> None:
-    if not isinstance(pool, Pool):
+    if not isinstance(pool, AnyPool):
         raise PoolError(
-            "pool must be a Pool, such as qv.Pool(3, stride=2) or qv.Pool.from_torch(module); "
-            f"got {pool!r:.80}."
+            "pool must be a Pool, a MaxPool or an AdaptivePool, such as qv.Pool(3, stride=2) or "
+            f"qv.Pool.from_torch(module); got {pool!r:.80}."
         )
     if not (layout is None or isinstance(layout, str)):
         raise PoolError(f"layout must be a string, such as 'NHWC'; got {layout!r:.80}.")

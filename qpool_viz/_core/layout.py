@@ -7,7 +7,7 @@ from functools import cached_property
 
 from .errors import PoolError
 from .inputs import Array
-from .pool import Pool, check_rank
+from .pool import AnyPool, check_rank
 
 MAX_ELEMENTS = 2**31
 _BY_AXES = {1: "W", 2: "HW", 4: "NCHW", 5: "NCDHW"}
@@ -41,6 +41,10 @@ class Layout:
         parts = dict(zip("NC" + self.spatial_letters, (batch, channel, *spatial), strict=True))
         return tuple(parts[letter] for letter in self.letters)
 
+    def resized(self, spatial: Sequence[int]) -> "Layout":
+        """Return this layout with other sizes on its spatial axes."""
+        return Layout(self.letters, self.join(self.size("N"), self.size("C"), spatial))
+
     def split(self, index: Sequence[int]) -> tuple[int, int, tuple[int, ...]]:
         """Take a full index apart into batch, channel and spatial position."""
         parts = dict(zip(self.letters, index, strict=True))
@@ -66,7 +70,7 @@ class Layout:
         return [self._with_n_and_c.index(letter) for letter in "NC" + self.spatial_letters]
 
 
-def read_layout(shape: tuple[int, ...], pool: Pool, letters: str | None) -> Layout:
+def read_layout(shape: tuple[int, ...], pool: AnyPool, letters: str | None) -> Layout:
     """Check the stated layout against the shape, or choose the usual one."""
     if not 1 <= len(shape) <= 5:
         raise PoolError(
@@ -77,22 +81,22 @@ def read_layout(shape: tuple[int, ...], pool: Pool, letters: str | None) -> Layo
         raise PoolError(f"The input has shape {shape}; every axis needs at least one element.")
     check_elements("input", shape)
     layout = Layout(
-        _usual_letters(shape, pool) if letters is None else _spelt(letters, shape), shape
+        _usual_letters(shape, pool) if letters is None else _stated_letters(letters, shape), shape
     )
     check_rank(pool, len(layout.spatial), f"layout {layout.letters!r} has")
     return layout
 
 
-def _spelt(letters: str, shape: tuple[int, ...]) -> str:
-    spelt = letters.strip().upper()
-    if set(spelt) - set("NCDHW") or len(set(spelt)) < len(spelt) or not spelt.strip("NC"):
+def _stated_letters(letters: str, shape: tuple[int, ...]) -> str:
+    upper = letters.strip().upper()
+    if set(upper) - set("NCDHW") or len(set(upper)) < len(upper) or not upper.strip("NC"):
         raise PoolError(
             f"layout={letters!r} must name each axis once with N, C, D, H and W, and have a "
             "spatial axis: 'NCHW', 'NHWC', 'NCW' or 'HW', for example."
         )
-    if len(spelt) != len(shape):
+    if len(upper) != len(shape):
         raise PoolError(f"layout={letters!r} needs one letter for each axis of shape {shape}.")
-    return spelt
+    return upper
 
 
 def check_elements(what: str, shape: tuple[int, ...]) -> None:
@@ -102,10 +106,11 @@ def check_elements(what: str, shape: tuple[int, ...]) -> None:
         )
 
 
-def _usual_letters(shape: tuple[int, ...], pool: Pool) -> str:
+def _usual_letters(shape: tuple[int, ...], pool: AnyPool) -> str:
     if len(shape) in _BY_AXES:
         return _BY_AXES[len(shape)]
-    entries = len(pool.kernel_size) if isinstance(pool.kernel_size, tuple) else None
+    window = next(iter(vars(pool).values()))  # the kernel's size, or the output's
+    entries = len(window) if isinstance(window, tuple) else None
     if entries in _THREE_AXES_BY_KERNEL:
         return _THREE_AXES_BY_KERNEL[entries]
     raise PoolError(

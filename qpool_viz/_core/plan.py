@@ -1,4 +1,4 @@
-"""A layer under one dialect: its settled rules and its windows."""
+"""A layer under one dialect: its rules and its windows, checked against every limit."""
 
 import dataclasses
 import math
@@ -7,163 +7,184 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-import numpy as np
-
-from .conditions import LIMITS
-from .dialect import Dialect, rules_for
+from .average import Steps, Sums, average, counted_taps, divisors
+from .dialect import Dialect, choices_for, label_for
 from .errors import NotModelled, PoolError, Refused
 from .inputs import Array
 from .layer import Layer
-from .layout import check_elements
-from .rules import Lanes
-from .windows import Axis, count_windows, lay_out, per_window, window_taps
+from .layout import Layout, check_elements
+from .maximum import Maxima, maximum
+from .rules import CHOICES, LIMITS, Lanes, Limit, Rules, choice_of
+from .windows import Axes, Axis, place_windows, window_taps
 
 MAX_TAPS = MAX_OUTPUTS = MAX_PADDING = 2**24
 MAX_REACH = 2**60  # keeps every coordinate inside int64
 _LARGEST_REMEMBERED = 2**15
+_NEUTRAL = {"ceil_mode": False, "dilation": 1, "divisor_override": None}
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     """All that kernels, traces and pictures need besides the values."""
 
-    layer: Layer  # without the arguments that the dialect ignores
+    layer: Layer  # without the settings that the dialect ignores
     dialect: Dialect
-    rules: Mapping[str, Any]  # the dialect's, with conditions settled
-    axes: tuple[Axis, ...]
-
-    @cached_property
-    def memo(self) -> dict[str, Any]:
-        """A place for what others derive from this plan, and keep for as long as it lives."""
-        return {}
+    choices: Mapping[str, Any]  # each rule's value for this layer, by name
+    rules: Rules  # their behaviour; of a `Lanes` rounding, that of the leftover channels
+    axes: Axes
+    shape: tuple[int, ...]  # of the output
+    ignored: tuple[str, ...] = ()  # the settings that were given and have no effect
+    memo: dict[str, Any] = dataclasses.field(default_factory=dict, init=False)  # for kernels
 
     @cached_property
     def spatial(self) -> tuple[int, ...]:
         return tuple(axis.outputs for axis in self.axes)
 
-    @cached_property
-    def shape(self) -> tuple[int, ...]:
-        return self._full_shape(self.spatial)
-
     @property
     def declared_shape(self) -> tuple[int, ...]:
-        """The shape that the runtime announces, which a fault can set apart from `shape`."""
-        if self.rules["declared_size"] == "computed" or len(self.axes) < 3:
+        """The shape that the runtime announces, which a bug can set apart from `shape`."""
+        if self.rules.declared_size is None:
             return self.shape
-        depth = self.axes[0]
-        size_rules = self.rules["floor_size"], self.rules["ceil_last_window"]
-        axes = (dataclasses.replace(a, before=depth.before, after=depth.after) for a in self.axes)
-        ceil_mode = self.layer.pool.ceil_mode
-        return self._full_shape([count_windows(axis, ceil_mode, *size_rules)[0] for axis in axes])
+        spatial = self.rules.declared_size(self.axes, self.layer, self.rules)
+        return self.layer.layout.resized(spatial).shape
+
+    @property
+    def label(self) -> str:
+        return label_for(self.dialect, self.layer)
+
+    @property
+    def notes(self) -> list[str]:
+        """Say which of the given settings have no effect."""
+        return [f"{self.dialect.label} ignores {name} here." for name in self.ignored]
 
     @property
     def counts_padding(self) -> bool:
-        choice = self.rules["padding_counts"]
-        return self.layer.pool.count_include_pad if choice == "if_asked" else choice == "always"
+        return self.layer.kind == "average" and self.rules.padding_counts(
+            self.layer.count_include_pad
+        )
 
     @property
     def counts_overhang(self) -> bool:
-        return self.counts_padding and self.rules["overhang_counts"] == "with_padding"
+        return self.counts_padding and self.rules.overhang_counts
 
     def counted(self, axis: Axis) -> Array:
-        """How many of each window's taps along one axis go into the divisor."""
-        if self.counts_overhang:
-            return np.full(axis.outputs, axis.kernel)
-        return axis.padded if self.counts_padding else axis.samples
+        """Count the taps along one axis that go into each window's divisor."""
+        return counted_taps(axis, self.layer, self.rules)
 
     def divisors(self) -> Array:
-        if self.layer.pool.divisor_override is not None:
-            return np.full(self.spatial, self.layer.pool.divisor_override)
-        return per_window(map(self.counted, self.axes)).copy()
+        return divisors(self.axes, self.layer, self.rules).copy()
 
-    def tap_counts(self) -> tuple[Array, Array, Array]:
-        """Count the samples, the padding and the overhang of every window."""
-        samples = per_window(axis.samples for axis in self.axes)
-        padded = per_window(axis.padded for axis in self.axes)
-        return samples, padded - samples, window_taps(self.axes) - padded
+    def steps(self, planes: Array, rules: Rules, add: Sums, largest: Maxima) -> Steps:
+        """Run the operator on some channels of an N, C, spatial array."""
+        if self.layer.kind == "max":
+            return maximum(planes, self.axes, self.layer, rules, largest)
+        return average(planes, self.axes, self.layer, rules, add)
 
-    def roundings(self) -> Iterator[tuple[range, str]]:
-        """Yield each run of channels with the name of its rounding."""
-        rounding, channels = self.rules["rounding"], self.layer.layout.size("C")
-        if not isinstance(rounding, Lanes):
-            yield range(channels), rounding
-            return
-        edge = channels - channels % rounding.width
-        runs = (range(edge), rounding.vector), (range(edge, channels), rounding.leftover)
-        yield from (run for run in runs if run[0])
+    def channel_runs(self) -> Iterator[tuple[slice, Rules]]:
+        """Yield each run of channels that rounds alike, with its rules."""
+        rounding, channels = self.choices["rounding"], self.layer.layout.size("C")
+        edge = channels - channels % rounding.width if isinstance(rounding, Lanes) else 0
+        if edge:
+            vector = choice_of("rounding", rounding.vector).behaviour
+            yield slice(0, edge), dataclasses.replace(self.rules, rounding=vector)
+        if edge < channels:
+            yield slice(edge, channels), self.rules
 
-    def rounding_of(self, channel: int) -> str:
-        return next(name for channels, name in self.roundings() if channel in channels)
+    def plane(self, channel: int) -> "Plan":
+        """Return the plan for one channel alone, whose input has only the spatial axes."""
+        layout, rounding = self.layer.layout, self.choices["rounding"]
+        run, rules = next(found for found in self.channel_runs() if channel < found[0].stop)
+        if isinstance(rounding, Lanes):
+            rounding = rounding.leftover if run.stop % rounding.width else rounding.vector
+        layer = self.layer.replace(layout=Layout(layout.spatial_letters, layout.spatial))
+        choices = {**self.choices, "rounding": rounding}
+        return Plan(layer, self.dialect, choices, rules, self.axes, self.spatial, self.ignored)
 
     def crop(self, outputs: Sequence[range]) -> "Plan":
         """Keep only a block of the outputs."""
         axes = tuple(axis.crop(kept) for axis, kept in zip(self.axes, outputs, strict=True))
-        return dataclasses.replace(self, axes=axes)
+        shape = self.layer.layout.resized([len(kept) for kept in outputs]).shape
+        return dataclasses.replace(self, axes=axes, shape=shape)
 
-    def _full_shape(self, spatial: Sequence[int]) -> tuple[int, ...]:
-        layout = self.layer.layout
-        return layout.join(layout.size("N"), layout.size("C"), spatial)
+    def check_values(self, x: Array) -> None:
+        """Raise if the runtime is not modelled for these values."""
+        for check in self._value_checks:
+            check(self.layer.layout.to_planes(x), self)
+
+    @cached_property
+    def _value_checks(self) -> list[Any]:
+        names = ((rule, self.choices[rule]) for rule in CHOICES if rule != "rounding")
+        return [check for rule, name in names if (check := CHOICES[rule][name].check)]
 
 
-def make_plan(layer: Layer, dialect: Dialect) -> Plan:
-    """Plan a layer that is to be computed, or raise the reason why it cannot be."""
-    return _remembered(layer, dialect) or _plan(layer, dialect)
+def make_plan(layer: Layer, dialect: Dialect, x: Array | None = None) -> Plan:
+    """Plan a layer that is to be computed, on the values `x` if given, or raise why not."""
+    plan = _remembered(layer, dialect) or plan_shapes(layer, dialect)
+    if plan.rules.declared_size and plan.declared_shape != plan.shape:
+        raise NotModelled(
+            f"{dialect.label} declares the shape {plan.declared_shape} but computes "
+            f"{plan.shape}. How that surfaced at run time was not observed."
+        )
+    if x is not None and plan._value_checks:
+        plan.check_values(x)
+    return plan
 
 
 @lru_cache(maxsize=256)
 def _remembered(layer: Layer, dialect: Dialect) -> Plan | None:
     # A plan holds arrays as long as its axes, so a very long one is not kept.
-    plan = _plan(layer, dialect)
+    plan = plan_shapes(layer, dialect)
     return plan if math.prod(plan.spatial[:-1]) + plan.spatial[-1] <= _LARGEST_REMEMBERED else None
 
 
-def _plan(layer: Layer, dialect: Dialect) -> Plan:
-    plan = declare(layer, dialect)
-    if plan.declared_shape != plan.shape:
+def plan_shapes(layer: Layer, dialect: Dialect) -> Plan:
+    """Plan a layer as far as shape inference does, without asking whether it then runs."""
+    if layer.kind not in dialect.kinds:
         raise NotModelled(
-            f"{dialect.label} declares the shape {plan.declared_shape} but computes "
-            f"{plan.shape}. How that surfaced at run time was not observed."
+            f"{dialect.label} is not modelled for {layer.kind} pools, such as {layer.pool}: it was "
+            f"measured on {' and '.join(dialect.kinds)} pools only. Choose another dialect."
         )
-    return plan
-
-
-def declare(layer: Layer, dialect: Dialect) -> Plan:
-    """Plan a layer as far as shape inference does."""
-    rules = rules_for(dialect, layer)
-    layer = _without(layer, rules["ignores"])
-    geometry = ("same_padding", "floor_size", "ceil_last_window", "overhang_side")
-    plan = Plan(layer, dialect, rules, lay_out(layer, *(rules[name] for name in geometry)))
+    choices = choices_for(dialect, layer)
+    values = {rule: choices[rule] for rule in CHOICES}
+    if isinstance(values["rounding"], Lanes):
+        values["rounding"] = values["rounding"].leftover
+    rules = Rules(**{rule: choice_of(rule, value).behaviour for rule, value in values.items()})
+    layer, ignored = _without(layer, choices["ignores"]) if choices["ignores"] else (layer, ())
+    axes = place_windows(layer, rules)
+    shape = layer.layout.resized([axis.outputs for axis in axes]).shape
+    plan = Plan(layer, dialect, choices, rules, axes, shape, ignored)
     _check_size(plan)
     _check_runtime(plan)
-    _check_outputs(plan)
+    for letter, axis in zip(layer.layout.spatial_letters, axes, strict=True):
+        if axis.outputs < 1:
+            raise PoolError(
+                f"No output on axis {letter}: the window spans {axis.span} cells, but the input "
+                f"has {axis.size} and its padding {axis.before + axis.after}. "
+                "Use a smaller kernel, or more padding."
+            )
     return plan
 
 
-def type_name(layer: Layer) -> str:
-    """Name a layer's type as the `types` rule does."""
-    return layer.dtype.name if layer.quant else "float"
-
-
-def _without(layer: Layer, ignored: Sequence[str]) -> Layer:
-    if not ignored:
-        return layer
-    neutral = {"ceil_mode": False, "dilation": 1, "divisor_override": None}
-    pool = layer.pool.replace(**{name: neutral[name] for name in ignored if name in neutral})
-    out_quant = layer.quant if "out_quant" in ignored else layer.out_quant
-    return dataclasses.replace(layer, pool=pool, out_quant=out_quant)
+def _without(layer: Layer, names: Sequence[str]) -> tuple[Layer, tuple[str, ...]]:
+    """Take ignored settings out of a layer, and name those that it had."""
+    given = vars(layer.pool)
+    neutral = {name: _NEUTRAL[name] for name in names if name in given}
+    ignored = [n for n, value in neutral.items() if given[n] not in (value, (value,) * layer.rank)]
+    layer = layer.replace(pool=layer.pool.replace(**neutral))
+    if "out_quant" in names and layer.requantizes:
+        layer = layer.replace(out_quant=layer.quant, clip_quant=layer.out_quant)
+        ignored.append("out_quant")
+    return layer, tuple(ignored)
 
 
 def _check_size(plan: Plan) -> None:
     axes = plan.axes
+    reach = max(max(axis.stride, axis.span, axis.dilation) for axis in axes)
     for what, amount, limit in (
         ("taps in a window", window_taps(axes), MAX_TAPS),
         ("cells of padding on one axis", max(a.before + a.after for a in axes), MAX_PADDING),
         ("outputs on one axis", max(plan.spatial), MAX_OUTPUTS),
-        (
-            "cells in a stride or a window",
-            max(max(a.stride, a.span, a.dilation) for a in axes),
-            MAX_REACH,
-        ),
+        ("cells in a stride or a window", reach, MAX_REACH),
     ):
         if amount > limit:
             raise PoolError(
@@ -176,26 +197,22 @@ def _check_size(plan: Plan) -> None:
 
 def _check_runtime(plan: Plan) -> None:
     layer, label = plan.layer, plan.dialect.label
-    for name in plan.rules["refuses"]:
-        setting, applies = LIMITS[name]
-        if applies(layer, plan.axes):
-            raise Refused(f"{label} refuses {setting}.")
-    if type_name(layer) not in plan.rules["types"]:
+    for limit in map(LIMITS.__getitem__, plan.choices["refuses"]):
+        if limit.applies(layer, plan.axes):
+            raise Refused(f"{label} refuses {_explain(limit, layer)}")
+    if layer.type_name not in plan.choices["types"]:
         raise NotModelled(
-            f"{label} is modelled for {', '.join(plan.rules['types'])} input, "
-            f"not for {type_name(layer)}."
+            f"{label} is modelled for {', '.join(plan.choices['types'])} input, "
+            f"not for {layer.type_name}. Choose another type or dialect."
         )
-    for name in plan.rules["not_modelled"]:
-        setting, applies = LIMITS[name]
-        if applies(layer, plan.axes):
-            raise NotModelled(f"{label} is not modelled for {setting}.")
+    for limit in map(LIMITS.__getitem__, plan.choices["not_modelled"]):
+        if limit.applies(layer, plan.axes):
+            raise NotModelled(f"{label} is not modelled for {_explain(limit, layer)}")
 
 
-def _check_outputs(plan: Plan) -> None:
-    for letter, axis in zip(plan.layer.layout.spatial_letters, plan.axes, strict=True):
-        if axis.outputs < 1:
-            raise PoolError(
-                f"No output on axis {letter}: the window spans {axis.span} cells, but the input "
-                f"has {axis.size} and its padding {axis.before + axis.after}. "
-                "Use a smaller kernel, or more padding."
-            )
+def _explain(limit: Limit, layer: Layer) -> str:
+    """Name a limit, quote the settings that break it, and say what to do."""
+    layout = layer.layout
+    facts = vars(layer) | vars(layer.pool) | {"shape": layout.shape, "layout": layout.letters}
+    quoted = ", ".join(f"{name}={facts[name]}" for name in limit.shows.split() if name in facts)
+    return f"{limit.words}. This layer has {quoted or layer.pool}. {limit.advice}".strip()

@@ -1,94 +1,115 @@
-"""The vocabulary of dialects: each rule, its choices, and each choice in words."""
+"""The vocabulary of dialects: names for rules, conditions and limits, with their behaviour.
 
+Only the ideal and the textbook choices are here. Each module of `_runtimes` adds its own.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
-from .conditions import CONDITIONS, LIMITS
+from .average import Rounding
 from .errors import PoolError, unknown
 from .inputs import whole_number
-from .rounding import ROUNDINGS
+from .layer import Layer
+from .maximum import MaxRules
+from .rounding import TEXTBOOK, own_rounding
+from .windows import Axes, WindowRules
 
-# The first choice of each rule is the ideal one. A phrase follows a runtime's name.
-CHOICES: dict[str, dict[str, str]] = {
-    "ceil_last_window": {
-        "drop": "drops a last ceil window that starts past the input",
-        "keep": "keeps a last ceil window that starts past the input",
-        "drop_if_padded": "drops a last ceil window past the input only on a padded axis",
-    },
-    "floor_size": {
-        "down": "rounds the output size down in floor mode",
-        "toward_zero": "rounds the output size toward zero, so a short input still gets a window",
-    },
-    "declared_size": {
-        "computed": "declares the size that it computes",
-        "depth_padding": "declares a 3-D size that uses the depth padding on every axis",
-    },
-    "same_padding": {
-        "dilated": "pads SAME for the dilated kernel, and never by less than 0",
-        "undilated": "leaves dilation out of SAME padding, and lets it go negative and crop",
-        "ignored": "ignores SAME and pads nothing",
-    },
-    "overhang_side": {
-        "after": "puts all the overhang after the input",
-        "split": "splits the overhang between both ends, which shifts every window",
-    },
-    "padding_counts": {
-        "if_asked": "counts padding in the divisor when count_include_pad says so",
-        "always": "always counts padding in the divisor",
-        "never": "never counts padding in the divisor",
-    },
-    "overhang_counts": {
-        "never": "leaves overhang out of the divisor",
-        "with_padding": "counts overhang like padding, and so divides by the full kernel",
-    },
-    "padding_fill": {
-        "zero_point": "fills padding with the zero point, which is real zero",
-        "code_zero": "fills padding with code 0",
-    },
-    "overhang_fill": {
-        "nothing": "adds nothing for overhang",
-        "zero_point": "adds the zero point's code for overhang, counted or not",
-        "code_zero": "fills counted overhang with code 0",
-    },
-    "empty_window": {
-        "nan": "gives NaN for a window with nothing to count",
-        "zero": "gives 0 for a window with nothing to count",
-        "nan_or_zero": "gives NaN for an empty window, or 0 if its count of samples goes negative",
-    },
-    "nan_samples": {
-        "spread": "lets a NaN sample reach its outputs",
-        "skip": "skips NaN samples as if they were uncounted padding",
-    },
-    "accumulator": {
-        "wide": "never overflows its sum",
-        "int16": "adds the codes in int16, which wraps",
-        "uint16": "adds the codes in uint16, which wraps",
-        "int16_centred": "adds code - zero point in int16, which wraps",
-        "input_type": "adds in the input's own type; a sum that overflows it is not modelled",
-    },
-    "rounding": {name: rounding.phrase for name, rounding in ROUNDINGS.items()},
-    "overflow": {
-        "clamp": "clamps the result to its type",
-        "wrap": "lets the result wrap around its type",
-        "clamp_infinity": "clamps the result to its type, and infinity to the largest float",
-    },
+
+@dataclass(frozen=True)
+class Rules(WindowRules, MaxRules):
+    """The behaviour of every rule, for one layer."""
+
+    # The output size that shape inference announces, where a bug sets it apart from the real one.
+    declared_size: Callable[[Axes, Layer, WindowRules], list[int]] | None = None
+
+
+class Choice(NamedTuple):
+    """One value of a rule. `words` follow a runtime's name, as in "tvm keeps ..."."""
+
+    words: str
+    behaviour: Any  # the value for the field of `Rules` that has the rule's name
+    check: Callable[..., None] | None = None  # given the input and the plan, may raise
+
+
+class Condition(NamedTuple):
+    words: str
+    holds: Callable[[Layer], bool]
+
+
+class Limit(NamedTuple):
+    """A setting that a runtime refuses, or for which it is not modelled."""
+
+    words: str  # these follow "refuses"
+    applies: Callable[[Layer, Axes], bool]
+    shows: str = ""  # the names of the settings to quote in the error
+    advice: str = "qv.rewrite may find equivalent steps that it accepts."
+
+
+_IDEAL = {
+    "ceil_last_window": ("drop", "drops a last ceil window that starts past the input"),
+    "floor_size": ("down", "rounds the output size down in floor mode"),
+    "declared_size": ("computed", "declares the size that it computes"),
+    "same_padding": ("dilated", "pads SAME for the dilated kernel, and never by less than 0"),
+    "overhang_side": ("after", "puts all the overhang after the input"),
+    "padding_counts": ("if_asked", "counts padding in the divisor when count_include_pad says so"),
+    "overhang_counts": ("never", "leaves overhang out of the divisor"),
+    "padding_fill": ("zero_point", "fills padding with the zero point, which is real zero"),
+    "overhang_fill": ("nothing", "adds nothing for overhang"),
+    "empty_window": ("nan", "gives NaN for a window with nothing to count"),
+    "nan_samples": ("spread", "lets a NaN sample reach its outputs"),
+    "accumulator": ("wide", "never overflows its sum"),
+    "rounding": ("half_even", TEXTBOOK["half_even"].words),
+    "overflow": ("clamp", "clamps the result to its type"),
+    "max_padding": ("never", "never lets padding win a maximum"),
+    "empty_max": ("lowest", "gives -inf or the lowest code for a maximum of no samples"),
 }
 
+# The first choice of each rule is the ideal one.
+CHOICES = {
+    rule: {name: Choice(words, getattr(Rules, rule))} for rule, (name, words) in _IDEAL.items()
+}
+CONDITIONS: dict[str, Condition] = {}
+LIMITS: dict[str, Limit] = {}
+
+TYPES = ("float", "uint8", "int8", "int16")
+IGNORABLE = ("ceil_mode", "dilation", "divisor_override", "out_quant")
 # These rules hold any number of names.
-LISTS: dict[str, tuple[str, ...]] = {
-    "ignores": ("ceil_mode", "dilation", "divisor_override", "out_quant"),
-    "types": ("float", "uint8", "int8", "int16"),
-    "refuses": tuple(LIMITS),
-    "not_modelled": tuple(LIMITS),
+LISTS: dict[str, Any] = {
+    "ignores": IGNORABLE,
+    "types": TYPES,
+    "refuses": LIMITS,
+    "not_modelled": LIMITS,
 }
-
 # The rules that decide an output, where a runtime gives one.
 OUTPUT_RULES = ("ignores", *CHOICES)
 
 
+def add_choice(rule: str, name: str, words: str, behaviour: Any, check: Any = None) -> None:
+    CHOICES[rule][name] = Choice(words, behaviour, check)
+
+
+def add_rounding(name: str, rounding: Rounding) -> None:
+    add_choice("rounding", name, rounding.words, rounding)
+
+
+for _name, _rounding in TEXTBOOK.items():
+    add_rounding(_name, _rounding)
+
+
 @dataclass(frozen=True)
 class When:
-    """A rule that depends on the layer, as when a runtime chooses among kernels."""
+    """A rule that depends on the layer, as when a runtime chooses among kernels.
+
+    >>> When("ceil_mode", "never", "with_padding").then
+    'never'
+
+    Args:
+        condition: The name of a test on the layer. docs/runtimes.md lists them.
+        then: The rule's value if the condition holds. It may be another `When`.
+        otherwise: The rule's value if it does not.
+    """
 
     condition: str
     then: Any
@@ -97,11 +118,20 @@ class When:
 
 @dataclass(frozen=True)
 class Lanes:
-    """A rounding that differs between whole vectors of channels and the channels left over."""
+    """A rounding that differs between whole vectors of channels and the channels left over.
+
+    >>> Lanes(8, "half_up", "half_even").width
+    8
+
+    Args:
+        width: The number of channels in one vector.
+        vector: The rounding of the channels that fill whole vectors.
+        leftover: The rounding of the remaining channels.
+    """
 
     width: int
-    vector: str
-    leftover: str
+    vector: Any
+    leftover: Any
 
 
 def checked(rule: str, value: Any) -> Any:
@@ -113,6 +143,8 @@ def checked(rule: str, value: Any) -> Any:
     if isinstance(value, Lanes) and rule == "rounding":
         width = whole_number("width", value.width, least=1)
         return Lanes(width, _among(rule, value.vector), _among(rule, value.leftover))
+    if rule == "note":
+        return str(value)
     if rule not in LISTS:
         return _among(rule, value)
     if not isinstance(value, str | list | tuple):
@@ -120,11 +152,22 @@ def checked(rule: str, value: Any) -> Any:
     return tuple(_among(rule, name) for name in ([value] if isinstance(value, str) else value))
 
 
+def choice_of(rule: str, value: Any) -> Choice:
+    """Look up a checked value: a name, or for a rounding also a `Rounding` or a function."""
+    return CHOICES[rule][value] if isinstance(value, str) else _own_choice(value)
+
+
+@lru_cache(maxsize=64)
+def _own_choice(value: Any) -> Choice:
+    rounding = value if isinstance(value, Rounding) else own_rounding(value)
+    return Choice(rounding.words, rounding)
+
+
 def describe(rule: str, value: Any) -> str:
     """Put a rule's value into words that follow a runtime's name."""
     if isinstance(value, When):
         return (
-            f"if {CONDITIONS[value.condition][0]}: {describe(rule, value.then)}; "
+            f"if {CONDITIONS[value.condition].words}: {describe(rule, value.then)}; "
             f"otherwise {describe(rule, value.otherwise)}"
         )
     if isinstance(value, Lanes):
@@ -133,17 +176,21 @@ def describe(rule: str, value: Any) -> str:
             f"and for the rest {describe(rule, value.leftover)}"
         )
     if rule in CHOICES:
-        return CHOICES[rule][value]
+        return choice_of(rule, value).words
+    if rule == "note":
+        return f'is labelled "{value}"' if value else "has no label"
     if rule == "ignores":
         return f"ignores {' and '.join(value)}" if value else "honours every argument"
     if rule == "types":
         return f"takes {', '.join(value)}"
-    reasons = "; ".join(LIMITS[name][0] for name in value) or "nothing"
+    reasons = "; ".join(LIMITS[name].words for name in value) or "nothing"
     return f"refuses {reasons}" if rule == "refuses" else f"is not modelled for {reasons}"
 
 
-def _among(rule: str, name: Any) -> str:
-    allowed = LISTS.get(rule) or CHOICES[rule]
-    if not isinstance(name, str) or name not in allowed:
-        raise unknown(rule, name, allowed)
-    return name
+def _among(rule: str, value: Any) -> Any:
+    allowed = LISTS[rule] if rule in LISTS else CHOICES[rule]
+    if rule == "rounding" and (callable(value) or isinstance(value, Rounding)):
+        return value
+    if not isinstance(value, str) or value not in allowed:
+        raise unknown(rule, value, allowed)
+    return value

@@ -4,8 +4,8 @@ import inspect
 from dataclasses import dataclass
 from typing import Any
 
-from qpool_viz._analysis.result import Result
 from qpool_viz._core.errors import unknown
+from qpool_viz._display.results import Result
 
 from .answers import (
     Arguments,
@@ -36,15 +36,11 @@ class Grade(Result):
     def __bool__(self) -> bool:
         return self.passed
 
-    def _text(self) -> str:
+    def __repr__(self) -> str:
         return self.message
 
-    def _ipython_display_(self) -> None:
-        from IPython.display import display
-
-        super()._ipython_display_()
-        if self._picture is not None:
-            display(self._picture)
+    def _repr_html_(self) -> str:
+        return self._html() + (self._picture._repr_html_() if self._picture is not None else "")
 
 
 _NOT_ATTEMPTED = Grade(

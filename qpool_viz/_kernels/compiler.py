@@ -2,10 +2,12 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 Kernel = TypeVar("Kernel", bound=Callable[..., object])
@@ -19,13 +21,27 @@ INLINE_OPTIONS = {**_OPTIONS, "forceinline": True}
 _CHECKSUM = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache on disk, except that a damaged file is compiled again."""
+
+    def load_overload(self, signature: object, context: object) -> object:
+        try:
+            return super().load_overload(signature, context)
+        except Exception as error:  # unpickling a damaged file can raise anything
+            try:
+                self.flush()
+            except OSError:
+                raise OSError(f"Numba's cache is damaged. Delete {self.cache_path}.") from error
+            return None
+
+
 def kernel(function: Kernel) -> Kernel:
     """Compile on first use, release the GIL, and keep the machine code on disk."""
     function.__qualname__ += f"_{_CHECKSUM:x}"
-    try:
-        return cast(Kernel, numba.njit(function, cache=True, nogil=True, **_OPTIONS))
-    except RuntimeError:  # a read-only install with no writable cache folder
-        return cast(Kernel, numba.njit(function, nogil=True, **_OPTIONS))
+    compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    with suppress(RuntimeError):  # a read-only install with no writable cache folder
+        compiled._cache = _Cache(function)
+    return cast(Kernel, compiled)
 
 
 def part(function: Kernel) -> Kernel:

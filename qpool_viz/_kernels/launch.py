@@ -9,10 +9,11 @@ import numpy as np
 
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.plan import Plan
-from qpool_viz._core.windows import ONE_CELL, Axis
+from qpool_viz._core.windows import Axis
 
 from .compiler import bound
 from .means import Arithmetic, choose_arithmetic
+from .plain import ONE_CELL
 from .tables import STRIP_SIZE, Rows, Strip, column_divisors, cut_width, lay_rows, lay_strip
 from .threads import share, thread_count
 from .tuned import pool_strip

@@ -97,7 +97,7 @@ def choose_arithmetic(plan: Plan, only_divisor: int | None = None) -> Arithmetic
     layer = plan.layer
     if layer.quant is None or layer.out_quant is None:
         return _for_reals(plan)
-    is_plain_mean = not (layer.requantizes or layer.pool.divisor_override)
+    is_plain_mean = not (layer.requantizes or layer.divisor_override)
     general = _for_codes(layer.dtype, layer.quant, layer.out_quant, window_taps(plan.axes))
     if only_divisor and is_plain_mean and layer.dtype.itemsize == 1:
         return _for_bytes(layer.dtype, layer.quant.zero_point, only_divisor) or general
@@ -109,7 +109,7 @@ def _for_reals(plan: Plan) -> Arithmetic:
     # An override that is smaller than the window magnifies that loss.
     taps = window_taps(plan.axes)
     additions = window_taps(plan.axes[:-1]) + plan.axes[-1].kernel
-    is_short = additions * taps / abs(plan.layer.pool.divisor_override or taps) <= 128
+    is_short = additions * taps / abs(plan.layer.divisor_override or taps) <= 128
     real = _SINGLE if plan.layer.dtype == _SINGLE and is_short else _DOUBLE
     return Arithmetic(RealMean(), real, real)
 

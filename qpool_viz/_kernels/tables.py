@@ -61,17 +61,27 @@ def lay_rows(plan: Plan, depth: Axis, height: Axis, width: Axis, channels: int) 
     layer_step = min(depth.dilation, depth.size) * layer_size
     hop = min(height.stride, height.size) * row_size if height.outputs > 1 else layer_size
 
-    layers, count, counted = depth.samples[:, None], height.samples, _counted(plan, height)
+    layers, count, counted = (
+        depth.counts.samples[:, None],
+        height.counts.samples,
+        _counted(plan, height),
+    )
     has_samples = layers * count > 0
-    first = depth.first_sample[:, None] * layer_size + height.first_sample * row_size
-    leave = np.diff(height.first_sample, prepend=height.first_sample[0] - height.kernel)
+    first = depth.counts.first_sample[:, None] * layer_size + height.counts.first_sample * row_size
+    leave = np.diff(
+        height.counts.first_sample, prepend=height.counts.first_sample[0] - height.kernel
+    )
     enter = leave + np.diff(count, prepend=0)
     # Only integers may slide: a running sum of floats would drift, and keep a NaN for good.
     may_slide = plan.layer.quant is not None and height.dilation == 1
     slides = may_slide & (count - enter - leave > max(4, 32 * LANES // row_size))
 
     alike = _run_lengths(
-        count, counted, enter * slides, leave * slides, height.first_sample - height.starts
+        count,
+        counted,
+        enter * slides,
+        leave * slides,
+        height.counts.first_sample - height.counts.starts,
     )
     if depth.size == depth.outputs == 1 and alike[0] * hop == layer_size == height.outputs * hop:
         alike[:] = 2**31  # the run goes on through every plane
@@ -80,7 +90,7 @@ def lay_rows(plan: Plan, depth: Axis, height: Axis, width: Axis, channels: int) 
         reach=np.where(has_samples, (layers - 1) * layer_step + (count - 1) * step, 0),
         layers=layers,
         count=count,  # of rows in each layer
-        divisor=plan.layer.pool.divisor_override or per_window([_counted(plan, depth), counted]),
+        divisor=plan.layer.divisor_override or per_window([_counted(plan, depth), counted]),
         alike=np.where(has_samples, alike, 1),
         slides=slides,
         enter=enter,
@@ -100,7 +110,7 @@ def cut_width(width: Axis, channels: int) -> list[range]:
 
 def column_divisors(plan: Plan, axis: Axis) -> Array:
     """Return the width's factor of each output's divisor, or just one if they are all alike."""
-    if plan.layer.pool.divisor_override:
+    if plan.layer.divisor_override:
         return np.array([1])
     if len(_cells_read(axis)) == axis.end - axis.origin:
         return np.array([axis.kernel])

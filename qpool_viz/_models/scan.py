@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from qpool_viz._analysis.result import Result
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.errors import PoolError
+from qpool_viz._display.results import Result
 from qpool_viz._runtimes.catalogue import find_dialects
 
 from .site import Shape
@@ -30,10 +30,14 @@ class Scan(Result):
         return any(node.differs for node in self.nodes)
 
     def to_json(self) -> str:
-        nodes = [asdict(node) | {"differs": node.differs} for node in self.nodes]
+        nodes = [
+            asdict(node, dict_factory=lambda items: {k: v for k, v in items if k != "clip"})
+            | {"differs": node.differs}
+            for node in self.nodes
+        ]
         return json.dumps({"nodes": nodes, "differs": self.differs}, indent=2, default=str)
 
-    def _text(self) -> str:
+    def __repr__(self) -> str:
         if not self.nodes:
             return "The model has no AveragePool or QLinearAveragePool."
         count, differing = len(self.nodes), sum(node.differs for node in self.nodes)

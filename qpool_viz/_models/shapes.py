@@ -12,7 +12,7 @@ from qpool_viz._core.errors import PoolError, unknown
 from qpool_viz._core.inputs import is_sequence, whole_number
 from qpool_viz._core.layer import read_shape
 from qpool_viz._core.pool import Pool
-from qpool_viz._core.windows import lay_out
+from qpool_viz._core.windows import place_windows
 
 from .graphs import Scope, attribute, scopes
 from .site import Shape
@@ -175,7 +175,7 @@ def _spell_ceil_as_padding(node: onnx.NodeProto) -> None:
     del settings["ceil_mode"]
     if not str(pool.padding).startswith("same"):
         rank = len(settings["kernel_shape"])
-        axes = lay_out(read_shape((1,) * rank, pool, "DHW"[-rank:]))
+        axes = place_windows(read_shape((1,) * rank, pool, "DHW"[-rank:]))
         settings.pop("auto_pad", None)
         settings["pads"] = [axis.before for axis in axes]
         settings["pads"] += [min(axis.after + axis.stride, axis.span) - 1 for axis in axes]

@@ -7,22 +7,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qpool_viz._core.conditions import LIMITS
-from qpool_viz._core.dialect import Dialect, rules_for
+from qpool_viz._analysis.causes import Causes, departure
+from qpool_viz._core.dialect import Dialect, choices_for
 from qpool_viz._core.errors import NotModelled, PoolError, Refused
 from qpool_viz._core.layer import Layer
 from qpool_viz._core.layout import Layout
-from qpool_viz._core.plan import Plan, declare
+from qpool_viz._core.plan import Plan, plan_shapes
 from qpool_viz._core.quant import Quant
-from qpool_viz._core.rules import describe
-from qpool_viz._core.windows import Axis, lay_out
-from qpool_viz._runtimes import today
-from qpool_viz._runtimes.causes import Causes, departure
+from qpool_viz._core.rules import LIMITS, describe
+from qpool_viz._core.windows import Axis, place_windows
+from qpool_viz._runtimes.catalogue import IDEAL
+from qpool_viz._runtimes.onnx import ONNX_REFERENCE
+from qpool_viz._runtimes.onnxruntime import ONNXRUNTIME, ONNXRUNTIME_OPSET11, ONNXRUNTIME_QLINEAR
+from qpool_viz._runtimes.openvino import OPENVINO
+from qpool_viz._runtimes.tvm import TVM
 
 from .site import Shape, Site
 
 _SIZE_RULES = ("same_padding", "floor_size")
-_POOL_QDQ_AS_REALS = (today.TVM,)  # its integer pool knows no scale or zero point
+_POOL_QDQ_AS_REALS = (TVM,)  # its integer pool knows no scale or zero point
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,8 @@ def judge(site: Site, dialects: Sequence[Dialect] | None) -> ScannedNode:
         note = "not compared, as the shape is unknown; give it with shapes= or --shape"
         return ScannedNode(**vars(site), notes=(note,))
     layer, skipped = _shortened(site, spatial, sizes["C"])
-    ideal = _plan(site, layer, today.IDEAL)
-    if isinstance(ideal, PoolError) and min(axis.outputs for axis in lay_out(layer)) > 0:
+    ideal = _plan(site, layer, IDEAL)
+    if isinstance(ideal, PoolError) and min(axis.outputs for axis in place_windows(layer)) > 0:
         return ScannedNode(**vars(site), notes=(f"not compared: {ideal}",))
 
     verdicts, plans = [], []
@@ -93,14 +96,14 @@ def judge(site: Site, dialects: Sequence[Dialect] | None) -> ScannedNode:
 
 def _onnx_runtimes(site: Site) -> list[Dialect]:
     """List the runtimes that load ONNX. A QDQ pool runs fused or not, as optimization is set."""
-    unfused = today.ONNXRUNTIME if site.opset >= 19 else today.ONNXRUNTIME_OPSET11
+    unfused = ONNXRUNTIME if site.opset >= 19 else ONNXRUNTIME_OPSET11
     if site.op == "QLinearAveragePool":
-        onnxruntime = [today.ONNXRUNTIME_QLINEAR]
+        onnxruntime = [ONNXRUNTIME_QLINEAR]
     elif site.quant and site.out_quant and site.dtype in ("uint8", "int8"):
-        onnxruntime = [unfused, today.ONNXRUNTIME_QLINEAR]
+        onnxruntime = [unfused, ONNXRUNTIME_QLINEAR]
     else:
         onnxruntime = [unfused]
-    return [today.ONNX_REFERENCE, *onnxruntime, today.OPENVINO, today.TVM]
+    return [ONNX_REFERENCE, *onnxruntime, OPENVINO, TVM]
 
 
 def _shortened(site: Site, spatial: list[int], channels: object) -> tuple[Layer, list[int]]:
@@ -114,31 +117,31 @@ def _shortened(site: Site, spatial: list[int], channels: object) -> tuple[Layer,
         shape = Layout(site.layout, ()).join(1, 1 if channels == 1 else 2, sizes)
         return Layer(Layout(site.layout, shape), site.pool, np.dtype("float32"), None, None)
 
-    axes = lay_out(layer(spatial))
+    axes = place_windows(layer(spatial))
     skipped = [max(0, (axis.size - axis.span) // axis.stride - 4) for axis in axes]
     return layer([a.size - n * a.stride for a, n in zip(axes, skipped, strict=True)]), skipped
 
 
 def _plan(site: Site, layer: Layer, dialect: Dialect) -> Plan | PoolError:
     """Plan with the model's codes if the dialect takes them, or else with a type that it takes."""
-    types = rules_for(dialect, layer)["types"]
+    types = choices_for(dialect, layer)["types"]
     if site.quant and site.dtype in types and dialect not in _POOL_QDQ_AS_REALS:
         quants = site.quant, site.out_quant or site.quant
         layer = Layer(layer.layout, site.pool, np.dtype(site.dtype), *quants)
     elif "float" not in types and types:
         layer = Layer(layer.layout, site.pool, np.dtype(types[0]), Quant(1, 0), Quant(1, 0))
-    if site.states_dilations and "dilations_attribute" in rules_for(dialect, layer)["refuses"]:
+    if site.states_dilations and "dilations_attribute" in choices_for(dialect, layer)["refuses"]:
         return Refused(f"refuses {LIMITS['dilations_attribute'][0]}.")
     try:
-        return declare(layer, dialect)
+        return plan_shapes(layer, dialect)
     except PoolError as error:
         return error
 
 
 def _geometry(plan: Plan) -> Geometry:
     def runs(axis: Axis) -> bytes:
-        first = np.where(axis.samples > 0, axis.first_sample, 0)
-        return first.tobytes() + axis.samples.tobytes()
+        first = np.where(axis.counts.samples > 0, axis.counts.first_sample, 0)
+        return first.tobytes() + axis.counts.samples.tobytes()
 
     divisors = [plan.counted(axis).tobytes() for axis in plan.axes]
     return Geometry(plan.declared_shape, list(map(runs, plan.axes)), divisors)
@@ -172,7 +175,7 @@ def _value_notes(plans: list[Plan]) -> tuple[str, ...]:
     for rule, affected in concerned.items():
         groups: dict[str, list[str]] = {}
         for plan in affected:
-            groups.setdefault(describe(rule, plan.rules[rule]), []).append(plan.dialect.label)
+            groups.setdefault(describe(rule, plan.choices[rule]), []).append(plan.dialect.label)
         if len(groups) > 1:
             notes += (f"{rule} in {', '.join(names)}: {words}" for words, names in groups.items())
     return tuple(notes)

@@ -1,27 +1,47 @@
-"""Every dialect by name."""
+"""Every dialect by name, gathered from the modules of this folder."""
 
+import pkgutil
 from collections.abc import Iterable, Mapping
+from importlib import import_module
+from pathlib import Path
 from types import MappingProxyType
 
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.errors import PoolError, unknown
 
-from .history import HISTORY
-from .today import IDEAL, TODAY
+IDEAL = Dialect("ideal", "The textbook rules, in exact arithmetic, rounded once.")
+
+_modules = (
+    import_module(f"{__package__}.{found.name}")
+    for found in pkgutil.iter_modules([str(Path(__file__).parent)])
+    if found.name != "catalogue"
+)
+RUNTIME_MODULES = sorted((m for m in _modules if hasattr(m, "ORDER")), key=lambda m: m.ORDER)
+
+CURRENT: tuple[Dialect, ...] = tuple(d for m in RUNTIME_MODULES for d in getattr(m, "CURRENT", ()))
+_HISTORICAL = [d for m in RUNTIME_MODULES for d in getattr(m, "HISTORICAL", ())]
+ALIASES: dict[str, Dialect] = {
+    name: dialect for m in RUNTIME_MODULES for name, dialect in getattr(m, "ALIASES", {}).items()
+}
+
+
+class _WithAliases(dict[str, Dialect]):
+    def __missing__(self, name: str) -> Dialect:
+        return ALIASES[name]
+
 
 DIALECTS: Mapping[str, Dialect] = MappingProxyType(
-    {dialect.name: dialect for dialect in (IDEAL, *TODAY, *HISTORY)}
+    _WithAliases({dialect.name: dialect for dialect in (IDEAL, *CURRENT, *_HISTORICAL)})
 )
 
 
 def find_dialect(dialect: str | Dialect) -> Dialect:
     if isinstance(dialect, Dialect):
         return dialect
-    name = str(dialect)
-    found = DIALECTS.get(name) or DIALECTS.get(name.strip().lower().replace("_", "-"))
-    if found is None:
-        raise unknown("dialect", dialect, DIALECTS)
-    return found
+    try:
+        return DIALECTS[str(dialect).strip().lower().replace("_", "-")]
+    except KeyError:
+        raise unknown("dialect", dialect, [*DIALECTS, *ALIASES]) from None
 
 
 def find_dialects(dialects: str | Dialect | Iterable[str | Dialect]) -> list[Dialect]:

@@ -1,11 +1,7 @@
 """One question for a runtime, and the terms in which adapters ask it."""
 
-from dataclasses import dataclass
-
-from qpool_viz._core.dialect import Dialect
-from qpool_viz._core.inputs import Array
-from qpool_viz._core.layer import Layer
-from qpool_viz._core.windows import lay_out
+from qpool_viz._analysis.cases.case import Case
+from qpool_viz._core.windows import place_windows
 
 
 class CannotSpell(Exception):
@@ -16,20 +12,10 @@ class Skipped(Exception):
     """This machine cannot answer for the dialect."""
 
 
-@dataclass(frozen=True)
-class Case:
-    x: Array
-    layer: Layer
-    dialect: Dialect
-
-    @property
-    def planes(self) -> Array:
-        """The input viewed as N, C, spatial, with its memory order unchanged."""
-        return self.layer.layout.to_planes(self.x)
-
+class Question(Case):
     @property
     def auto_pad(self) -> str | None:
-        padding = self.layer.pool.padding
+        padding = getattr(self.pool, "padding", None)
         return padding if isinstance(padding, str) else None
 
     @property
@@ -39,4 +25,4 @@ class Case:
 
     def per_axis(self, field: str) -> list[int]:
         """List one field of the ideal axes, such as "stride" or "before"."""
-        return [getattr(axis, field) for axis in lay_out(self.layer)]
+        return [getattr(axis, field) for axis in place_windows(self.layer)]

@@ -2,14 +2,13 @@
 
 import json
 import os
-import random
 import subprocess
 import sys
 
+from qpool_viz._analysis.cases.case import Row
+from qpool_viz._analysis.cases.generator import Generator
 from qpool_viz._core.errors import PoolError
 
-from .questions import draw
-from .rows import Row
 from .targets import TARGETS
 
 _ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1", "TVM_NUM_THREADS": "1"}
@@ -20,7 +19,7 @@ def questions(dialect: str, cases: int, seed: int) -> list[Row]:
     """Draw cases. Each depends only on its id."""
     ids = (f"{dialect}-s{seed}-{index:04}" for index in range(cases))
     menu = TARGETS[dialect].menu
-    return [{"id": name, "dialect": dialect} | draw(menu, random.Random(name)) for name in ids]
+    return [{"id": name, **Generator(name).case(menu).to_row(), "dialect": dialect} for name in ids]
 
 
 def ask(dialect: str, rows: list[Row]) -> list[Row]:

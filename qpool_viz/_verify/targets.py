@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from .questions import Menu
+from qpool_viz._analysis.cases.generator import Menu
 
 # Runtime: the module to import.
 RUNTIMES = {

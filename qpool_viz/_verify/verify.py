@@ -6,11 +6,11 @@ from collections import Counter
 from importlib.util import find_spec
 from pathlib import Path
 
+from qpool_viz._analysis.cases.case import Case, Row, mismatch
 from qpool_viz._core.errors import NotModelled, PoolError, unknown
 from qpool_viz._core.inputs import whole_number
 
 from .recorder import ask, questions
-from .rows import Row, mismatch, predict
 from .targets import RUNTIMES, TARGETS
 
 VERDICTS = ("equal", "both refuse", "not modelled", "skipped", "differ")
@@ -39,12 +39,20 @@ def verify(runtimes: list[str] | None, cases: int, seed: int, record: Path | Non
 def verdict(row: Row) -> str:
     if "skipped" in row:
         return "skipped"
-    got = predict(row)
+    got = _refusal(row)
     if isinstance(got, NotModelled):
         return "not modelled"
     if mismatch(row):
         return "differ"
-    return "both refuse" if isinstance(got, PoolError) else "equal"
+    return "both refuse" if got else "equal"
+
+
+def _refusal(row: Row) -> PoolError | None:
+    try:
+        Case.from_row(row).predict()
+    except PoolError as error:
+        return error
+    return None
 
 
 def _report(dialect: str, rows: list[Row]) -> Counter[str]:
@@ -92,6 +100,6 @@ def _write(path: Path, rows: list[Row]) -> None:
         for row in rows:
             found = verdict(row)
             if found == "not modelled":
-                row = {"hazard": str(predict(row))} | row
+                row = {"hazard": str(_refusal(row))} | row
             if found != "skipped":
                 print(json.dumps(row), file=file)

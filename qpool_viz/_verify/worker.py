@@ -6,26 +6,24 @@ import os
 import sys
 from collections.abc import Callable
 
+from qpool_viz._analysis.cases.case import Case, Row, as_lists
 from qpool_viz._core.inputs import Array
-from qpool_viz._core.layer import read_input
-from qpool_viz._runtimes.catalogue import DIALECTS
 
-from .case import Case, Skipped
-from .rows import Row, arguments, as_lists
+from .case import Question, Skipped
 from .targets import TARGETS
 
 
-def answer(row: Row, adapter: Callable[[Case], Array]) -> Row:
-    x, layer = read_input(*arguments(row), row["layout"])
+def answer(row: Row, adapter: Callable[[Question], Array]) -> Row:
+    case = Case.from_row(row)
     try:
-        planes = adapter(Case(x, layer, DIALECTS[row["dialect"]]))
+        planes = adapter(Question.of(case.x, case.layer, case.dialect))
     except Skipped as reason:
         return {"skipped": str(reason)}
     except Exception as error:  # each runtime refuses with types of its own
         return {"refused": " ".join(f"{type(error).__name__}: {error}".split())[:300]}
     if not planes.size:
         return {"output": [], "hazard": "empty output"}
-    return {"output": as_lists(layer.layout.from_planes(planes))}
+    return {"output": as_lists(case.layer.layout.from_planes(planes))}
 
 
 def main(dialect: str) -> None:

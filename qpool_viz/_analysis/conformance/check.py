@@ -1,38 +1,26 @@
 """A conformance test for someone's own kernel."""
 
-from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
-from numpy.typing import DTypeLike
-
-from qpool_viz._analysis.diagnosis.diagnose import Diagnosis
-from qpool_viz._analysis.result import Result
-from qpool_viz._core.dialect import Dialect
-from qpool_viz._core.errors import PoolError
+from qpool_viz._analysis.cases.case import Case
+from qpool_viz._analysis.diagnosis.diagnose import PlainDiagnosis
 from qpool_viz._core.inputs import Array
-from qpool_viz._core.pool import Pool
-from qpool_viz._core.quant import Quant
-from qpool_viz._display.pictures.picture import Picture
-from qpool_viz._display.scene.state import State
-from qpool_viz._display.scene.values import Values
 
-from .cases import Case
-from .outcomes import Kernel, Outcome, Witnesses, attempt
+from .outcomes import Kernel, Outcome, attempt
 from .shrink import distractions, shrink
 from .suite import Suite
 
 
-class Counterexample(Picture):
-    """A call on which the kernel fails. `got` is None if it raised `error`."""
-
-    def __init__(self, outcome: Outcome, state: State) -> None:
-        vector, self._state = outcome.vector, state
-        self.x: Array = vector.x
-        self.pool: Pool = vector.case.pool
-        self.quant: Quant | None = vector.case.quant
-        self.out_quant: Quant | None = vector.case.out_quant
-        self.expected: Array = vector.expected
+class PlainCounterexample:
+    def __init__(self, outcome: Outcome) -> None:
+        self._case = case = outcome.vector.case
+        self.x, self.pool, self.quant, self.out_quant = (
+            case.x,
+            case.pool,
+            case.quant,
+            case.out_quant,
+        )
+        self.expected: Array = outcome.vector.expected.output
         self.got: Array | None = outcome.got
         self.error: Exception | None = outcome.error
 
@@ -47,23 +35,15 @@ class Counterexample(Picture):
         }
         return "\n".join(f"  {name:<9} {value}" for name, value in parts.items() if value)
 
-    def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        return self._picture_bundle()
-
-    def _pictured(self) -> State:
-        return self._state
-
 
 @dataclass(frozen=True, repr=False)
-class Report(Result):
-    """Counts of the cases `run`, `skipped` and `failed`. It is true if the kernel passed."""
-
+class PlainReport:
     run: int
     skipped: int
     failed: int
     failures_by_aim: dict[str, int]
-    counterexample: Counterexample | None = None
-    diagnosis: Diagnosis | None = None
+    counterexample: PlainCounterexample | None = None
+    diagnosis: PlainDiagnosis | None = None
     doubt: str = ""  # why the diagnosis may not be the whole story
 
     @property
@@ -73,7 +53,7 @@ class Report(Result):
     def __bool__(self) -> bool:
         return self.passed
 
-    def _text(self) -> str:
+    def __repr__(self) -> str:
         if not self.run:
             return f"Not passed: the kernel skipped all {self.skipped} cases."
         if self.passed:
@@ -87,56 +67,15 @@ class Report(Result):
         if self.diagnosis:
             lines += [*self.diagnosis._findings(), self.doubt]
         if self.counterexample and self.failed > 0.9 * self.run:
-            letters = self.counterexample._pictured().values.layout.letters
+            letters = self.counterexample._case.layout
             lines.append(f"Nearly all fail. x comes as {letters}; pass layout= if that is wrong.")
         return "\n".join(filter(None, lines))
 
-    def _illustration(self) -> State | None:
-        return self.counterexample._pictured() if self.counterexample else None
 
+def smallest_failure(fn: Kernel, suite: Suite, failures: list[Outcome]) -> Outcome:
+    """Shrink the plainest of the failures, for as long as the kernel fails in the same way."""
+    failure = min(failures, key=lambda outcome: distractions(outcome.vector.case))
 
-def check(
-    fn: Kernel,
-    *,
-    dialect: str | Dialect = "ideal",
-    dtype: DTypeLike = "uint8",
-    rank: int = 2,
-    layout: str | None = None,
-) -> Report:
-    """Test `fn(x, pool, quant, out_quant)` against a dialect.
-
-    >>> import qpool_viz as qv
-    >>> def mine(x, pool, quant, out_quant):
-    ...     return qv.avg_pool(x, pool, quant, out_quant, dialect="pytorch-after-28260")
-    >>> check(mine, dialect="pytorch-after-28260").passed
-    True
-
-    `x` is N, C, spatial unless `layout` says otherwise. `pool` has a tuple for each setting, with
-    padding as (before, after) pairs. Raising `NotImplementedError` skips a case.
-    """
-    if not callable(fn):
-        raise PoolError(f"fn must be a function fn(x, pool, quant, out_quant), got {fn!r:.80}.")
-    suite = Suite(dialect, dtype, rank, layout)
-    outcomes = [attempt(fn, vector) for vector in suite.vectors]
-    ran = [outcome for outcome in outcomes if outcome.verdict != "skipped"]
-    failures = [outcome for outcome in ran if outcome.verdict != "passed"]
-    aims = dict(Counter(failure.vector.case.aim for failure in failures).most_common())
-    counts = len(ran), len(outcomes) - len(ran), len(failures)
-    if not failures:
-        return Report(*counts, aims)
-
-    smallest = _smallest(fn, suite, min(failures, key=lambda f: distractions(f.vector.case)))
-    layer = smallest.vector.layer
-    state = State(Values.of(smallest.vector.x, layer), layer.pool, layer.out_quant, suite.dialect)
-    if smallest.got is None:
-        return Report(*counts, aims, Counterexample(smallest, state))
-    witnesses = Witnesses(ran, suite.dialect)
-    diagnosis = Diagnosis(state, smallest.got, witnesses.narrow)
-    counterexample = Counterexample(smallest, diagnosis._pictured())
-    return Report(*counts, aims, counterexample, diagnosis, witnesses.doubt)
-
-
-def _smallest(fn: Kernel, suite: Suite, failure: Outcome) -> Outcome:
     def still_fails(case: Case) -> bool:
         nonlocal failure
         vector = suite.answer(case)

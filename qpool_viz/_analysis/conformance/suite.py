@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from qpool_viz._analysis.cases.case import Case, as_lists
+from qpool_viz._analysis.cases.edges import edge_cases
+from qpool_viz._analysis.difference import Prediction
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.errors import PoolError, unknown
-from qpool_viz._core.inputs import CODE_TYPES, Array, whole_number
-from qpool_viz._core.layer import Layer
-from qpool_viz._core.layout import Layout, read_layout
+from qpool_viz._core.inputs import CODE_TYPES, whole_number
+from qpool_viz._core.layout import read_layout
 from qpool_viz._core.pool import Pool
-from qpool_viz._core.pooling import plan_for, run
 from qpool_viz._runtimes.catalogue import find_dialect
-
-from .cases import Case, all_cases
 
 VECTOR_FORMAT = 1
 _TYPES = (*CODE_TYPES, "float32", "float64")
@@ -28,9 +27,7 @@ class Vector:
     """A case in the kernel's layout, with its answer."""
 
     case: Case
-    x: Array
-    layer: Layer
-    expected: Array
+    expected: Prediction
 
 
 class Suite:
@@ -45,7 +42,7 @@ class Suite:
         self.layout = read_layout((1,) * len(letters), Pool(1), letters)
         if (spatial := len(self.layout.spatial)) != self.rank:
             raise PoolError(f"layout={layout!r} has {spatial} spatial axes. Set rank to {spatial}.")
-        self.vectors = list(filter(None, map(self.answer, all_cases(self.dtype, self.rank))))
+        self.vectors = list(filter(None, map(self.answer, edge_cases(self.dtype, self.rank))))
         if not self.vectors:
             raise PoolError(
                 f"{self.dialect.label} answers no case in {self.dtype} with layout {letters}. "
@@ -54,32 +51,20 @@ class Suite:
 
     def answer(self, case: Case) -> Vector | None:
         """Add the expected output, unless the dialect gives none."""
-        letters = self.layout.letters
-        planes = case.planes[: None if "N" in letters else 1, : None if "C" in letters else 1]
-        x = np.ascontiguousarray(self.layout.from_planes(planes))
-        layer = Layer(Layout(letters, x.shape), case.pool, x.dtype, case.quant, case.out_quant)
-        try:
-            return Vector(case, x, layer, run(x, plan_for(x, layer, self.dialect)))
-        except PoolError:
-            return None
+        case = case.with_planes(case.planes, self.layout.letters).replace(dialect=self.dialect)
+        expected = case.try_predict()
+        return Vector(case, expected) if expected else None
 
     def json_lines(self) -> Iterator[str]:
         for number, vector in enumerate(self.vectors):
-            case, expected = vector.case, vector.expected
+            output = vector.expected.output
             row = {
                 "format": VECTOR_FORMAT,
                 "id": f"{self.dtype}-{self.rank}d-{number:04}",
-                "aim": case.aim,
-                "dialect": self.dialect.name,
-                "layout": self.layout.letters,
-                "dtype": self.dtype.name,
-                "shape": vector.x.shape,
-                "input": vector.x.tolist(),
-                "pool": vars(case.pool),
-                "quant": case.quant and vars(case.quant),
-                "out_quant": case.out_quant and vars(case.out_quant),
-                "output_shape": expected.shape,
-                "output": np.where(np.isnan(expected), np.array(None), expected).tolist(),
+                "aim": vector.case.aim,
+                **vector.case.to_row(),
+                "output_shape": output.shape,
+                "output": as_lists(output),
             }
             yield json.dumps(row, separators=(",", ":"), allow_nan=False) + "\n"
 

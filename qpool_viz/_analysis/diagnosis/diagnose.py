@@ -3,33 +3,23 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qpool_viz._analysis.result import Result
-from qpool_viz._analysis.rewrite import MAX_PLANE, find_recipe
-from qpool_viz._core.dialect import Dialect
-from qpool_viz._core.errors import PoolError
-from qpool_viz._core.inputs import as_array
-from qpool_viz._core.pool import Pool
-from qpool_viz._core.pooling import run
-from qpool_viz._core.quant import Quant
-from qpool_viz._core.worksheet import real
-from qpool_viz._display.explorer.explore import open_explorer
-from qpool_viz._display.scene.state import Rival, State, read_rival, read_state
-from qpool_viz._runtimes.causes import Causes, in_words
-from qpool_viz._runtimes.today import TODAY
+from qpool_viz._analysis.cases.case import Case
+from qpool_viz._analysis.causes import Causes, in_words
+from qpool_viz._analysis.rewrite.search import MAX_PLANE, find_recipe
+from qpool_viz._analysis.worksheet import real
+from qpool_viz._core.dialect import Dialect, label_for
+from qpool_viz._core.pool import AnyPool
+from qpool_viz._runtimes.catalogue import CURRENT
 
 from .experiment import Experiment, tell_apart
 from .misreadings import misreadings
-from .residue import describe_residue
+from .regions import describe_errors
 from .search import Search
 from .suspects import Theory, runtimes, under
-
-if TYPE_CHECKING:
-    from qpool_viz._display.explorer.widget import Explorer
 
 _MOST_LISTED, _MOST_TOLD_APART, _LONGEST_INPUT = 4, 16, 40
 
@@ -38,23 +28,21 @@ _MOST_LISTED, _MOST_TOLD_APART, _LONGEST_INPUT = 4, 16, 40
 class Match:
     """An explanation: `pool` under `dialect`, the `reason` in words, and any known `fix`."""
 
-    pool: Pool
+    pool: AnyPool
     dialect: Dialect = field(repr=False)
     reason: str
     fix: str = ""
 
 
-class Diagnosis(Result):
-    """Everything that reproduces an observed output. Each part is worked out when first read."""
-
+class PlainDiagnosis:
     def __init__(
         self,
-        state: State,
+        case: Case,
         observed: ArrayLike,
         narrow: Callable[[list[Theory]], list[Theory]] = list,
     ) -> None:
-        self._state, self._narrow = state, narrow
-        self._search = Search(state.values.x, np.array(observed), state.layer, state.dialect)
+        self._case, self._narrow = case, narrow
+        self._search = Search(case, np.array(observed))
 
     @cached_property
     def runtimes(self) -> list[str]:
@@ -76,7 +64,7 @@ class Diagnosis(Result):
         if self._theories:
             return None
         theory = self._nearest
-        layer, dialect = under(theory, self._state.layer, self._state.dialect)
+        layer, dialect = under(theory, self._case.layer, self._case.dialect)
         return Match(layer.pool, dialect, self._plainly(theory) or "the pool as given")
 
     @cached_property
@@ -85,17 +73,15 @@ class Diagnosis(Result):
         search = self._search
         if self._theories:
             return ""
-        output, plan = search.output(self._nearest), search.plan(self._nearest)
-        if output is None or plan is None:
-            return "it gives no output at all"
-        return describe_residue(output, search.observed, plan, search.slack)
+        nearest = search.predict(self._nearest)
+        return describe_errors(nearest, search.observed) if nearest else "it gives no output at all"
 
     @cached_property
     def experiment(self) -> Experiment | None:
         """When several matches fit: a small input that tells the first 16 apart, if one does."""
         if self.nothing_wrong or len(self._theories) < 2:
             return None
-        layer, base = self._state.layer, self._state.dialect
+        layer, base = self._case.layer, self._case.dialect
         return tell_apart(
             (layer, base), [under(t, layer, base) for t in self._theories[:_MOST_TOLD_APART]]
         )
@@ -104,31 +90,6 @@ class Diagnosis(Result):
     def notes(self) -> list[str]:
         """Signs that the arrays are not what the call says, such as a transposed `observed`."""
         return [] if self.nothing_wrong else list(misreadings(self._search))
-
-    def explore(self) -> "Explorer":
-        """Open the expected output beside the observed one, at the first difference."""
-        return open_explorer(self._pictured())
-
-    def _pictured(self) -> State:
-        state, search = self._state, self._search
-        if self._theories and not self.nothing_wrong:
-            theory, dialect = self._theories[0], self.matches[0].dialect
-            changes = {
-                name: value for suspect in theory for name, value in suspect.settings.items()
-            }
-            if dialect.evidence == "variation":
-                dialect = dialect.replace(name="the observed side")
-            state = state.but(rival=Rival("observed", dialect, changes))
-        elif search.observed.ndim == search.x.ndim and search.observed.size:
-            state = state.but(rival=read_rival(search.observed, search.x.ndim))
-        if search.first_difference:
-            return state.at(search.first_difference)
-        if state.rival and search.expected is not None and not self.nothing_wrong:
-            # Only the shapes differ, so pin the first output that one side lacks.
-            ours, theirs = search.expected.shape, search.observed.shape
-            corner = [min(a, b) if a != b else 0 for a, b in zip(ours, theirs, strict=True)]
-            return state.but(pinned=state.values.layout.split(corner)[2])
-        return state
 
     @cached_property
     def _theories(self) -> list[Theory]:
@@ -144,7 +105,7 @@ class Diagnosis(Result):
         return ", and ".join(reasons).replace(", and the runtime", ", and it")
 
     def _match(self, theory: Theory) -> Match:
-        layer, dialect = under(theory, self._state.layer, self._state.dialect)
+        layer, dialect = under(theory, self._case.layer, self._case.dialect)
         reason = self._plainly(theory) or "nothing is wrong"
         fix = " ".join(suspect.fix for suspect in theory if suspect.fix)
         if len(theory) == 1 and theory[0].runtime and not self.nothing_wrong:
@@ -158,8 +119,8 @@ class Diagnosis(Result):
         wanted, theirs = search.plan(()), search.plan(theory)
         if wanted is None or theirs is None:
             return "", ""
-        causes = Causes(search.layer, wanted, theirs, lambda plan: run(search.x, plan))
-        rules = causes.needed(search.is_observed)
+        causes = Causes(search.layer, wanted, theirs, search.is_observed)
+        rules = causes.needed(bool)
         can_rewrite = (
             set(rules) - {"rounding"} and np.prod(wanted.layer.layout.spatial) <= MAX_PLANE
         )
@@ -168,9 +129,10 @@ class Diagnosis(Result):
         steps = recipe.steps(search.layer.pool, runtime.label) if recipe and helps else []
         return in_words(rules, wanted, theirs), " ".join(steps)
 
-    def _text(self) -> str:
+    def __repr__(self) -> str:
         if self.nothing_wrong:
-            return f"Nothing is wrong: this is what the pool gives on {self._state.dialect.label}."
+            label = label_for(self._case.dialect, self._case.layer)
+            return f"Nothing is wrong: this is what the pool gives on {label}."
         return "\n".join([*self._findings(), *self._fixes(), *(f"Note: {n}" for n in self.notes)])
 
     def _findings(self) -> list[str]:
@@ -186,7 +148,7 @@ class Diagnosis(Result):
         search = self._search
         expected, observed, at = search.expected, search.observed, search.first_difference
         if expected is None:
-            return f"The pool as given has no output on {self._state.dialect.label}."
+            return f"The pool as given has no output on {self._case.dialect.label}."
         if expected.shape != observed.shape or at is None:
             return f"Expected shape {expected.shape}, observed {observed.shape}."
         ours, theirs = real(expected[at]), real(observed[at])
@@ -226,7 +188,7 @@ class Diagnosis(Result):
         if first.fix:
             is_shared = all(match.fix == first.fix for match in self._listed[:_MOST_LISTED])
             lines.append(f"{'Fix' if is_shared else 'Fix for the first'}: {first.fix}")
-        ways = [m for m in self._named if m.fix not in ("", first.fix) and m.dialect in TODAY]
+        ways = [m for m in self._named if m.fix not in ("", first.fix) and m.dialect in CURRENT]
         lines += [f"On {match.dialect.label}: {match.fix}" for match in ways[:1]]
         if experiment := self.experiment:
             x = experiment.x
@@ -238,29 +200,3 @@ class Diagnosis(Result):
         elif len(self._listed) > 1:
             lines.append("With this pool, those causes agree on every small input that was tried.")
         return lines
-
-
-def diagnose(
-    x: ArrayLike,
-    observed: ArrayLike,
-    pool: Pool,
-    quant: Quant | None = None,
-    out_quant: Quant | None = None,
-    *,
-    dialect: str | Dialect = "ideal",
-    layout: str | None = None,
-) -> Diagnosis:
-    """Explain why `observed` is not what `pool` gives for `x` under `dialect`.
-
-    >>> found = diagnose([6, 12, 18, 24], [9, 12, 18, 21], Pool(3, 1, 1))
-    >>> found.matches[0].reason
-    'count_include_pad is False, not True'
-    """
-    state = read_state(x, pool, quant, out_quant, dialect, None, layout)
-    seen = as_array(observed, "observed")
-    if quant and seen.dtype.kind == "f" and not np.array_equal(seen, np.rint(seen)):
-        raise PoolError(
-            "With quant, observed must hold codes, but it holds fractions. "
-            "Use quant.quantize(observed, x.dtype), or the output's quantization if it has one."
-        )
-    return Diagnosis(state.but(values=state.values.copied()), seen)

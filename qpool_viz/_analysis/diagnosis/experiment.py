@@ -6,14 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qpool_viz._analysis.dice import Dice
+from qpool_viz._analysis.cases.case import Case
+from qpool_viz._analysis.cases.generator import Generator
 from qpool_viz._core.dialect import Dialect
-from qpool_viz._core.errors import PoolError
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.layer import Layer
 from qpool_viz._core.layout import Layout
-from qpool_viz._core.pooling import plan_for, run
-from qpool_viz._core.windows import lay_out, window_taps
+from qpool_viz._core.windows import place_windows, window_taps
 
 _TRIES, _MOST_WORK = 48, 2**24
 
@@ -50,23 +49,21 @@ def _distinct(outputs: list[Array | None]) -> int:
 
 
 def _predict(x: Array, layer: Layer, dialect: Dialect) -> Array | None:
-    try:
-        return run(x, plan_for(x, layer, dialect))
-    except PoolError:
-        return None
+    predicted = Case.of(x, layer, dialect).try_predict()
+    return predicted.output if predicted else None
 
 
 def _inputs(layer: Layer) -> Iterator[Array]:
-    axes, dice, work = lay_out(layer), Dice(0), 0
+    axes, draw, work = place_windows(layer), Generator(0), 0
     for attempt in range(_TRIES):
         # The last axis grows to give more ties. Some runtimes change their way at 16 channels.
-        sizes = [min(axis.span, axis.size) + dice.below(min(axis.stride, 4) + 1) for axis in axes]
+        sizes = [min(axis.span, axis.size) + draw.between(0, min(axis.stride, 4)) for axis in axes]
         sizes[-1] += min(axes[-1].stride, 4) * (attempt % 4) ** 2
         channels = 17 if attempt % 8 == 7 and layer.layout.size("C") > 1 else 1
         work += channels * int(np.prod(sizes)) * window_taps(axes)
         if work > _MOST_WORK and attempt > 1:
             return
-        x = dice.values(layer.layout.join(1, channels, sizes), layer.dtype)
+        x = draw.values(layer.layout.join(1, channels, sizes), layer.dtype)
         if layer.quant and attempt % 3 == 0:  # ties on both sides of the zero point
             limits = np.iinfo(x.dtype)
             near = x.astype(int) % 9 - 4 + layer.quant.zero_point

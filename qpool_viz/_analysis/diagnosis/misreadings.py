@@ -1,23 +1,21 @@
 """Signs that the question is off, and not the pool: the arrays are not what the call says."""
 
-import dataclasses
 import itertools
 from collections.abc import Iterator
 
 import numpy as np
 
+from qpool_viz._analysis.difference import Prediction
 from qpool_viz._core.inputs import Array
-from qpool_viz._core.layout import Layout
-from qpool_viz._core.matching import matches
 
 from .search import Search
 
 
 def misreadings(search: Search) -> Iterator[str]:
-    x, observed, expected, layer = search.x, search.observed, search.expected, search.layer
-    if expected is None or expected.size != observed.size:
+    x, observed, layer = search.x, search.observed, search.layer
+    if search.as_given is None or (expected := search.as_given.output).size != observed.size:
         return
-    if rearranged := _rearranged(expected, observed, search.slack):
+    if rearranged := _rearranged(search.as_given, observed):
         yield f"observed holds the right values, {rearranged}. It should have the layout of x."
     if expected.shape != observed.shape:
         return
@@ -30,16 +28,17 @@ def misreadings(search: Search) -> Iterator[str]:
         is_whole = np.array_equal(x, np.rint(x))
         if not is_whole or observed.itemsize <= 2 or np.abs(expected - observed).max() < 1:
             yield "observed holds integers. If they are codes, pass x as codes too, with quant."
-    elif layer.quant is None and matches(expected, observed, 200 * search.slack):
+    elif layer.quant is None and np.abs(expected - observed).max() < np.abs(x).max() / 500:
         yield "Every difference is below 0.2% of the largest input, as float16 arithmetic gives."
 
 
-def _rearranged(expected: Array, observed: Array, slack: float) -> str:
+def _rearranged(predicted: Prediction, observed: Array) -> str:
+    expected = predicted.output
     if np.ptp(np.nan_to_num(expected)) == 0:  # any arrangement would fit
         return ""
     for order in itertools.permutations(range(expected.ndim)):
         moved = expected.transpose(order)
-        if matches(moved.reshape(observed.shape), observed, slack):
+        if not predicted.difference(observed.reshape(moved.shape).transpose(np.argsort(order))):
             is_in_order = np.array_equal(moved.ravel(), expected.ravel(), equal_nan=True)
             return f"reshaped to {observed.shape}" if is_in_order else f"transposed by {order}"
     return ""
@@ -52,6 +51,5 @@ def _is_channels_last_in_disguise(search: Search) -> bool:
         return False
     axis = layout.letters.index("C")
     moved, observed = np.moveaxis(x, axis, -1), np.moveaxis(search.observed, axis, -1)
-    last = Layout(layout.letters.replace("C", "") + "C", moved.shape)
-    layer = dataclasses.replace(search.layer, layout=last)
-    return moved.flags.c_contiguous and Search(moved, observed, layer, search.base).fits(())
+    last = search.case.replace(x=moved, layout=layout.letters.replace("C", "") + "C")
+    return moved.flags.c_contiguous and Search(last, observed).fits(())

@@ -5,46 +5,40 @@ from functools import cached_property
 
 import numpy as np
 
-from qpool_viz._core.dialect import Dialect
+from qpool_viz._analysis.cases.case import Case
+from qpool_viz._analysis.difference import Prediction
 from qpool_viz._core.errors import PoolError
 from qpool_viz._core.inputs import Array
-from qpool_viz._core.layer import Layer
-from qpool_viz._core.matching import differing, matches, slack_for
 from qpool_viz._core.plan import Plan, make_plan
-from qpool_viz._core.pooling import plan_for, run
-from qpool_viz._core.worksheet import Worksheet
 
-from .suspects import Suspect, Theory, pairs, rule_changes, runtimes, slips, under
+from .suspects import Suspect, Theory, mistakes, pairs, rule_changes, runtimes, under
 
 _PROBE_OUTPUTS = 4096
 
 
 class Search:
-    def __init__(self, x: Array, observed: Array, layer: Layer, base: Dialect) -> None:
-        self.x, self.observed, self.layer, self.base = x, observed, layer, base
-        self.slack = slack_for(x)
+    def __init__(self, case: Case, observed: Array) -> None:
+        self.case, self.observed = case, observed
+        self.x, self.layer, self.base = case.x, case.layer, case.dialect
         self.near_misses: list[tuple[int, Theory]] = []
 
     @cached_property
     def suspects(self) -> list[Suspect]:
         others = [suspect for suspect in runtimes() if suspect.runtime != self.base]
-        return [*slips(self.layer), *rule_changes(self.layer, self.base), *others]
+        return [*mistakes(self.layer), *rule_changes(self.layer, self.base), *others]
 
     @cached_property
+    def as_given(self) -> Prediction | None:
+        return self.predict(())
+
+    @property
     def expected(self) -> Array | None:
-        return self.output(())
+        return self.as_given.output if self.as_given else None
 
     @cached_property
     def first_difference(self) -> tuple[int, ...] | None:
         """The index of the first output that differs from the expected one, where both exist."""
-        expected, observed = self.expected, self.observed
-        if expected is None or expected.ndim != observed.ndim:
-            return None
-        shared = tuple(map(slice, np.minimum(expected.shape, observed.shape)))
-        differs = differing(expected[shared], observed[shared], self.slack)
-        if not differs.any():
-            return None
-        return tuple(map(int, np.unravel_index(differs.argmax(), differs.shape)))
+        return self.as_given.difference(self.observed).first if self.as_given else None
 
     def plan(self, theory: Theory) -> Plan | None:
         try:
@@ -52,11 +46,8 @@ class Search:
         except PoolError:
             return None
 
-    def output(self, theory: Theory) -> Array | None:
-        try:
-            return run(self.x, plan_for(self.x, *under(theory, self.layer, self.base)))
-        except PoolError:
-            return None
+    def predict(self, theory: Theory) -> Prediction | None:
+        return Case.of(self.x, *under(theory, self.layer, self.base)).try_predict()
 
     def has_shape(self, theory: Theory) -> bool:
         plan = self.plan(theory)
@@ -69,9 +60,9 @@ class Search:
         # A large output is first tried where it is known to be wrong.
         misses = self._probe(plan) if self.observed.size > _PROBE_OUTPUTS else 0
         if not misses:
-            if (output := self.output(theory)) is None:
+            if (predicted := self.predict(theory)) is None:
                 return False
-            misses = int(differing(output, self.observed, self.slack).sum())
+            misses = predicted.difference(self.observed).count
         if misses:
             self.near_misses.append((misses, theory))
         return not misses
@@ -105,14 +96,14 @@ class Search:
                 best = theory
         return best
 
-    def is_observed(self, output: Array) -> bool:
-        return matches(output, self.observed, self.slack)
+    def is_observed(self, plan: Plan) -> bool:
+        return not Prediction(self.x, plan).difference(self.observed)
 
     def _misses(self, theory: Theory) -> float:
-        output = self.output(theory)
-        if output is None or output.shape != self.observed.shape:
+        predicted = self.predict(theory)
+        if predicted is None or predicted.plan.shape != self.observed.shape:
             return np.inf
-        return float(differing(output, self.observed, self.slack).sum())
+        return predicted.difference(self.observed).count
 
     def _probe(self, plan: Plan) -> int:
         layout = self.layer.layout
@@ -122,6 +113,6 @@ class Search:
             range(max(0, i - reach), min(size, i + reach))
             for i, size in zip(centre, plan.spatial, strict=True)
         ]
-        values = Worksheet(layout.to_planes(self.x)[batch, channel], plan, channel, block).values
+        plane, plan = layout.to_planes(self.x)[batch, channel], plan.plane(channel).crop(block)
         observed = layout.to_planes(self.observed)[batch, channel][np.ix_(*block)]
-        return int(differing(values, observed.ravel(), self.slack).sum())
+        return Prediction(plane, plan).difference(observed).count

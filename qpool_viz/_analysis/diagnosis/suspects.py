@@ -1,4 +1,4 @@
-"""What may have gone wrong: slips in the settings, changed rules, and other runtimes."""
+"""What may have gone wrong: mistakes in the settings, changed rules, and other runtimes."""
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping
@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from qpool_viz._core.dialect import Dialect, rules_for
+from qpool_viz._core.dialect import Dialect, choices_for
 from qpool_viz._core.layer import Layer
 from qpool_viz._core.pool import Pair
-from qpool_viz._core.rounding import ROUNDINGS
-from qpool_viz._core.rules import CHOICES, describe
-from qpool_viz._core.windows import Axis, lay_out, window_taps
+from qpool_viz._core.rules import CHOICES, choice_of, describe
+from qpool_viz._core.windows import Axis, place_windows, window_taps
 from qpool_viz._runtimes.catalogue import DIALECTS
 
 _SHAPE_SETTINGS = ("kernel_size", "stride", "dilation", "padding", "ceil_mode")
@@ -29,14 +28,18 @@ class Suspect:
     settings: Mapping[str, Any] = field(default_factory=dict)
     rules: Mapping[str, Any] = field(default_factory=dict)
     runtime: Dialect | None = None
-    kind: str = ""  # names the same slip on another layer
+    kind: str = ""  # names the same mistake on another layer
 
     @property
     def complexity(self) -> int:
         """How much it takes to say: a runtime is two rules' worth, float32 arithmetic between."""
         if self.runtime:
             return 4
-        return 2 if ROUNDINGS[self.rules.get("rounding", "half_even")].is_exact else 3
+        return (
+            2
+            if choice_of("rounding", self.rules.get("rounding", "half_even")).behaviour.is_exact
+            else 3
+        )
 
     @property
     def can_reshape(self) -> bool:
@@ -65,15 +68,16 @@ def runtimes() -> list[Suspect]:
     return [Suspect(d.label, runtime=d, kind=name) for name, d in DIALECTS.items()]
 
 
-def slips(layer: Layer) -> Iterator[Suspect]:
-    """Yield each common slip that changes this layer's settings."""
-    pool, axes = layer.pool, lay_out(layer)
+def mistakes(layer: Layer) -> Iterator[Suspect]:
+    """Yield each common mistake that changes this layer's settings."""
+    pool, axes = layer.pool, place_windows(layer)
     for flag in ("count_include_pad", "ceil_mode"):
-        meant = getattr(pool, flag)
+        if (meant := getattr(pool, flag, None)) is None:
+            continue
         fix = f"Set {flag}={meant} where the observed output is made."
         yield Suspect(f"{flag} is {not meant}, not {meant}", fix, {flag: not meant}, kind=flag)
-    if pool.divisor_override is not None:
-        fix = f"Multiply each output by its own divisor over {pool.divisor_override}."
+    if layer.divisor_override is not None:
+        fix = f"Multiply each output by its own divisor over {layer.divisor_override}."
         yield Suspect(
             "divisor_override is ignored", fix, {"divisor_override": None}, kind="override"
         )
@@ -81,17 +85,19 @@ def slips(layer: Layer) -> Iterator[Suspect]:
         fix = "Requantize after the pool, or give the output the input's quantization."
         reason = "the output quantization is ignored"
         yield Suspect(reason, fix, rules={"ignores": ("out_quant",)}, kind="out_quant")
-    for reason, settings in _geometry_slips(axes):
-        slip = Suspect(reason, settings=settings)
-        if _spelt(lay_out(under((slip,), layer, DIALECTS["ideal"])[0])) != _spelt(axes):
-            meant = ", ".join(f"{name}={_spelt(axes)[name]}" for name in settings)
+    for reason, settings in _geometry_mistakes(axes) if layer.kind != "adaptive" else ():
+        mistake = Suspect(reason, settings=settings)
+        if _explicit(place_windows(under((mistake,), layer, DIALECTS["ideal"])[0])) != _explicit(
+            axes
+        ):
+            meant = ", ".join(f"{name}={_explicit(axes)[name]}" for name in settings)
             fix = f"Pass {meant} explicitly, in the order that the runtime expects."
             yield Suspect(reason, fix, settings, kind=reason)
 
 
 def rule_changes(layer: Layer, base: Dialect) -> Iterator[Suspect]:
     """Yield each other choice of each rule that can matter for this layer's type."""
-    rules = rules_for(base, layer)
+    rules = choices_for(base, layer)
     for rule in filter(_can_matter(layer), CHOICES):
         for choice in CHOICES[rule]:
             if choice not in (rules[rule], "input_type", "ignored"):
@@ -111,7 +117,7 @@ def _variation(base: Dialect, rules: tuple[tuple[str, Any], ...]) -> Dialect:
     return base.replace(**dict(rules)) if rules else base
 
 
-def _spelt(axes: tuple[Axis, ...]) -> dict[str, Any]:
+def _explicit(axes: tuple[Axis, ...]) -> dict[str, Any]:
     return {
         "kernel_size": tuple(axis.kernel for axis in axes),
         "stride": tuple(axis.stride for axis in axes),
@@ -120,9 +126,9 @@ def _spelt(axes: tuple[Axis, ...]) -> dict[str, Any]:
     }
 
 
-def _geometry_slips(axes: tuple[Axis, ...]) -> Iterator[tuple[str, dict[str, Any]]]:
-    spelt = _spelt(axes)
-    pads: tuple[Pair, ...] = spelt["padding"]
+def _geometry_mistakes(axes: tuple[Axis, ...]) -> Iterator[tuple[str, dict[str, Any]]]:
+    explicit = _explicit(axes)
+    pads: tuple[Pair, ...] = explicit["padding"]
     flat = [before for before, _ in pads] + [after for _, after in pads]
     paddings = {
         "the two ends of the padding are swapped": tuple(pair[::-1] for pair in pads),
@@ -136,23 +142,28 @@ def _geometry_slips(axes: tuple[Axis, ...]) -> Iterator[tuple[str, dict[str, Any
         "the first axis's padding is used on every axis": pads[:1] * len(pads),
     }
     yield from ((reason, {"padding": padding}) for reason, padding in paddings.items())
-    yield "the kernel's axes are swapped", {"kernel_size": spelt["kernel_size"][::-1]}
-    yield "the stride's axes are swapped", {"stride": spelt["stride"][::-1]}
-    if sum(value != value[::-1] for value in spelt.values()) > 1:
-        yield "the axes of every setting are swapped", {k: v[::-1] for k, v in spelt.items()}
+    yield "the kernel's axes are swapped", {"kernel_size": explicit["kernel_size"][::-1]}
+    yield "the stride's axes are swapped", {"stride": explicit["stride"][::-1]}
+    if sum(value != value[::-1] for value in explicit.values()) > 1:
+        yield "the axes of every setting are swapped", {k: v[::-1] for k, v in explicit.items()}
     yield "the stride is 1, as ONNX's default is", {"stride": 1}
-    yield "the stride is the kernel size, as PyTorch's default is", {"stride": spelt["kernel_size"]}
+    yield (
+        "the stride is the kernel size, as PyTorch's default is",
+        {"stride": explicit["kernel_size"]},
+    )
     yield "dilation is ignored", {"dilation": 1}
 
 
 def _can_matter(layer: Layer) -> Callable[[str], bool]:
-    # `slips` covers padding_counts, and declared_size alters no output.
+    # `mistakes` covers padding_counts, and declared_size alters no output.
     idle = {"padding_counts", "declared_size"}
+    if layer.kind != "max":
+        idle |= {"max_padding", "empty_max"}
     if layer.quant is None:
         idle |= {"padding_fill", "overhang_fill", "accumulator", "rounding", "overflow"}
     else:
         idle |= {"empty_window", "nan_samples"}
         limits = np.iinfo(layer.dtype)
-        if window_taps(lay_out(layer)) * (limits.max - limits.min) < 2**15:
+        if window_taps(place_windows(layer)) * (limits.max - limits.min) < 2**15:
             idle.add("accumulator")
     return lambda rule: rule not in idle

@@ -7,8 +7,8 @@ import ipywidgets as w
 import numpy as np
 import traitlets
 
+from qpool_viz._analysis.worksheet import real
 from qpool_viz._core.plan import Plan
-from qpool_viz._core.worksheet import real
 from qpool_viz._display.scene.build import Scene
 from qpool_viz._display.scene.settings import HOLD, SHOW, TYPES, spell
 from qpool_viz._display.scene.state import State

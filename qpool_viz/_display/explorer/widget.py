@@ -12,7 +12,6 @@ from qpool_viz._core.errors import PoolError, unknown
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.plan import make_plan
 from qpool_viz._core.pool import Pool
-from qpool_viz._core.pooling import run
 from qpool_viz._core.quant import Quant
 from qpool_viz._display import assets
 from qpool_viz._display.pictures.picture import Picture
@@ -20,6 +19,7 @@ from qpool_viz._display.scene.build import Scene, build_scene
 from qpool_viz._display.scene.settings import change, parse
 from qpool_viz._display.scene.state import State
 from qpool_viz._display.scene.text import pinned_window, scene_text
+from qpool_viz._kernels.choose import run
 
 from .controls import TYPED, Controls
 from .examples import EXAMPLES

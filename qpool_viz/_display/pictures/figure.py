@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch
 
-from qpool_viz._core.worksheet import Index
+from qpool_viz._analysis.worksheet import Index
 from qpool_viz._display.palette import COLOURS, MARKS, fill_strength
 from qpool_viz._display.scene.build import Panel, Scene, Window
 from qpool_viz._display.scene.grids import CELL_HEIGHT, Grid
@@ -192,7 +192,8 @@ def _draw_working(sheet: Sheet, window: Window, label: str) -> None:
     sheet.text(12, top + 22, window["title"], 14, weight="bold", family=mono)
     sheet.text(sheet.width - 12, top + 22, label, color=LIGHT["muted"], ha="right")
     sheet.y += 26
-    for stage, words in window["lines"]:
+    for stage, terms in window["lines"]:
+        words = "".join(text for text, _ in terms)
         sheet.text(12, sheet.y + _LINE - 3, stage, 11, color=LIGHT["muted"])
         columns = int((sheet.width - 100) / _MONO_WIDTH)
         for line in textwrap.wrap(words.replace("->", "→"), columns, break_on_hyphens=False):

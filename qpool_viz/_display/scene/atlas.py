@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from qpool_viz._analysis.difference import Prediction
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.errors import NotModelled, PoolError
-from qpool_viz._core.matching import matches, slack_for
 from qpool_viz._core.plan import Plan
 from qpool_viz._core.pool import Pool
-from qpool_viz._core.pooling import run
 from qpool_viz._core.quant import Quant
+from qpool_viz._kernels.choose import run
 
 from .state import State, read_state
 
@@ -79,10 +79,8 @@ class Chart:
         if not np.array_equal(ours.divisors(), theirs.divisors()):
             return "divisor", 0
         x = state.values.x
-        for channel, (a, b) in enumerate(zip(run(x, ours), run(x, theirs), strict=True)):
-            if not matches(a, b, slack_for(x)):
-                return "value", channel
-        return "same", 0
+        first = Prediction(x, ours).difference(run(x, theirs)).first
+        return ("value", first[0]) if first else ("same", 0)
 
 
 def _samples(plan: Plan) -> list[list[int]]:

@@ -6,13 +6,13 @@ from typing import TypedDict
 
 import numpy as np
 
+from qpool_viz._analysis.worksheet import Line, real
 from qpool_viz._core.plan import Plan
 from qpool_viz._core.windows import Axis
-from qpool_viz._core.worksheet import Line, real
 
 from . import grids, viewport
 from .grids import Grid, Overview
-from .sides import Side, mark_differences, sides_of, slack_of
+from .sides import Side, mark_differences, sides_of
 from .state import State
 
 _DROPPED = "This window would start past the end of the input, so ceil mode drops it."
@@ -69,7 +69,7 @@ class _Builder:
         for side in self.sides:
             side.work_out(state, self._block(side, geometries[0]))
         if len(self.sides) == 2 and all(side.block for side in self.sides):
-            mark_differences(state, self.sides[0], self.sides[1], slack_of(state, self.samples))
+            mark_differences(state, self.sides[0], self.sides[1])
 
     def scene(self) -> Scene:
         panels = [self._panel(side) for side in self.sides]
@@ -175,7 +175,7 @@ class _Builder:
             if i is None:
                 cells.append(("×", "dropped", 0.0))
                 windows.append(
-                    Window(title="No output here", lines=[("dropped", _DROPPED)], note="")
+                    Window(title="No output here", lines=[("dropped", [(_DROPPED, "")])], note="")
                 )
                 continue
             cells.append((text[i], "differs" if note else "output", shade[i]))
@@ -225,7 +225,7 @@ def _axis_notes(axis: Axis, plan: Plan) -> list[str]:
             f"past the last sample at {axis.size - 1}."
         )
     if axis.end < axis.size:
-        remedy = "" if plan.layer.pool.ceil_mode else " ceil_mode would allow one more."
+        remedy = "" if plan.layer.ceil_mode else " ceil_mode would allow one more."
         notes.append(f"no whole window fits over the samples from {axis.end} on.{remedy}")
     elif axis.stride > axis.span and axis.outputs > 1:
         notes.append(f"stride {axis.stride} steps over samples between windows {axis.span} wide.")

@@ -8,11 +8,11 @@ from typing import TypedDict
 
 import numpy as np
 
-from qpool_viz._core.arithmetic import fills
+from qpool_viz._core.average import fills
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.plan import Plan
 from qpool_viz._core.quant import Quant
-from qpool_viz._core.windows import KINDS, Axis
+from qpool_viz._core.windows import TAP_KINDS, Axis
 
 from .viewport import is_read
 
@@ -95,7 +95,7 @@ def input_grid(
     if plan is None:
         return grid(title, cells, text, ["sample"] * len(text), shade)
     # A cell takes the outermost of its axes' kinds.
-    order = ("sample", "unread", *KINDS[1:], "absent")
+    order = ("sample", "unread", *TAP_KINDS[1:], "absent")
     ranks = [
         [order.index(kind) for kind in _kinds(axis, view)]
         for axis, view in zip(plan.axes, cells, strict=True)
@@ -129,7 +129,7 @@ def _kinds(axis: Axis, cells: range) -> list[str]:
 def _fill_labels(plan: Plan, as_reals: Quant | None) -> dict[str, str]:
     """Label the taps that enter the sum with the value that they stand for."""
     zero_point = plan.layer.quant.zero_point if plan.layer.quant else 0
-    padding, overhang = fills(plan, zero_point)
+    padding, overhang = fills(plan.layer, plan.rules)
     codes = [zero_point + padding, zero_point + overhang if plan.counts_overhang else overhang]
     padding_label, overhang_label = labels(np.array(codes), as_reals)
     return {

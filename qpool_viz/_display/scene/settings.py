@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from qpool_viz._core.errors import PoolError, unknown
-from qpool_viz._core.inputs import CODE_TYPES, check_fits, is_sequence, whole_number
+from qpool_viz._core.inputs import CODE_TYPES, check_fits, is_sequence, read_index, whole_number
 from qpool_viz._core.pool import check_rank
 from qpool_viz._core.quant import Quant
 from qpool_viz._runtimes.catalogue import find_dialect
 
-from .state import State, read_index, read_rival
+from .state import State, read_rival
 from .values import moved_to_type
 
 TYPES = (*CODE_TYPES, "float32", "float64")

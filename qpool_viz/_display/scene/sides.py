@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from qpool_viz._core.arithmetic import check_accumulator
+from qpool_viz._analysis.causes import Causes, in_words
+from qpool_viz._analysis.difference import Prediction
+from qpool_viz._analysis.worksheet import Index, Worksheet, real
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.errors import PoolError
 from qpool_viz._core.inputs import Array
-from qpool_viz._core.matching import differing, slack_for
 from qpool_viz._core.plan import Plan, make_plan
-from qpool_viz._core.worksheet import Index, Worksheet, real
-from qpool_viz._runtimes.causes import Causes, in_words
 
 from .state import State
 
@@ -63,14 +62,23 @@ def sides_of(state: State) -> list[Side]:
     return [first, Side(rival.label, observed=planes[state.batch, state.channel])]
 
 
-def mark_differences(state: State, first: Side, second: Side, slack: float) -> None:
+def mark_differences(state: State, first: Side, second: Side) -> None:
     """Give every output that differs a sentence on the cause."""
     ours, theirs = first.by_index(), second.by_index()
-    shared = [index for index in ours if index in theirs]
-    left, right = (np.array([side[i] for i in shared]) for side in (ours, theirs))
-    unequal = differing(left, right, slack)
-    why = _Why(state, first, second, slack)
-    for index in itertools.compress(shared, unequal):
+    assert first.plan
+    shared = [
+        range(max(a.start, b.start), min(a.stop, b.stop))
+        for a, b in zip(first.block, second.block, strict=True)
+    ]
+    indices, why = list(itertools.product(*shared)), _Why(state, first, second)
+    unequal = []
+    if indices:
+        values = np.reshape([theirs[i] for i in indices], list(map(len, shared)))
+        block = Prediction(
+            state.plane, first.plan.plane(state.channel).crop(shared), compiled=False
+        )
+        unequal = block.difference(values).mask.ravel().tolist()
+    for index in itertools.compress(indices, unequal):
         a, b = real(ours[index]), real(theirs[index])
         gives = f"{first.label} gives {a} and {second.label} gives {b}"
         first.notes[index] = second.notes[index] = _sentence(gives, why.value(index, theirs[index]))
@@ -83,8 +91,8 @@ def mark_differences(state: State, first: Side, second: Side, slack: float) -> N
 class _Why:
     """Finds the rules, or else the settings, that set two sides apart."""
 
-    def __init__(self, state: State, first: Side, second: Side, slack: float) -> None:
-        self._state, self._block, self._slack = state, second.block, slack
+    def __init__(self, state: State, first: Side, second: Side) -> None:
+        self._state, self._block = state, second.block
         self._plans = (first.plan, second.plan) if first.plan and second.plan else None
         changes = state.rival.changes if state.rival else {}
         self._changes = ", ".join(f"{name}={value!r}" for name, value in changes.items())
@@ -97,10 +105,7 @@ class _Why:
 
     def value(self, index: Index, theirs: float) -> str:
         def is_theirs(outputs: dict[Index, float]) -> bool:
-            got = outputs.get(index)
-            if got is None or got == theirs or not self._slack:
-                return got == theirs
-            return not differing(np.array(got), np.array(theirs), self._slack)
+            return index in outputs and real(outputs[index]) == real(theirs)
 
         return self._words(self._values.needed(is_theirs)) if self._plans else ""
 
@@ -123,14 +128,10 @@ class _Why:
         return self._phrases[key]
 
 
-def slack_of(state: State, samples: Array) -> float:
-    return 0.0 if state.values.quant else slack_for(samples) or np.finfo(float).tiny.item()
-
-
 def _planned(state: State, label: str, dialect: Dialect) -> Side:
     try:
         plan = make_plan(state.layer, dialect)
-        check_accumulator(state.plane[None, None], plan)
+        plan.plane(state.channel).check_values(state.plane)
     except PoolError as error:
         return Side(label, error=str(error))
     return Side(label, plan)

@@ -10,11 +10,10 @@ from numpy.typing import ArrayLike
 
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.errors import PoolError
-from qpool_viz._core.inputs import Array, as_array, is_sequence, whole_number
+from qpool_viz._core.inputs import Array, as_array, is_sequence
 from qpool_viz._core.layer import Layer, read_input
-from qpool_viz._core.plan import Plan
+from qpool_viz._core.plan import Plan, make_plan
 from qpool_viz._core.pool import Pool
-from qpool_viz._core.pooling import plan_for
 from qpool_viz._core.quant import Quant
 from qpool_viz._runtimes.catalogue import find_dialect
 
@@ -64,12 +63,12 @@ class State:
         return self.values.plane(self.batch, self.channel)
 
     def plan(self) -> Plan:
-        return plan_for(self.values.x, self.layer, self.dialect)
+        return make_plan(self.layer, self.dialect, self.values.x)
 
 
 def read_state(
     x: ArrayLike,
-    pool: Pool,
+    pool: Any,
     quant: Quant | None = None,
     out_quant: Quant | None = None,
     dialect: str | Dialect = "ideal",
@@ -94,14 +93,3 @@ def read_rival(versus: Any, ndim: int) -> Rival | None:
             f"An output for versus= needs the input's {ndim} axes, got shape {observed.shape}."
         )
     return Rival("observed", observed=observed.copy())
-
-
-def read_index(at: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Check a full index into the output. Negative entries count from the end."""
-    index = tuple(whole_number("at", entry) for entry in (at if is_sequence(at) else [at]))
-    if len(index) != len(shape) or not all(-n <= i < n for i, n in zip(index, shape, strict=True)):
-        raise PoolError(
-            f"at={index} is not an index into the output, which has shape {shape}. "
-            "Give one entry for each axis."
-        )
-    return tuple(i % n for i, n in zip(index, shape, strict=True))

@@ -1,15 +1,9 @@
 """A scene as plain text, which is what nbval compares."""
 
-from collections.abc import Iterable
-
-from qpool_viz._core.worksheet import Line
+from qpool_viz._analysis.worksheet import working_text
 
 from .build import Panel, Scene, Window
 from .grids import Grid
-
-
-def working_text(title: str, lines: Iterable[Line]) -> str:
-    return "\n".join([title, *(f"  {stage:<10} {words}" for stage, words in lines)])
 
 
 def pinned_window(panel: Panel, pinned: list[int]) -> Window | None:

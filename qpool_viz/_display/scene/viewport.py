@@ -47,7 +47,7 @@ def taps_in_view(axis: Axis, output: int, cells: range) -> list[int]:
 
 def is_read(axis: Axis, cells: range) -> list[bool]:
     """Tell for each cell whether any window has a tap on it."""
-    starts = axis.crop(_touching(axis, cells)).starts
+    starts = axis.crop(_touching(axis, cells)).counts.starts
     offsets = (cell - starts for cell in cells)
     return [
         bool(np.any((at >= 0) & (at < axis.span) & (at % axis.dilation == 0))) for at in offsets

@@ -13,7 +13,7 @@ function withChips(words) {
 
 function drawCard(label, title, lines) {
   const head = html("div", "qv-head", html("b", "", title), html("span", "", label));
-  const rows = lines.flatMap(([stage, words]) => [
+  const rows = lines.map(([stage, terms]) => [stage, terms.map(([text]) => text).join("")]).flatMap(([stage, words]) => [
     html("dt", "", stage),
     html("dd", "", ...withChips(words.replace("->", "→"))),
   ]);

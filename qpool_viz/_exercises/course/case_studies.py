@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from qpool_viz._analysis.compare import Comparison, compare
-from qpool_viz._analysis.trace import Trace, trace
 from qpool_viz._api import output_shape
 from qpool_viz._core.pool import Pool
 from qpool_viz._core.quant import Quant
 from qpool_viz._exercises.exercise import Exercise
+from qpool_viz._tools.compare import Comparison, compare
+from qpool_viz._tools.trace import Trace, trace
 
 from .layers import ceil_pool, last_start, layers, outputs, prediction, samples
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from qpool_viz._analysis.trace import Trace, trace
 from qpool_viz._api import avg_pool, output_shape
 from qpool_viz._core.pool import Pool
 from qpool_viz._exercises.exercise import Exercise
+from qpool_viz._tools.trace import Trace, trace
 
 
 def samples(size: int) -> Any:

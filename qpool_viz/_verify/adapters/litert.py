@@ -10,15 +10,15 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from qpool_viz._core.inputs import Array
-from qpool_viz._core.plan import declare
+from qpool_viz._core.plan import plan_shapes
 from qpool_viz._core.quant import Quant
-from qpool_viz._runtimes.today import IDEAL
-from qpool_viz._verify.case import CannotSpell, Case
+from qpool_viz._runtimes.catalogue import IDEAL
+from qpool_viz._verify.case import CannotSpell, Question
 
 VERSION = version("ai-edge-litert")
 
 
-def builtin(case: Case) -> Array:
+def builtin(case: Question) -> Array:
     x = np.moveaxis(case.planes, 1, -1)
     if case.layer.rank == 1:
         x = x[:, None]
@@ -33,21 +33,22 @@ def builtin(case: Case) -> Array:
     return np.asarray(np.moveaxis(y[:, 0] if case.layer.rank == 1 else y, -1, 1))
 
 
-def _padding(case: Case) -> Any:
+def _padding(case: Question) -> Any:
     """Choose the mode whose ideal windows and divisors are those that the case asks for."""
-    asked = declare(case.layer, IDEAL)
+    asked = plan_shapes(case.layer, IDEAL)
     for mode in ("same", "valid"):
         pool = case.layer.pool.replace(padding=mode, ceil_mode=False, count_include_pad=False)
-        spelt = declare(replace(case.layer, pool=pool), IDEAL)
-        if np.array_equal(asked.divisors(), spelt.divisors()) and all(
-            np.array_equal(a.first_sample, b.first_sample) and np.array_equal(a.samples, b.samples)
-            for a, b in zip(asked.axes, spelt.axes, strict=True)
+        named = plan_shapes(replace(case.layer, pool=pool), IDEAL)
+        if np.array_equal(asked.divisors(), named.divisors()) and all(
+            np.array_equal(a.counts.first_sample, b.counts.first_sample)
+            and np.array_equal(a.counts.samples, b.counts.samples)
+            for a, b in zip(asked.axes, named.axes, strict=True)
         ):
             return getattr(schema.Padding, mode.upper())
     raise CannotSpell("windows or divisors that neither SAME nor VALID gives")
 
 
-def _model(case: Case, x: Array) -> bytes:
+def _model(case: Question, x: Array) -> bytes:
     if case.is_dilated:
         raise CannotSpell("dilation")
     options = schema.Pool2DOptionsT(padding=_padding(case))

@@ -9,24 +9,24 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from qpool_viz._core.inputs import Array
-from qpool_viz._verify.case import Case
+from qpool_viz._verify.case import Question
 
 VERSION = onnx.__version__
 
 
-def reference(case: Case) -> Array:
+def reference(case: Question) -> Array:
     node = helper.make_node("AveragePool", ["x"], ["y"], **attributes(case))
     evaluator = ReferenceEvaluator(model(case, [node], opset=22))
     [y] = evaluator.run(None, {"x": case.planes})
     return np.asarray(y)
 
 
-def attributes(case: Case) -> dict[str, Any]:
+def attributes(case: Question) -> dict[str, Any]:
     settings: dict[str, Any] = {
         "kernel_shape": case.per_axis("kernel"),
         "strides": case.per_axis("stride"),
-        "ceil_mode": int(case.layer.pool.ceil_mode),
-        "count_include_pad": int(case.layer.pool.count_include_pad),
+        "ceil_mode": int(case.layer.ceil_mode),
+        "count_include_pad": int(case.layer.count_include_pad),
     }
     if max(case.per_axis("dilation")) > 1:
         settings["dilations"] = case.per_axis("dilation")
@@ -35,7 +35,7 @@ def attributes(case: Case) -> dict[str, Any]:
     return settings | {"pads": case.per_axis("before") + case.per_axis("after")}
 
 
-def model(case: Case, nodes: Sequence[onnx.NodeProto], opset: int) -> onnx.ModelProto:
+def model(case: Question, nodes: Sequence[onnx.NodeProto], opset: int) -> onnx.ModelProto:
     """Wrap nodes that lead from x to y. If quantized, each has a `_scale` and a `_zero`."""
     constants = []
     for name, quant in (("x", case.layer.quant), ("y", case.layer.out_quant)):

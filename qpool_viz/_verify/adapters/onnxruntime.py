@@ -6,21 +6,21 @@ from onnx import ModelProto
 from onnx.helper import make_node
 
 from qpool_viz._core.inputs import Array
-from qpool_viz._verify.case import Case
+from qpool_viz._verify.case import Question
 
 from .onnx import attributes, model
 
 VERSION = onnxruntime.__version__
 
 
-def opset22(case: Case) -> Array:
+def opset22(case: Question) -> Array:
     if case.layer.quant:
         return _run(_qdq(case), case.planes)
     node = make_node("AveragePool", ["x"], ["y"], **attributes(case))
     return _run(model(case, [node], opset=22), case.planes)
 
 
-def opset11(case: Case) -> Array:
+def opset11(case: Question) -> Array:
     settings = attributes(case)
     if not case.is_dilated:
         settings.pop("dilations", None)
@@ -28,7 +28,7 @@ def opset11(case: Case) -> Array:
     return _run(model(case, [node], opset=11), case.planes)
 
 
-def qlinear(case: Case) -> Array:
+def qlinear(case: Question) -> Array:
     """Let the optimizer make the node, unless it is channels-last, which QDQ cannot spell."""
     layout = case.layer.layout
     if not layout.channels_last:
@@ -44,7 +44,7 @@ def qlinear(case: Case) -> Array:
     return layout.to_planes(_run(model(case, [node], opset=22), case.x))
 
 
-def _qdq(case: Case) -> ModelProto:
+def _qdq(case: Question) -> ModelProto:
     nodes = [
         make_node("DequantizeLinear", ["x", "x_scale", "x_zero"], ["reals"]),
         make_node("AveragePool", ["reals"], ["means"], **attributes(case)),

@@ -7,7 +7,7 @@ from importlib.metadata import version
 import numpy as np
 
 from qpool_viz._core.inputs import Array
-from qpool_viz._verify.case import Case
+from qpool_viz._verify.case import Question
 
 # Importing the converter would start its telemetry. An entry of None makes that import fail.
 sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
@@ -18,15 +18,15 @@ _CORE = openvino.Core()
 _SETTINGS = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
 
 
-def ceil(case: Case) -> Array:
+def ceil(case: Question) -> Array:
     return _pool(case, "ceil")
 
 
-def ceil_torch(case: Case) -> Array:
+def ceil_torch(case: Question) -> Array:
     return _pool(case, "ceil_torch")
 
 
-def _pool(case: Case, rounding_type: str) -> Array:
+def _pool(case: Question, rounding_type: str) -> Array:
     x = opset.parameter(case.planes.shape, np.float32)
     no_pads = [0] * case.layer.rank
     y = opset.avg_pool(
@@ -35,8 +35,8 @@ def _pool(case: Case, rounding_type: str) -> Array:
         pads_begin=no_pads if case.auto_pad else case.per_axis("before"),
         pads_end=no_pads if case.auto_pad else case.per_axis("after"),
         kernel_shape=case.per_axis("kernel"),
-        exclude_pad=not case.layer.pool.count_include_pad,
-        rounding_type=rounding_type if case.layer.pool.ceil_mode else "floor",
+        exclude_pad=not case.layer.count_include_pad,
+        rounding_type=rounding_type if case.layer.ceil_mode else "floor",
         auto_pad=case.auto_pad,
         dilations=case.per_axis("dilation"),
     )

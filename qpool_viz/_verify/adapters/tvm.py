@@ -5,12 +5,12 @@ import tvm
 from tvm import relax
 
 from qpool_viz._core.inputs import Array
-from qpool_viz._verify.case import Case
+from qpool_viz._verify.case import Question
 
 VERSION = tvm.__version__
 
 
-def relax_llvm(case: Case) -> Array:
+def relax_llvm(case: Question) -> Array:
     planes = tvm.runtime.tensor(np.ascontiguousarray(case.planes))
     x = relax.Var("x", relax.TensorType(case.planes.shape, case.x.dtype.name))
     builder = relax.BlockBuilder()
@@ -21,8 +21,8 @@ def relax_llvm(case: Case) -> Array:
             strides=case.per_axis("stride"),
             padding=case.per_axis("before") + case.per_axis("after"),
             dilation=case.per_axis("dilation"),
-            ceil_mode=case.layer.pool.ceil_mode,
-            count_include_pad=case.layer.pool.count_include_pad,
+            ceil_mode=case.layer.ceil_mode,
+            count_include_pad=case.layer.count_include_pad,
         )
         builder.emit_func_output(builder.emit(y))
     machine = relax.VirtualMachine(tvm.compile(builder.get(), target="llvm"), tvm.cpu())

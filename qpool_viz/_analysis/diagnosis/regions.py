@@ -2,19 +2,20 @@
 
 import numpy as np
 
+from qpool_viz._analysis.difference import Prediction
+from qpool_viz._analysis.worksheet import real
 from qpool_viz._core.inputs import Array
-from qpool_viz._core.matching import differing
 from qpool_viz._core.plan import Plan
-from qpool_viz._core.windows import window_taps
-from qpool_viz._core.worksheet import real
+from qpool_viz._core.windows import tap_counts
 
 _LINES = {"D": "depth slice", "H": "row", "W": "column"}
 
 
-def describe_residue(output: Array, observed: Array, plan: Plan, slack: float) -> str:
+def describe_errors(nearest: Prediction, observed: Array) -> str:
+    output, plan = nearest.output, nearest.plan
     if output.shape != observed.shape:
         return f"its shape is {output.shape}, and the observed one {observed.shape}"
-    differs = differing(output, observed, slack)
+    differs = nearest.difference(observed).mask
     with np.errstate(invalid="ignore"):
         gap = np.abs(output[differs].astype(float) - observed[differs]).max()
     size = "by one" if gap == 1 and plan.layer.quant else f"by up to {real(gap)}"
@@ -36,7 +37,7 @@ def _place(differs: Array, plan: Plan) -> str:
                 return f"all in the {end} {line}"
     if long_axes.any() and is_last[:, long_axes].any(axis=1).all():
         return "all on the far borders (the last row or column)"
-    border = plan.tap_counts()[0] < window_taps(plan.axes)
+    border = np.add(*tap_counts(plan.axes)[1:]) > 0
     for axis in np.flatnonzero(long_axes):
         np.moveaxis(border, axis, 0)[[0, -1]] = True
     if not border.all() and not spatial[~border].any():

@@ -1,16 +1,17 @@
-"""The conformance cases: deterministic, smallest first, and each aimed at a kind of fault."""
+"""The conformance cases: deterministic, smallest first, and each aimed at a kind of bug."""
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from qpool_viz._analysis.dice import Dice
-from qpool_viz._core.inputs import Array
 from qpool_viz._core.pool import Pool
 from qpool_viz._core.quant import Quant
+from qpool_viz._core.windows import place_windows, window_taps
+
+from .case import Case
+from .generator import Generator
 
 Geometry = tuple[int, int, int, int, int]  # of one axis: size, kernel, stride, before, after
 
@@ -39,27 +40,18 @@ _GEOMETRIES: dict[str, list[Geometry]] = {
 _AROUND_VECTORS = (7, 8, 9, 15, 16, 17, 31, 32, 33)
 
 
-@dataclass(frozen=True, eq=False)
-class Case:
-    aim: str
-    planes: Array  # N, C, spatial
-    pool: Pool  # spelt per axis, with padding as pairs
-    quant: Quant | None
-    out_quant: Quant | None
-
-
-def all_cases(dtype: np.dtype[Any], rank: int) -> list[Case]:
+def edge_cases(dtype: np.dtype[Any], rank: int) -> list[Case]:
     maker = _Maker(dtype, rank)
     cases = [*maker.geometry(), *maker.options(), *maker.vector_ends(), *maker.large_windows()]
     if dtype.kind != "f":
         cases += [*maker.ties(), *maker.quantization()]
     cases += maker.mixtures()
-    return sorted(cases, key=lambda case: (case.planes.size, np.prod(case.pool.kernel_size)))
+    return sorted(cases, key=lambda case: (case.x.size, window_taps(place_windows(case.layer))))
 
 
 class _Maker:
     def __init__(self, dtype: np.dtype[Any], rank: int) -> None:
-        self.dtype, self.rank, self.dice = dtype, rank, Dice(rank)
+        self.dtype, self.rank, self.draw = dtype, rank, Generator(rank)
         limits = np.iinfo("int8" if dtype.kind == "f" else dtype)
         self.low, self.high = int(limits.min), int(limits.max)
         self.middle = (self.low + self.high + 1) // 2
@@ -83,14 +75,16 @@ class _Maker:
         sizes, kernel, stride, before, after = zip(*axes, strict=True)
         options.setdefault("dilation", (1,) * self.rank)
         pool = Pool(kernel, stride, list(zip(before, after, strict=True)), **options)
-        x = self.dice.values((*planes, *sizes), self.dtype)
+        x = self.draw.values((*planes, *sizes), self.dtype)
         if values is not None:
             x[...] = values
+        layout = "NC" + "DHW"[-self.rank :]
         if self.dtype.kind == "f":
-            return Case(aim, x, pool, None, None)
+            return Case(x, layout, pool, aim=aim)
         # Scales are exact in float32, so that a kernel may also use them in float64.
         quant = Quant(float(np.float32(scale)), self.odd if zero_point is None else zero_point)
-        return Case(aim, x, pool, quant, Quant(float(np.float32(out[0])), out[1]) if out else quant)
+        out_quant = Quant(float(np.float32(out[0])), out[1]) if out else quant
+        return Case(x, layout, pool, quant, out_quant, aim=aim)
 
     def flags(self) -> Iterator[dict[str, Any]]:
         for ceil_mode, counts in itertools.product((False, True), (True, False)):
@@ -157,13 +151,13 @@ class _Maker:
                 yield self.case("saturation", axes, values=values, out=(1 / 16, self.middle))
 
     def mixtures(self) -> Iterator[Case]:
-        geometries, dice = list(itertools.chain(*_GEOMETRIES.values()))[:-1], self.dice
+        geometries, draw = list(itertools.chain(*_GEOMETRIES.values()))[:-1], self.draw
         for _ in range(60):
             yield self.case(
                 "mixture",
-                [dice.pick(geometries) for _ in range(self.rank)],
-                planes=(1, 1 + dice.below(2)),
-                zero_point=dice.pick(self.zero_points),
-                out=dice.pick([None, None, (0.5, self.odd), (0.19, self.middle)]),
-                **dice.pick(list(self.flags())),
+                [draw.pick(geometries) for _ in range(self.rank)],
+                planes=(1, draw.between(1, 2)),
+                zero_point=draw.pick(self.zero_points),
+                out=draw.pick([None, None, (0.5, self.odd), (0.19, self.middle)]),
+                **draw.pick(list(self.flags())),
             )

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.errors import PoolError
 from qpool_viz._core.layer import Layer
-from qpool_viz._core.plan import Plan, declare
+from qpool_viz._core.plan import Plan, plan_shapes
 from qpool_viz._core.rules import OUTPUT_RULES, describe
 
 Outcome = TypeVar("Outcome")
@@ -19,7 +19,7 @@ class Causes(Generic[Outcome]):
         self, layer: Layer, first: Plan, second: Plan, outcome: Callable[[Plan], Outcome]
     ) -> None:
         self._layer, self._first, self._second, self._outcome = layer, first, second, outcome
-        self._differing = [r for r in OUTPUT_RULES if first.rules[r] != second.rules[r]]
+        self._differing = [r for r in OUTPUT_RULES if first.choices[r] != second.choices[r]]
         self._outcomes: dict[tuple[str, ...], Outcome | None] = {}
 
     def needed(self, is_second: Callable[[Outcome], bool]) -> list[str]:
@@ -36,10 +36,12 @@ class Causes(Generic[Outcome]):
     def _outcome_with(self, taken: tuple[str, ...]) -> Outcome | None:
         if taken not in self._outcomes:
             rules = {
-                r: (self._second if r in taken else self._first).rules[r] for r in OUTPUT_RULES
+                r: (self._second if r in taken else self._first).choices[r] for r in OUTPUT_RULES
             }
             try:
-                self._outcomes[taken] = self._outcome(declare(self._layer, Dialect("", **rules)))
+                self._outcomes[taken] = self._outcome(
+                    plan_shapes(self._layer, Dialect("", **rules))
+                )
             except PoolError:
                 self._outcomes[taken] = None
         return self._outcomes[taken]
@@ -53,14 +55,12 @@ def in_words(rules: Sequence[str], first: Plan, second: Plan, channel: int | Non
 
 def departure(rules: Sequence[str], plan: Plan, channel: int | None = None) -> str:
     """Put one side's departures into words that follow its name."""
-    departing = (rule for rule in rules if plan.rules[rule] != getattr(Dialect, rule))
+    departing = (rule for rule in rules if plan.choices[rule] != getattr(Dialect, rule))
     return ", and ".join(_phrase(rule, plan, channel) for rule in departing)
 
 
 def _phrase(rule: str, plan: Plan, channel: int | None) -> str:
-    if rule == "rounding" and channel is not None:
-        return describe(rule, plan.rounding_of(channel))
-    phrase = describe(rule, plan.rules[rule])
+    phrase = describe(rule, (plan if channel is None else plan.plane(channel)).choices[rule])
     if rule == "padding_fill" and plan.layer.quant:
         phrase += f", which here means {float(plan.layer.quant.dequantize(0)):g}"
     return phrase

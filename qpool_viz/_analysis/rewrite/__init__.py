@@ -1,0 +1,1 @@
+"""Get one runtime's result on another."""

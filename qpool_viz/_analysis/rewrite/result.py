@@ -1,0 +1,65 @@
+"""A rewrite as the user meets it: its steps in words, and a way to run them."""
+
+from collections.abc import Iterator
+
+from numpy.typing import ArrayLike
+
+from qpool_viz._core.dialect import Dialect, choices_for
+from qpool_viz._core.errors import PoolError
+from qpool_viz._core.inputs import Array
+from qpool_viz._core.layer import Layer, read_input
+from qpool_viz._core.quant import Quant
+
+from . import adaptive
+from .recipe import Recipe
+from .search import with_type
+
+
+class PlainRewrite:
+    def __init__(
+        self, layer: Layer, source: Dialect, target: Dialect, recipes: dict[str, Recipe | None]
+    ) -> None:
+        self._layer, self._source, self._target, self._recipes = layer, source, target, recipes
+        recipe = next(filter(None, recipes.values()))
+        self.pool, self.factor = recipe.pool, recipe.factor
+        self.steps = recipe.steps(layer.pool, target.label)
+        kinds_by_caveat: dict[str, list[str]] = {}
+        for kind in recipes:
+            for caveat in self._caveats(kind):
+                kinds_by_caveat.setdefault(caveat, []).append(kind)
+        self.caveats = [f"For {' and '.join(k)}: {words}" for words, k in kinds_by_caveat.items()]
+        if layer.kind == "adaptive":
+            self.caveats[:0] = adaptive.caveats(layer)
+
+    def apply(self, x: ArrayLike, quant: Quant | None = None) -> Array:
+        """Run the steps through the target dialect."""
+        layout = self._layer.layout
+        array, layer = read_input(x, self._layer.pool, quant, None, layout.letters)
+        if layer.layout.spatial != layout.spatial:
+            raise PoolError(f"This rewrite is for shape {layout.shape}, got {array.shape}.")
+        recipe = self._recipes.get(layer.type_name)
+        if recipe is None:
+            kinds = ", ".join(kind for kind, found in self._recipes.items() if found)
+            raise PoolError(f"This rewrite is for {kinds} input, not for {layer.type_name}.")
+        return recipe.apply(array, layer, self._target)
+
+    def _caveats(self, kind: str) -> Iterator[str]:
+        recipe = self._recipes[kind]
+        if recipe is None:
+            yield "no rewrite was found."
+            return
+        if (steps := recipe.steps(self._layer.pool, self._target.label)) != self.steps:
+            yield f"take these steps instead. {' '.join(steps)}"
+        if kind == "float":
+            return
+        layer = with_type(self._layer, kind)
+        theirs = choices_for(self._target, recipe.layer_for(layer))["rounding"]
+        if recipe.factor is not None:
+            yield f"rounding twice may move codes by up to {recipe.tolerance}."
+        elif layer.kind != "max" and choices_for(self._source, layer)["rounding"] != theirs:
+            yield "rounding may still differ by one code."
+
+    def __repr__(self) -> str:
+        headline = f"To get the result of {self._source.label} on {self._target.label}:"
+        steps = (f"{number}. {step}" for number, step in enumerate(self.steps, 1))
+        return "\n".join([headline, *steps, *self.caveats])

@@ -1,0 +1,218 @@
+"""PyTorch: its float kernels, its quantized engines, and the padding fix of pull request 28260."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from qpool_viz._core.average import Rounding, Steps, Terms
+from qpool_viz._core.dialect import Dialect
+from qpool_viz._core.inputs import Array
+from qpool_viz._core.layer import Layer
+from qpool_viz._core.rules import (
+    CONDITIONS,
+    LIMITS,
+    Condition,
+    Lanes,
+    Limit,
+    When,
+    add_choice,
+    add_rounding,
+)
+from qpool_viz._core.windows import Axes, window_taps
+
+from .common import ADD_ZERO_POINT, TO_EVEN, any_axis, f32, is_one_pixel, round_to_even
+
+ORDER = 10
+
+
+CONDITIONS.update(
+    overridden=Condition(
+        "the divisor is overridden", lambda layer: layer.divisor_override is not None
+    ),
+    channels_last=Condition(
+        "the input is channels-last or one pixel",
+        lambda layer: layer.layout.channels_last or is_one_pixel(layer),
+    ),
+    channels_last_or_3d=Condition(
+        "the input is channels-last, one pixel or 3-D",
+        lambda layer: layer.layout.channels_last or is_one_pixel(layer) or layer.rank == 3,
+    ),
+    qnnpack_runs=Condition(
+        "the input is uint8, in floor mode, on one or two axes",
+        lambda layer: layer.dtype == "uint8" and not layer.ceil_mode and layer.rank < 3,
+    ),
+)
+
+
+def _mixes_channels(layer: Layer, axes: Axes) -> bool:
+    # One pixel is contiguous and channels-last at once, so the layout does not say which runs.
+    several = layer.layout.size("C") > 1 and math.prod(axis.outputs for axis in axes) > 1
+    return layer.quant is not None and is_one_pixel(layer) and several
+
+
+LIMITS.update(
+    int16=Limit(
+        "int16 codes", lambda layer, axes: layer.dtype == "int16", "dtype", "Use uint8 or int8."
+    ),
+    pad_over_half_kernel=Limit(
+        "padding of more than half the kernel",
+        any_axis(lambda axis: max(axis.before, axis.after) > axis.kernel // 2),
+        "padding kernel_size",
+        "qv.rewrite can pad the input first.",
+    ),
+    kernel_over_3d_input=Limit(
+        "a 3-D kernel larger than the unpadded input",
+        lambda layer, axes: layer.rank == 3 and any(axis.kernel > axis.size for axis in axes),
+        "kernel_size shape",
+        "qv.rewrite can pad the input first.",
+    ),
+    one_tap=Limit(
+        "a 1x1 kernel",
+        lambda layer, axes: window_taps(axes) == 1,
+        "kernel_size",
+        "Slice the input instead, or use the x86 engine.",
+    ),
+    mixes_channels=Limit(
+        "a one-pixel quantized input with several channels and outputs: the real one mixes up "
+        "the channels",
+        _mixes_channels,
+        "shape",
+        "Pool each channel alone.",
+    ),
+)
+
+add_choice(
+    "ceil_last_window",
+    "drop_if_padded",
+    "drops a last ceil window past the input only on a padded axis",
+    lambda axis: axis.before > 0 or axis.after > 0,
+)
+
+
+def _multiplier(terms: Terms) -> tuple[str, Array]:
+    ratio = "1" if terms.scale == terms.out_scale else "{scale} / {out_scale}"
+    return f"({ratio} / {{divisor}})", terms.scale / terms.out_scale / f32(terms.divisor)
+
+
+def _reciprocal(zero_point_first: bool, terms: Terms) -> Steps:
+    words, multiplier = _multiplier(terms)
+    yield "divide", "{x} × " + words, (x := f32(terms.total) * multiplier)
+    yield from round_to_even(x, terms, zero_point_first)
+
+
+def _double_reciprocal(terms: Terms) -> Steps:
+    words, multiplier = _multiplier(terms)
+    yield "divide", f"{{x}} / (1 / {words})", (x := f32(terms.total) / (1 / multiplier))
+    yield from round_to_even(x, terms, zero_point_first=True)
+
+
+def _fused_multiply_add(terms: Terms) -> Steps:
+    words, multiplier = _multiplier(terms)
+    # float64 holds the product of two float32 numbers exactly, as the fused operation does.
+    x = f32(terms.total).astype(np.float64) * (1 / (1 / multiplier))
+    yield "divide", f"{{x}} × (1 / (1 / {words}))", x
+    yield "zero point", ADD_ZERO_POINT + ", fused", (x := f32(x + terms.out_zero_point))
+    yield "round", TO_EVEN, np.rint(x)
+
+
+add_rounding(
+    "reciprocal",
+    Rounding(
+        "multiplies by a float32 reciprocal, rounds ties to even, then adds the zero point",
+        partial(_reciprocal, False),
+    ),
+)
+add_rounding(
+    "reciprocal_zero_point_first",
+    Rounding(
+        "multiplies by a float32 reciprocal, adds the zero point, then rounds ties to even",
+        partial(_reciprocal, True),
+    ),
+)
+add_rounding(
+    "double_reciprocal",
+    Rounding(
+        "divides by the reciprocal's reciprocal, adds the zero point, then rounds ties to even",
+        _double_reciprocal,
+    ),
+)
+add_rounding(
+    "fused_multiply_add",
+    Rounding(
+        "scales and adds the zero point in one fused float32 step, then rounds ties to even",
+        _fused_multiply_add,
+    ),
+)
+
+
+def _rounding(lanes: int) -> When:
+    vector = Lanes(lanes, vector="reciprocal", leftover="reciprocal_zero_point_first")
+    return When("channels_last_or_3d", vector, "reciprocal_zero_point_first")
+
+
+_NO_SUCH_OPTION = ("uneven_padding", "dilation", "requantization", "int16")
+_CHECKS = (*_NO_SUCH_OPTION, "pad_over_half_kernel")
+_REFUSES = When(
+    "quantized",
+    (*_CHECKS, "negative_size"),
+    (*_CHECKS, "no_output", "kernel_over_3d_input"),
+)
+
+PYTORCH = Dialect(
+    "pytorch",
+    "Float, and the x86, fbgemm and onednn engines with 16 lanes (AVX-512).",
+    "PyTorch 2.13.0",
+    "recorded",
+    rounding=_rounding(lanes=16),
+    types=("float", "uint8", "int8"),
+    refuses=_REFUSES,
+    not_modelled=("mixes_channels",),
+)
+
+PYTORCH_AVX2 = PYTORCH.replace(
+    name="pytorch-avx2",
+    summary="The same engines with 8 lanes (AVX2).",
+    evidence="recorded",
+    rounding=_rounding(lanes=8),
+)
+
+PYTORCH_QNNPACK = PYTORCH.replace(
+    name="pytorch-qnnpack",
+    summary="The QNNPACK engine, which always divides by the full kernel.",
+    evidence="recorded",
+    padding_counts=When("qnnpack_runs", "always", "if_asked"),
+    rounding=When("qnnpack_runs", "one_multiplier", PYTORCH.rounding),
+    ignores=When("qnnpack_runs", ("divisor_override",), ()),
+    types=("uint8", "int8", "float"),
+    refuses=When("qnnpack_runs", (*_CHECKS, "one_tap", "no_output"), PYTORCH.refuses),
+    not_modelled=When("qnnpack_runs", (), PYTORCH.not_modelled),
+)
+
+PYTORCH_BEFORE = Dialect(
+    "pytorch-before-28260",
+    "Quantized avg_pool2d when counted padding acted as code 0.",
+    "PyTorch 1.3.0",
+    "recorded",
+    ceil_last_window="drop_if_padded",
+    padding_fill=When("overridden", "zero_point", "code_zero"),
+    rounding=When(
+        "channels_last",
+        Lanes(8, vector="fused_multiply_add", leftover="double_reciprocal"),
+        "reciprocal_zero_point_first",
+    ),
+    types=("uint8", "int8"),
+    refuses=_NO_SUCH_OPTION,
+    not_modelled=("three_axes", "pad_over_half_kernel", "empty_window", "mixes_channels"),
+)
+
+PYTORCH_AFTER = PYTORCH_BEFORE.replace(
+    name="pytorch-after-28260",
+    summary="Quantized avg_pool2d with padding as real zero.",
+    version="PyTorch 1.4.0",
+    evidence="recorded",
+    padding_fill="zero_point",
+)
+
+CURRENT = PYTORCH, PYTORCH_AVX2, PYTORCH_QNNPACK
+HISTORICAL = PYTORCH_BEFORE, PYTORCH_AFTER

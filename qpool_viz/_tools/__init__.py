@@ -1,0 +1,1 @@
+"""The public tools. Each joins an analysis to its display, and loads when first used."""
