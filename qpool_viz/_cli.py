@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import shutil
 import sys
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ _PACKAGE = Path(__file__).parent
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit with 0, with 1 when runtimes differ, or with 2 on bad input."""
-    options = _parser().parse_args(arguments)
+    options = _parse(sys.argv[1:] if arguments is None else list(arguments))
     try:
         return int(options.command(options))
     except BrokenPipeError:  # as in `qpool-viz vectors | head`
@@ -26,12 +27,37 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
 
 
+def _parse(words: list[str]) -> argparse.Namespace:
+    """Read the command line. `lab` keeps the flags that it does not know, for JupyterLab."""
+    if words[:1] != ["lab"]:
+        return _parser().parse_args(words)
+    from jupyter_server.serverapp import aliases
+    from jupyterlab.labapp import LabApp
+
+    # Join a flag to its value, so that the value in "--ip 0.0.0.0" is not taken for DIR.
+    takes_value = {f"--{name}" for name in LabApp().aliases | aliases}
+    joined: list[str] = []
+    for word in words:
+        last = joined[-1] if joined else ""
+        if last in takes_value or re.fullmatch(r"--\w+\.[\w.]+", last):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    options, unknown = _parser().parse_known_args(joined)
+    options.jupyter_flags = unknown
+    return options
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("qpool-viz", description="Explain quantized average pooling.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('qpool-viz')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    lab = commands.add_parser("lab", help="copy the course to a folder and open it in JupyterLab")
+    lab = commands.add_parser(
+        "lab",
+        help="copy the course to a folder and open it in JupyterLab",
+        epilog="Any other flag, such as --allow-root, is passed on to JupyterLab.",
+    )
     lab.add_argument("folder", metavar="DIR", type=Path, nargs="?", default="qpool-course")
     lab.add_argument("--copy-only", action="store_true", help="don't start JupyterLab")
     lab.add_argument("--no-browser", action="store_true", help="only print JupyterLab's address")
@@ -109,7 +135,7 @@ def _lab(options: argparse.Namespace) -> int:
 
     flags = ["--no-browser"] * options.no_browser + [f"--port={options.port}"] * bool(options.port)
     start = "--LabApp.default_url=/lab/tree/index.ipynb"
-    jupyterlab([f"--ServerApp.root_dir={folder.resolve()}", start, *flags])
+    jupyterlab([f"--ServerApp.root_dir={folder.resolve()}", start, *flags, *options.jupyter_flags])
     return 0
 
 

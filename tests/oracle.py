@@ -30,7 +30,7 @@ def axis_windows(size, kernel, stride, dilation, padding, ceil_mode):
 
 
 def windows(sizes, pool):
-    """Map each output index to its taps by kind. `pool` is spelt per axis."""
+    """Map each output index to its taps by kind. `pool` has an entry for each axis."""
     paddings = [pool.padding] * len(sizes) if isinstance(pool.padding, str) else pool.padding
     settings = zip(sizes, pool.kernel_size, pool.stride, pool.dilation, paddings, strict=True)
     axes = [axis_windows(*axis, pool.ceil_mode) for axis in settings]
@@ -49,23 +49,61 @@ def divisor(taps, pool):
     )
 
 
-def avg_pool(x, pool, quant=None, out_quant=None):
-    """Pool an N, C, spatial array. Return None if there is no output."""
-    found = windows(x.shape[2:], pool)
+def adaptive_windows(sizes, pool):
+    axes = [
+        [
+            range(math.floor(Fraction(o * n, m)), math.ceil(Fraction((o + 1) * n, m)))
+            for o in range(m)
+        ]
+        for n, m in ((n, m or n) for n, m in zip(sizes, pool.output_size, strict=True))
+    ]
+    return {
+        index: {"sample": list(itertools.product(*map(list.__getitem__, axes, index)))}
+        for index in itertools.product(*(range(len(axis)) for axis in axes))
+    }
+
+
+def pool_any(x, pool, quant=None, out_quant=None):
+    """Pool an N, C, spatial array with any kind of pool. Return None if there is no output."""
+    is_adaptive, out = isinstance(pool, qv.AdaptivePool), out_quant or quant
+    found = (adaptive_windows if is_adaptive else windows)(x.shape[2:], pool)
     if not found:
         return None
     y = np.empty(x.shape[:2] + tuple(i + 1 for i in max(found)), x.dtype)
+    zero_point, scale = (quant.zero_point, exact(quant.scale)) if quant else (0, 1)
     for plane, (index, taps) in itertools.product(np.ndindex(x.shape[:2]), found.items()):
-        values, count = [x[plane + at].item() for at in taps["sample"]], divisor(taps, pool)
-        if quant is None:
-            y[plane + index] = sum(map(Fraction, values)) / count if count else math.nan
-            continue
-        out = out_quant or quant
-        ratio = Fraction(float(np.float32(quant.scale))) / Fraction(float(np.float32(out.scale)))
-        mean = Fraction(sum(code - quant.zero_point for code in values), count) if count else 0
-        limits = np.iinfo(x.dtype)
-        y[plane + index] = min(max(round(mean * ratio) + out.zero_point, limits.min), limits.max)
+        reals = [(Fraction(x[plane + at].item()) - zero_point) * scale for at in taps["sample"]]
+        if isinstance(pool, qv.MaxPool):
+            value = max(reals, default=-math.inf)
+        else:
+            count = len(reals) if is_adaptive else divisor(taps, pool)
+            value = Fraction(sum(reals), count) if count else 0 if quant else math.nan
+        low, high = getattr(pool, "clip", None) or (None, None)
+        if quant:
+            limits = np.iinfo(x.dtype)
+            code = round(value / exact(out.scale)) + out.zero_point if value > -math.inf else value
+            low, high = (None if b is None else bound_code(b, out) for b in (low, high))
+            y[plane + index] = clamp(clamp(code, low, high), limits.min, limits.max)
+        else:
+            y[plane + index] = clamp(value, low, high)
     return y
+
+
+avg_pool = pool_any
+
+
+def exact(scale):
+    return Fraction(float(np.float32(scale)))
+
+
+def clamp(value, low, high):
+    value = low if low is not None and value < low else value
+    return high if high is not None and value > high else value
+
+
+def bound_code(bound, quant):
+    steps = exact(np.float32(bound) / np.float32(quant.scale))
+    return quant.zero_point + math.floor(abs(steps) + Fraction(1, 2)) * (1 if steps > 0 else -1)
 
 
 def random_case(rng, dtype):

@@ -6,6 +6,8 @@ from recordings import mismatch
 
 from qpool_viz._cli import main
 
+COURSE = Path(__file__).parent.parent / "notebooks"
+
 
 def test_lab_copies_the_course_and_keeps_edits(tmp_path, capsys):
     folder = tmp_path / "my course"
@@ -14,8 +16,25 @@ def test_lab_copies_the_course_and_keeps_edits(tmp_path, capsys):
     (folder / "index.ipynb").unlink()
     assert main(["lab", str(folder), "--copy-only"]) == 0
     assert (folder / "01-tour.ipynb").read_text() == "my edits"
-    assert len(list(folder.glob("*.ipynb"))) == 16
+    assert len(list(folder.glob("*.ipynb"))) == len(list(COURSE.glob("*.ipynb"))) >= 16
     assert "Copied 1 notebooks" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--allow-root mine --ip 127.0.0.1 --ServerApp.base_url /a --port 8899",
+        "--ip 127.0.0.1 --ServerApp.base_url=/a --port=8899 --allow-root mine",
+    ],
+)
+def test_lab_passes_unknown_flags_on(words, tmp_path, monkeypatch):
+    started = []
+    monkeypatch.setattr("jupyterlab.labapp.main", started.extend)
+    monkeypatch.chdir(tmp_path)
+    assert main(["lab", *words.split()]) == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["mine"]
+    flags = {"--allow-root", "--ip=127.0.0.1", "--ServerApp.base_url=/a", "--port=8899"}
+    assert flags <= set(started)
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,27 @@ Q = Quant(0.5, 3)
         (lambda: Pool(2, ceil_mode="False"), "True or False"),
         (lambda: Pool(2, divisor_override=0), "non-zero"),
         (lambda: Pool(2).replace(kernel=3), "Did you mean 'kernel_size'"),
+        (lambda: Pool(2, clip=6), r"clip must be \(low, high\).*got 6"),
+        (lambda: Pool(2, clip=(0, float("nan"))), "clip must be"),
+        (lambda: Pool(2, clip=("0", 6)), "clip must be"),
+        (lambda: qv.MaxPool(2, clip=(6, 0)), "6 is above 0"),
+        (lambda: qv.MaxPool(0), "kernel_size must be 1 or more, got 0"),
+        (lambda: qv.MaxPool(2).replace(count_include_pad=True), "Unknown setting"),
+        (lambda: qv.AdaptivePool(0), "output_size must be 1 or more, got 0"),
+        (lambda: qv.AdaptivePool([2, 2.5]), "whole number"),
+        (lambda: qv.AdaptivePool([1] * 4), "1 to 3 spatial axes"),
+        (lambda: qv.avg_pool(X, qv.AdaptivePool((2, 2, 2))), "3-D pooling"),
+        (lambda: qv.avg_pool(X, qv.MaxPool(2)), "to qv.max_pool"),
+        (lambda: qv.max_pool(X, Pool(2)), "to qv.avg_pool"),
+        (lambda: qv.divisors((4, 4), qv.MaxPool(2)), "has no divisor"),
+        (lambda: qv.max_pool(X, qv.MaxPool(5)), "No output on axis H"),
+        (lambda: qv.avg_pool([1], qv.AdaptivePool(2**40)), r"outputs on one axis.*2\^24"),
+        (lambda: qv.avg_pool([1], qv.AdaptivePool(10**30)), r"outputs on one axis.*2\^24"),
+        (lambda: qv.output_shape((5000, 5000), qv.AdaptivePool(1)), r"taps.*2\^24"),
+        (lambda: qv.output_shape((5000, 5000), qv.MaxPool(5000)), r"taps.*2\^24"),
+        (lambda: qv.avg_pool(np.ma.masked_less([1, -9999], 0), Pool(2)), r"masked.*x.filled"),
+        (lambda: Q.quantize(np.ma.masked_less([1, -9999], 0)), "masked"),
+        (lambda: qv.Dialect("d", kinds=["mean"]), "Unknown kind"),
         (lambda: Quant(float("nan"), 0), "scale.*nan"),
         (lambda: Quant(0, 0), "positive"),
         (lambda: Quant(1e-60, 0), "float32"),
@@ -92,13 +113,13 @@ def read_only(x):
         read_only(X.copy()),
     ],
 )
-def test_any_spelling_of_the_input_gives_the_same(x):
+def test_any_form_of_the_input_gives_the_same(x):
     got = qv.avg_pool(x, Pool(2), Q)
     assert (got.tolist(), got.dtype) == ([[3, 5], [11, 13]], np.uint8)
     np.testing.assert_equal(x, X)
 
 
-def test_any_spelling_of_the_settings_gives_the_same():
+def test_any_form_of_the_settings_gives_the_same():
     typed = Pool(np.array([3, 2]), [np.int8(1), 2.0], np.array([[0, 1], [1, 1]]), ceil_mode=1)
     assert typed == Pool((3, 2), (1, 2), ((0, 1), (1, 1)), ceil_mode=True)
     assert Pool(3, padding=" SAME ") == Pool(3, 3, "same_upper")
@@ -142,6 +163,53 @@ def test_from_torch_reads_the_module():
         Pool.from_torch(SimpleNamespace(kernel_size=3))
 
 
+def test_settings_that_pytorch_takes():
+    expected = qv.avg_pool(X, Pool(3, 1, 1))
+    for pool in Pool((3, 3), 1, (1,)), Pool(3, [1], [1]), Pool((3,), (1, 1), 1):
+        np.testing.assert_equal(qv.avg_pool(X, pool), expected)
+    assert Pool(2, stride=[]) == Pool(2)
+    assert qv.MaxPool((2, 3), stride=()) == qv.MaxPool((2, 3))
+
+
+def test_one_element_arrays_and_an_empty_mask():
+    assert Quant(np.array([0.5], np.float32), np.array([3], np.uint8)) == Q
+    assert qv.avg_pool(np.ma.masked_less([1, 3], 0), Pool(2)).tolist() == [2]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_from_torch_never_pools_other_axes_than_the_module():
+    torch = pytest.importorskip("torch")
+    nn = torch.nn
+    layers = {
+        Pool: [nn.AvgPool1d(2), nn.AvgPool2d(2), nn.AvgPool2d((2,)), nn.AvgPool3d(2)],
+        qv.MaxPool: [nn.MaxPool1d(2), nn.MaxPool2d((2,)), nn.MaxPool3d(3, 2, 1)],
+        qv.AdaptivePool: [nn.AdaptiveAvgPool1d(3), nn.AdaptiveAvgPool3d(3)],
+    }
+    for kind, modules in layers.items():
+        run = qv.max_pool if kind is qv.MaxPool else qv.avg_pool
+        for module in modules:
+            letters = "NC" + "DHW"[-int(type(module).__name__[-2]) :]
+            x = torch.randn((2, 2, 4, 6, 8)[: len(letters)])
+            for pool in kind.from_torch(module), kind.from_torch(torch.jit.script(module)):
+                np.testing.assert_allclose(run(x, pool), module(x), atol=1e-6)
+                unbatched = run(x[0], pool, layout=letters[1:])
+                np.testing.assert_allclose(unbatched, module(x[0]), atol=1e-6)
+                with pytest.raises(qv.PoolError, match="layout"):
+                    run(x[0], pool)
+    with pytest.raises(qv.PoolError, match="AdaptiveAvgPool"):
+        qv.AdaptivePool.from_torch(nn.AdaptiveMaxPool2d(1))
+
+
+def test_from_onnx_reads_the_other_kinds():
+    helper = pytest.importorskip("onnx.helper")
+    node = helper.make_node("MaxPool", ["x"], ["y"], kernel_shape=[3], pads=[0, 1], ceil_mode=1)
+    assert qv.MaxPool.from_onnx(node) == qv.MaxPool((3,), 1, [(0, 1)], ceil_mode=True)
+    node = helper.make_node("GlobalAveragePool", ["x"], ["y"])
+    assert qv.AdaptivePool.from_onnx(node) == qv.AdaptivePool(1)
+    with pytest.raises(qv.PoolError, match="MaxPool node, got 'GlobalAveragePool'"):
+        qv.MaxPool.from_onnx(node)
+
+
 def test_from_onnx_brings_onnx_defaults():
     helper = pytest.importorskip("onnx.helper")
     node = helper.make_node("AveragePool", ["x"], ["y"], kernel_shape=[3, 2], pads=[0, 1, 2, 3])
@@ -149,7 +217,7 @@ def test_from_onnx_brings_onnx_defaults():
 
 
 def test_settings_and_dialects_survive_pickling():
-    things = (Pool(3, 2, [(0, 1)]), Q, *qv.DIALECTS.values())
+    things = (Pool(3, 2, [(0, 1)]), qv.MaxPool(2), qv.AdaptivePool(1), Q, *qv.DIALECTS.values())
     assert pickle.loads(pickle.dumps(things)) == things
 
 

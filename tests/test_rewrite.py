@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import numpy as np
@@ -75,3 +76,48 @@ def test_apply_checks_its_input():
         rewrite.apply(np.ones((5, 5)))
     with pytest.raises(qv.PoolError, match="for float input"):
         rewrite.apply(np.ones((4, 4), np.uint8), qv.Quant(1, 0))
+
+
+def has_fixed_kernel(size, outputs):
+    """Try every kernel, stride and padding."""
+    wanted = oracle.adaptive_windows([size], qv.AdaptivePool([outputs]))
+    wanted = [[at for (at,) in taps["sample"]] for taps in wanted.values()]
+    sizes = range(1, size + outputs + 1)
+    return any(
+        wanted == [[*range(max(0, i * s - b), min(size, i * s - b + k))] for i in range(outputs)]
+        for k, s, b in itertools.product(sizes, sizes, range(size + outputs))
+    )
+
+
+def test_an_adaptive_pool_gets_a_fixed_kernel_exactly_where_one_exists():
+    for size, outputs in itertools.product(range(1, 11), range(1, 8)):
+        pool, x = qv.AdaptivePool(outputs), np.random.default_rng(size).normal(size=size)
+        rewrite = qv.rewrite((size,), pool, source="ideal", target="onnx-reference")
+        np.testing.assert_allclose(rewrite.apply(x), qv.avg_pool(x, pool), strict=True)
+        if has_fixed_kernel(size, outputs):
+            np.testing.assert_allclose(qv.avg_pool(x, rewrite.pool), qv.avg_pool(x, pool))
+        assert ("No fixed kernel" in repr(rewrite)) != has_fixed_kernel(size, outputs)
+
+
+def test_the_popular_substitute_is_as_far_off_as_stated():
+    pool = qv.AdaptivePool(4)
+    text = repr(qv.rewrite((10, 10), pool, source="ideal", target="litert"))
+    assert "are 3 long and start 2 or 3 apart" in text
+    impulses = np.eye(100).reshape(100, 1, 10, 10)
+    weights = qv.avg_pool(impulses, pool) - qv.avg_pool(impulses, qv.Pool(4, 2))
+    assert f"16 of 16 outputs, and can be off by {weights.clip(0).sum(0).max():.0%}" in text
+
+
+def test_a_max_pool_is_padded_with_the_lowest_value():
+    x, pool = -np.arange(1.0, 9), qv.MaxPool(3, 2, [(2, 0)])
+    target = qv.Dialect("even", refuses="uneven_padding", max_padding="zero")
+    rewrite = qv.rewrite((8,), pool, source="ideal", target=target)
+    assert "with -inf" in rewrite.steps[0]
+    np.testing.assert_equal(rewrite.apply(x), qv.max_pool(x, pool))
+
+
+def test_a_clip_comes_after_the_factor():
+    x, pool = np.array([30.0, 3, 3, 30]), qv.Pool(3, 1, 1, divisor_override=2, clip=(0, 17))
+    rewrite = qv.rewrite((4,), pool, source="ideal", target="onnx-reference")
+    assert rewrite.steps[-1].startswith("Clamp")
+    np.testing.assert_allclose(rewrite.apply(x), [16.5, 17, 17, 16.5])

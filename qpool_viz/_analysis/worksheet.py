@@ -100,7 +100,7 @@ class Worksheet:
         return lines
 
     def winner(self, position: int) -> Index | None:
-        """Return the index of a window's largest sample, or the first of several, if it has one."""
+        """Return the index of a window's largest sample, or the first of several, if one wins."""
         outputs = np.unravel_index(position, self.plan.spatial)
         runs = [
             a.counts.first_sample[i] + a.dilation * np.arange(a.counts.samples[i])
@@ -110,6 +110,9 @@ class Worksheet:
             return None
         if self.plan.rules.nan_samples == "skip":
             window = np.where(np.isnan(window), -np.inf, window)
+        results = {stage: values[position] for stage, _, values in self._steps}
+        if results.get("padding", results["max"]) > results["max"]:
+            return None  # a runtime has let the padding win
         best = np.unravel_index(window.argmax(), window.shape)
         return tuple(int(run[i]) for run, i in zip(runs, best, strict=True))
 

@@ -4,7 +4,6 @@ A rounding that belongs to a runtime is in that runtime's module.
 """
 
 import inspect
-import reprlib
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -101,7 +100,7 @@ def _apply(function: Callable[..., Any], name: str, exact: bool, n: Array, d: Ar
         result = function(*arguments)
         if np.ndim(result) or result is None or result % 1 != 0:
             raise PoolError(
-                f"A rounding must return a whole number, but {name} gave {reprlib.repr(result)} "
+                f"A rounding must return a whole number, but {name} gave {result!s:.80} "
                 f"for {', '.join(map(str, arguments))}."
             )
         rounded[top, bottom] = min(max(int(result), -(2**62)), 2**62)

@@ -3,17 +3,20 @@
 A pool slides a window over the input and gives one output for each position. The cells that a
 window covers are its *taps*, and every tap is one of three kinds:
 
-    position     -1 |  0   1   2   3 |  4 |  5       kernel 3, stride 2, padding 1, ceil mode
-    kind         pad|    samples     | pad| overhang
-    output 0     [==========]
-    output 1             [==========]
-    output 2                      [=============]
+    4 samples, kernel 3, stride 2, padding 1, ceil mode
+
+    position     -1       0       1       2       3       4        5
+    kind       padding  sample  sample  sample  sample  padding  overhang
+    output 0      x       x       x
+    output 1                      x       x       x
+    output 2                                      x       x        x
 
 A *sample* lies inside the input. *Padding* lies inside the margin that the pool declares.
 *Overhang* lies past that margin: ceil mode makes it, by keeping a last window that does not fit.
 
 Each axis is worked out alone. On an axis a window is a start and a length, and in two or three
-dimensions it is every combination of one tap from each axis.
+dimensions it is every combination of one tap from each axis. Such a tap is overhang if it is
+overhang on any axis, a sample if it is a sample on all of them, and otherwise padding.
 """
 
 import dataclasses
