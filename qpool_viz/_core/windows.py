@@ -223,12 +223,12 @@ def gather(x: Array, axes: Axes, filler: Any) -> Array:
     than others are topped up with `filler`.
     """
     positions, is_sample = _sample_positions(axes)
-    windows = np.where(is_sample, x[:, :, *positions], filler)
+    windows = np.where(is_sample, x[..., *positions], filler)
     return windows.reshape(*windows.shape[: 2 + len(axes)], -1)
 
 
 @lru_cache(maxsize=16)
-def _sample_positions(axes: Axes) -> tuple[list[Array], Array]:
+def _sample_positions(axes: Axes) -> tuple[list[Any], Array]:
     """Index the input by output and then by tap, and mark the entries that are real samples."""
     rank, positions, is_sample = len(axes), [], np.ones((), bool)
     for index, axis in enumerate(axes):
