@@ -13,10 +13,11 @@ its own, by default the input's. The whole operator is
 
 where `round` goes to the nearest integer, and from a tie such as 2.5 to the even one.
 
-Every runtime is this table and this formula with a few entries changed. `AverageRules` below and
-`WindowRules` in windows.py list the entries. To add a runtime, add one module to `_runtimes/` that
-builds a `Dialect` from the entries that it changes, and defines any that only it uses. The module
-is found by itself, and nothing here changes; `_runtimes/tvm.py` is an example.
+Every *runtime*, such as PyTorch or TVM, is this table and this formula with a few rules changed.
+`AverageRules` below and `WindowRules` in windows.py list the rules. To add a runtime, add one
+module to `_runtimes/` that builds a `Dialect`: a record of the rules that it changes, with any new
+values for them. The module is found automatically; `_runtimes/tvm.py` is an example. These two
+files change only if a runtime differs on a point for which there is no rule yet.
 """
 
 from collections.abc import Callable, Iterator
@@ -31,15 +32,15 @@ from .inputs import Array
 from .layer import Layer
 from .windows import Axes, Axis, gather, per_window, tap_counts
 
-# The operator yields its steps as (stage, wording, values). A pool keeps the last values and a
-# trace prints them all, so the two cannot disagree. In a wording, {x} is the step before.
+# The operator yields each step as (its name, a template to print, its values). `avg_pool` keeps the
+# last values and `trace` prints every step, so the two cannot disagree. {x} is the previous value.
 Step = tuple[str, str, Array]
 Steps = Iterator[Step]
 Sums = Callable[[Array, Axes, DTypeLike], Array]
 
 
 def window_sums(x: Array, axes: Axes, dtype: DTypeLike) -> Array:
-    """Add up each window's samples one by one, as a loop would. Kernels do this faster."""
+    """Add up each window's samples one by one, as a loop would. Numba does this faster."""
     return gather(x, axes, 0).cumsum(axis=-1, dtype=dtype)[..., -1]
 
 
@@ -144,7 +145,8 @@ class Terms(NamedTuple):
             ratio = Fraction(float(self.scale)) / Fraction(float(self.out_scale))
         top = (int(abs(self.total).max()) + 1) * ratio.numerator
         bottom = int(abs(self.divisor).max()) * ratio.denominator
-        wide = np.int64 if top + (bottom << 16) < 2**61 else object  # Python's never overflow
+        # Leave room to add a 16-bit zero point times d. Python's own integers never overflow.
+        wide = np.int64 if top + (bottom << 16) < 2**61 else object
         n = (self.total * np.sign(self.divisor)).astype(wide) * ratio.numerator
         return n, abs(self.divisor).astype(wide) * ratio.denominator
 
@@ -219,9 +221,9 @@ class AverageRules:
     padding_counts: Callable[[bool], bool] = bool  # from count_include_pad
     overhang_counts: bool = False  # whether it counts whenever padding does
     padding_fill: Callable[[int], int] = lambda zero_point: zero_point  # the code of padding
-    overhang_fill: Callable[[int, bool], int] = lambda zero_point, counts: 0  # what it adds
+    overhang_fill: Callable[[int, bool], int] = lambda zero_point, counts: 0  # code − zero point
     empty_window: EmptyWindow | None = None
     nan_samples: Literal["spread", "skip"] = "spread"
-    accumulator: Callable[[Array, Array], tuple[str, Array]] | None = None  # a sum's overflow
+    accumulator: Callable[[Array, Array], tuple[str, Array]] | None = None  # if a sum can wrap
     rounding: Rounding = HALF_EVEN
-    overflow: Callable[[Array, np.dtype[Any]], Steps] = clamp
+    overflow: Callable[[Array, np.dtype[Any]], Steps] = clamp  # if a result is out of range

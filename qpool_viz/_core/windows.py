@@ -99,15 +99,16 @@ class Axis:
         # Negative padding, which one runtime allows, cuts samples off.
         first, stop = max(0, -self.before), self.size + min(0, self.after)
         edges = -self.before, first, max(first, stop), max(-self.before, self.size + self.after)
-        below = [
-            np.minimum(np.maximum(0, -((starts - edge) // self.dilation)), lengths)
+        # For each of those four edges, count the taps of every window that lie below it.
+        below_padding, below_first, below_stop, below_overhang = (
+            np.minimum(np.maximum(0, divide_up(edge - starts, self.dilation)), lengths)
             for edge in edges
-        ]  # how many taps of each window lie below each of these edges
+        )
         return Counts(
             starts=starts,
-            first_sample=starts + below[1] * self.dilation,
-            samples=below[2] - below[1],
-            padded=below[3] - below[0],
+            first_sample=starts + below_first * self.dilation,
+            samples=below_stop - below_first,
+            padded=below_overhang - below_padding,
             taps=np.broadcast_to(lengths, starts.shape),
         )
 
@@ -152,12 +153,12 @@ def same_padding(axis: Axis, odd_cell_first: bool) -> Pair:
 
 @dataclass(frozen=True)
 class WindowRules:
-    """The decisions that runtimes make differently. The defaults are the ideal rules."""
+    """The decisions on which runtimes differ. The defaults are the ideal, or textbook, rules."""
 
     same_padding: Callable[[Axis, bool], Pair] = same_padding
     floor_size: Callable[[int, int], int] = int.__floordiv__  # room / stride, in floor mode
-    ceil_last_window: Callable[[Axis], bool] = lambda axis: True  # may it be dropped?
-    overhang_side: Callable[[Axis], int] = lambda axis: 0  # how much of it goes in front
+    ceil_last_window: Callable[[Axis], bool] = lambda axis: True  # True drops one that is outside
+    overhang_side: Callable[[Axis], int] = lambda axis: 0  # the cells of it to put in front
 
 
 IDEAL_WINDOWS = WindowRules()
@@ -196,6 +197,7 @@ def adaptive_axis(size: int, parts: int) -> Axis:
     """Share `size` samples among `parts` outputs. An even share is a plain sliding window."""
     if size % parts == 0:
         return Axis(size, size // parts, size // parts, outputs=parts)
+    # A window is longest if it starts as late in a sample as any does: gcd / parts from its end.
     longest = divide_up(size + parts - math.gcd(size, parts), parts)
     return AdaptiveAxis(size, longest, max(1, size // parts), outputs=parts, parts=parts)
 
