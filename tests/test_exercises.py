@@ -109,13 +109,21 @@ def test_a_student_cannot_change_the_inputs():
     assert qv.grade(exercise, len)
 
 
-def test_each_student_gets_numbers_on_which_the_mistakes_show():
-    exercise = halves(inputs=lambda rng: [rng.randint(100, 999)], question="{size}")
-    sizes = [int(repr(exercise.for_student(student))) for student in range(30)]
+def test_a_students_numbers_depend_on_the_seed_alone():
+    def draw(rng):
+        return [{"size": rng.randint(100, 999)}]
+
+    shown, hidden = qv.Exercise(None, draw, question="{size}"), halves(inputs=draw)
+    sizes = [int(repr(shown.for_student(student))) for student in range(30)]
     assert len(set(sizes)) > 25
     for student, size in enumerate(sizes):
-        assert qv.grade(exercise.for_student(str(student)), size // 2 + 1)
-        assert not qv.grade(exercise.for_student(student), size // 2)
+        assert qv.grade(hidden.for_student(str(student)), (size + 1) // 2)
+        assert not qv.grade(hidden.for_student(student), size // 2 - 1)
+
+
+def test_no_students_inputs_let_a_known_mistake_pass():
+    exercise = halves(inputs=lambda rng: [rng.randint(1, 99), rng.randint(1, 99)])
+    assert not any(qv.grade(exercise.for_student(n), lambda size: size // 2) for n in range(30))
 
 
 @pytest.mark.parametrize(
@@ -129,6 +137,7 @@ def test_each_student_gets_numbers_on_which_the_mistakes_show():
         (lambda: halves(inputs=[1, 2]).for_student("ada"), "fixed list"),
         (lambda: qv.Exercise(abs, [1, 2], {abs: "hint"}), "map each hint"),
         (lambda: qv.Exercise(lambda n: None, [1, 2]), "returned None"),
+        (lambda: qv.Exercise(None, [{"n": 1}, {"n": 2}]), "no reference"),
         (lambda: "tour.lats", "Did you mean 'tour.last'"),
     ],
 )

@@ -13,7 +13,7 @@ from qpool_viz._core.errors import PoolError
 
 from .answers import Arguments, ask, matches, shown, shown_arguments
 
-_MOST_DRAWS = 100
+_MOST_DRAWS = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +32,8 @@ class Exercise:
     Parameters
     ----------
     reference
-        A function that returns the right answer, or the right answer itself.
+        A function that returns the right answer, or the right answer itself. With None, and
+        inputs that are dicts, the exercise can be shown but not graded.
     inputs
         A list with the arguments for each call of `reference`: a tuple, a dict, or the value of
         its only parameter. With several inputs the student writes a function, and with one input
@@ -118,16 +119,21 @@ class Exercise:
         if not callable(self.inputs):
             return self._named(self.inputs)
         rng = random.Random(str(self.seed).strip().casefold())
-        # Draw again if a typical mistake happens to be right on these numbers.
+        arguments = self._named(_as_list(self.inputs(rng)))
+        # A function must meet an input for every mistake. A single input is shown in the question,
+        # so it depends on the seed alone.
         for _ in range(_MOST_DRAWS):
-            arguments = self._named(_as_list(self.inputs(rng)))
-            if self._undetected_mistake(arguments) is None:
+            if len(arguments) == 1 or self._undetected_mistake(arguments) is None:
                 break
+            arguments += self._named(_as_list(self.inputs(rng)))
         return arguments
 
     @cached_property
     def _right_answers(self) -> list[Any]:
-        if (hint := self._undetected_mistake(self._arguments)) is not None:
+        if self.reference is None:
+            raise PoolError("This exercise has no reference, so it can be shown but not graded.")
+        may_coincide = callable(self.inputs) and len(self._arguments) == 1
+        if not may_coincide and (hint := self._undetected_mistake(self._arguments)) is not None:
             raise PoolError(
                 f"The mistake with the hint {hint!r} gives a wrong answer on none of the inputs, "
                 "so a student who made it would pass. Add an input that shows it, and check that "
@@ -160,6 +166,8 @@ class Exercise:
 
     def _named(self, inputs: Iterable[Any]) -> list[Arguments]:
         """Give each input's values the names and the order of the reference's parameters."""
+        if self.reference is None and all(isinstance(entry, Mapping) for entry in inputs):
+            return list(inputs)
         signature = inspect.signature(self.reference if callable(self.reference) else lambda: None)
         calls = []
         for entry in inputs:

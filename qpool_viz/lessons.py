@@ -1,0 +1,138 @@
+"""The photograph and the plots of the lessons. They need only NumPy, so they work in a browser."""
+
+import base64
+import html
+import struct
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from qpool_viz._core.inputs import Array
+
+__all__ = ["line_plot", "photograph", "side_by_side"]
+
+# A colour and a dash pattern for each line, so that lines that coincide can be told apart.
+_STYLES = (("#0072b2", "none"), ("#d55e00", "8 6"), ("#009e73", "2 5"), ("#a8508a", "12 4 2 4"))
+_LEFT, _RIGHT, _TOP, _BOTTOM = 64, 480, 14, 214
+
+
+@dataclass(frozen=True, repr=False)
+class _Output:
+    text: str
+    pictures: Mapping[str, str]
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        return dict(self.pictures)
+
+
+def photograph() -> Array:
+    """Return a small portrait of Grace Hopper, as `uint8` in the layout "HWC".
+
+    >>> photograph().shape
+    (200, 170, 3)
+
+    It is the US Navy's public-domain photograph, averaged over blocks of 3×3 pixels.
+    """
+    with files("qpool_viz").joinpath("grace_hopper.npy").open("rb") as file:
+        return np.asarray(np.load(file))
+
+
+def side_by_side(images: Mapping[str, Array]) -> _Output:
+    """Show images in a row.
+
+    >>> side_by_side({"original": photograph(), "negative": 255 - photograph()})
+    From left to right: original; negative.
+
+    Parameters
+    ----------
+    images
+        Maps a caption to an RGB image of `uint8` in the layout "HWC". All have the same height.
+    """
+    framed = [
+        np.pad(image, [(0, 0), (0, 0), (0, 1)], constant_values=255) for image in images.values()
+    ]
+    spaced = [np.pad(image, [(0, 0), (0, 8), (0, 0)]) for image in framed]
+    png = base64.b64encode(_png(np.hstack(spaced)[:, :-8].astype(np.uint8))).decode()
+    return _Output(f"From left to right: {'; '.join(images)}.", {"image/png": png})
+
+
+def _png(rgba: Array) -> bytes:
+    height, width, _ = rgba.shape
+    rows = np.pad(rgba.reshape(height, -1), [(0, 0), (1, 0)])  # each row starts with filter type 0
+    header = b"IHDR" + struct.pack(">2I5B", width, height, 8, 6, 0, 0, 0)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in (header, b"IDAT" + zlib.compress(rows.tobytes()), b"IEND")
+    )
+
+
+def line_plot(
+    x: Sequence[float], lines: Mapping[str, Sequence[float]], *, xlabel: str, ylabel: str
+) -> _Output:
+    """Plot a few lines. The text form lists their values.
+
+    >>> line_plot([1, 2, 3], {"half": [0.5, 1, 1.5]}, xlabel="n", ylabel="share")
+    share, for n = 1, 2, 3
+    half: 0.50 1.00 1.50
+
+    Parameters
+    ----------
+    x
+        Two or more positions in increasing order. Each gets a tick.
+    lines
+        Maps the name of a line to its value at each position.
+    xlabel, ylabel
+        The names of the axes.
+    """
+    ticks = _ticks(np.array([*lines.values()]))
+    across = np.interp(x, (x[0], x[-1]), (_LEFT + 10, _RIGHT - 10))
+
+    def up(value: float) -> float:
+        return round(float(np.interp(value, (ticks[0], ticks[-1]), (_BOTTOM, _TOP))), 1)
+
+    parts = [_label(xlabel, (_LEFT + _RIGHT) / 2, _BOTTOM + 40)]
+    parts.append(f'<g transform="rotate(-90)">{_label(ylabel, -(_TOP + _BOTTOM) / 2, 16)}</g>')
+    parts += [_label(f"{at:g}", left, _BOTTOM + 18) for at, left in zip(x, across, strict=True)]
+    for tick in ticks:
+        grey = "#ddd" if tick else "#888"
+        parts.append(f'<path d="M{_LEFT} {up(tick)}H{_RIGHT}" stroke="{grey}"/>')
+        parts.append(_label(f"{tick:g}", _LEFT - 6, up(tick) + 4, "end"))
+    for row, (name, values) in enumerate(lines.items()):
+        colour, dashes = _STYLES[row % len(_STYLES)]
+        points = " ".join(f"{left:.1f} {up(v)}" for left, v in zip(across, values, strict=True))
+        key = _TOP + 12 + 22 * row
+        parts.append(
+            f'<path d="M{points}M{_RIGHT + 14} {key}h30" fill="none" stroke="{colour}" '
+            f'stroke-width="2.5" stroke-dasharray="{dashes}"/>'
+        )
+        parts.append(_label(name, _RIGHT + 50, key + 4, "start"))
+    svg = (
+        '<svg xmlns="http://www.w3.org/2000/svg" width="630" height="264" font-size="13" '
+        f'font-family="sans-serif"><path d="M0 0h630v264H0" fill="#fff"/>{"".join(parts)}</svg>'
+    )
+    rows = [f"{name}: " + " ".join(f"{v:z.2f}" for v in values) for name, values in lines.items()]
+    text = "\n".join([f"{ylabel}, for {xlabel} = {', '.join(f'{at:g}' for at in x)}", *rows])
+    # An untrusted notebook shows SVG only inside an <img>.
+    source = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+    return _Output(text, {"text/html": f'<img alt="{html.escape(text)}" src="{source}">'})
+
+
+def _ticks(values: Array) -> list[float]:
+    """Choose round numbers that span `values` and zero."""
+    low, high = min(values.min(), 0), max(values.max(), 0)
+    rough = (high - low or 1) / 6
+    power = 10.0 ** np.floor(np.log10(rough))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+    first = int(np.floor(low / step))
+    return [n * step for n in range(first, max(int(np.ceil(high / step)), first + 1) + 1)]
+
+
+def _label(text: str, x: float, y: float, anchor: str = "middle") -> str:
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{html.escape(text)}</text>'

@@ -1,0 +1,44 @@
+// Usage: node compile.mjs PYODIDE_FOLDER OUT
+// Starts Pyodide as a kernel would, and writes the bytecode of each module that it needed.
+
+import { mkdirSync } from "node:fs";
+import { join, sep } from "node:path";
+import { pathToFileURL } from "node:url";
+
+const [folder, out] = process.argv.slice(2);
+const { loadPyodide } = await import(pathToFileURL(join(folder, "pyodide.mjs")));
+const pyodide = await loadPyodide({ indexURL: folder + sep, env: { PYTHONNODEBUGRANGES: "1" } });
+await pyodide.loadPackage(Object.keys(pyodide.lockfile.packages));
+mkdirSync(out);
+pyodide.mountNodeFS("/out", out);
+
+try {
+  pyodide.runPython(`
+import importlib.util, marshal, pathlib, re, sys
+
+streams = sys.stdout, sys.stderr
+import piplite, pyodide_kernel
+sys.stdout, sys.stderr = streams
+import anywidget, ipython_pygments_lexers, numpy.random, qpool_viz
+
+def save(path, source):
+    # Docstrings are large, so only those that a learner may ask for are kept.
+    has_help = re.search("pyodide|qpool_viz|numpy|IPython|widget|traitlets|random", path)
+    code = compile(source, path, "exec", dont_inherit=True, optimize=0 if has_help else 2)
+    target = pathlib.Path("/out", re.sub(r".*?(\\.zip|site-packages)/", "", path) + "c")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # Flag 1 in the header tells Python not to compare the bytecode with its source.
+    header = importlib.util.MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)
+    target.write_bytes(header + marshal.dumps(code))
+
+for module in list(sys.modules.values()):
+    path = getattr(module, "__file__", None) or ""
+    if path.endswith(".py") and hasattr(module.__loader__, "get_data"):
+        save(path, module.__loader__.get_data(path))
+for path in pathlib.Path(qpool_viz.__file__).parent.rglob("*.py"):
+    save(str(path), path.read_bytes())
+`);
+} catch (error) {
+  console.error(error.message);
+  process.exit(1);
+}

@@ -1,0 +1,68 @@
+"""Build JupyterLite with the notebooks, the browser's Python and the course's toolbar."""
+
+import json
+import shutil
+from pathlib import Path
+
+from . import python
+from .commands import WITH_SITE_TOOLS, run
+
+HERE = Path(__file__).parent
+SETTINGS = {
+    "@jupyterlab/apputils-extension:themes": {"adaptive-theme": True},
+    "@jupyterlab/docmanager-extension:plugin": {"autosave": False},  # toolbar.js saves at once
+    "@jupyterlab/notebook-extension:tracker": {"windowingMode": "none"},
+}
+
+
+def build(out: Path, notebooks: Path, scratch: Path) -> None:
+    wheels = scratch / "wheels"
+    python.fetch_wheels(wheels)
+    [widgets], [anywidget] = wheels.glob("jupyterlab_widgets-*"), wheels.glob("anywidget-*")
+    options = {
+        "apps": ["notebooks", "tree", "edit"],
+        "contents": [str(notebooks)],
+        "federated_extensions": [str(widgets), str(anywidget)],
+        "no_sourcemaps": True,
+        "no_unused_shared_packages": True,
+        "output_dir": str(out),
+    }
+    (scratch / "jupyter_lite_config.json").write_text(json.dumps({"LiteBuildConfig": options}))
+    run(*WITH_SITE_TOOLS, "jupyter-lite", "build", cwd=scratch)
+
+    pyodide = out / "pyodide"
+    kernel = out / "extensions/@jupyterlite/pyodide-kernel-extension/static/pypi"
+    needed = [*wheels.glob("*.whl"), *kernel.glob("p*.whl"), *kernel.glob("ipykernel*.whl")]
+    _configure(out, python.build(pyodide, sorted(set(needed) - {widgets}), scratch))
+    _add_toolbar(out, python.downloads(pyodide))
+
+
+def _configure(out: Path, packages: list[str]) -> None:
+    path = out / "jupyter-lite.json"
+    config = json.loads(path.read_bytes())
+    config["jupyter-config-data"] |= {
+        "appUrl": "./tree",
+        "faviconUrl": "./notebooks/favicon.ico",
+        "exposeAppInBrowser": True,
+        "settingsOverrides": SETTINGS,
+        "litePluginSettings": {
+            "@jupyterlite/pyodide-kernel-extension:kernel": {
+                "pyodideUrl": "./pyodide/pyodide.mjs",
+                "disablePyPIFallback": True,
+                "loadPyodideOptions": {"packages": packages},
+            }
+        },
+    }
+    path.write_text(json.dumps(config, indent=2))
+
+
+def _add_toolbar(out: Path, downloads: dict[str, int]) -> None:
+    for name in ("toolbar.js", "toolbar.css"):
+        shutil.copyfile(HERE / name, out / "notebooks" / name)
+    tags = (
+        '<link rel="stylesheet" href="toolbar.css">'
+        f'<script id="qv-downloads" type="application/json">{json.dumps(downloads)}</script>'
+        '<script type="module" src="toolbar.js"></script>'
+    )
+    page = out / "notebooks/index.html"
+    page.write_bytes(page.read_bytes().replace(b"</head>", f"{tags}</head>".encode()))
