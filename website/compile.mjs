@@ -20,6 +20,7 @@ streams = sys.stdout, sys.stderr
 import piplite, pyodide_kernel
 sys.stdout, sys.stderr = streams
 import anywidget, ipython_pygments_lexers, numpy.random, qpool_viz
+from qpool_viz import *
 
 def save(path, source):
     # Docstrings are large, so only those that a learner may ask for are kept.

@@ -49,7 +49,9 @@ def list_notebooks(folder: Path) -> dict[str, list[Entry]]:
             number, title, file, summary, minutes = map(str.strip, row.groups())
             if unlisted.pop(file, None) is not None:
                 minutes = str(sum(map(int, re.findall(r"\d+", minutes))) or "")
-                sections.setdefault(heading, []).append(Entry(file, title, number, summary, minutes))
+                sections.setdefault(heading, []).append(
+                    Entry(file, title, number, summary, minutes)
+                )
     heading = "More notebooks" if sections else "Notebooks"
     for file, text in unlisted.items():
         title = re.search(r"^# (.+)", text, re.M)

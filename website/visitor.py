@@ -8,6 +8,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import quote
 
+from lab import CHROMIUM_FLAGS, find_chromium
+from playwright.sync_api import sync_playwright
+
 SUB_PATH = "/teacher/pooling-course/"
 # Every host name but loopback fails to resolve, for pages and workers alike.
 NO_OTHER_HOSTS = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
@@ -68,8 +71,15 @@ def serve(site):
             server.shutdown()
 
 
+@contextmanager
+def offline_chromium():
+    flags = [*CHROMIUM_FLAGS, NO_OTHER_HOSTS]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=find_chromium(), args=flags)
+
+
 def open_notebook(page, address, name):
-    page.goto(f"{address}jupyter/notebooks/?path={quote(name)}")
+    page.goto(f"{address}jupyter/notebooks/index.html?path={quote(name)}")
     wait_for_python(page)
 
 
@@ -78,9 +88,14 @@ def wait_for_python(page):
     assert "is ready" in page.text_content("#qv-toolbar [role=status]")
 
 
-def run_all(page):
-    """Run the open notebook, and return its cells."""
-    return page.evaluate("""async () => {
+def run_here(page, notebook):
+    """Put `notebook` in place of the open one, Run All with no variables set, return its cells."""
+    script = """async (notebook) => {
+        const { context, sessionContext } = jupyterapp.shell.currentWidget;
+        await sessionContext.session.kernel.requestExecute({ code: "%reset -f" }).done;
+        const emptied = (cell) => (cell.outputs ? { ...cell, outputs: [] } : cell);
+        context.model.fromJSON({ ...context.model.toJSON(), cells: notebook.cells.map(emptied) });
         await jupyterapp.commands.execute("notebook:run-all-cells");
-        return jupyterapp.shell.currentWidget.context.model.toJSON().cells;
-    }""")
+        return context.model.toJSON().cells;
+    }"""
+    return page.evaluate(script, notebook)
