@@ -19,8 +19,9 @@ import importlib.util, marshal, pathlib, re, sys
 streams = sys.stdout, sys.stderr
 import piplite, pyodide_kernel
 sys.stdout, sys.stderr = streams
-import anywidget, ipython_pygments_lexers, numpy.random, qpool_viz
+import anywidget, numpy.random, pygments.lexers.python, qpool_viz.lessons
 from qpool_viz import *
+explore()
 
 def save(path, source):
     # Docstrings are large, so only those that a learner may ask for are kept.
@@ -36,8 +37,6 @@ for module in list(sys.modules.values()):
     path = getattr(module, "__file__", None) or ""
     if path.endswith(".py") and hasattr(module.__loader__, "get_data"):
         save(path, module.__loader__.get_data(path))
-for path in pathlib.Path(qpool_viz.__file__).parent.rglob("*.py"):
-    save(str(path), path.read_bytes())
 `);
 } catch (error) {
   console.error(error.message);

@@ -49,9 +49,9 @@ class Exercise:
     starter
         The buggy function that students are given to fix. It is graded as "not attempted".
     picture
-        A function of the same arguments that returns something to display under a wrong answer,
-        such as `qv.trace(...)`. If it has one more parameter, `at`, that receives the index of
-        the first wrong entry of a list.
+        A function of the same arguments that returns a `trace` or a `compare` to show under a
+        wrong answer. If it has one more parameter, `at`, that receives the index of the first
+        wrong entry of a list.
     tolerance
         The largest absolute error that a number may have.
     reveal
