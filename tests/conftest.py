@@ -1,14 +1,29 @@
 import os
 
 import pytest
-from lab import chromium, find_chromium
+from lab import find_browser, launch
 
 
 @pytest.fixture(scope="session")
-def browser():
-    if find_chromium() is None:
-        reason = "Chromium is not on PATH. Install it, or set CHROMIUM to its path."
+def playwright():
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as running:
+        yield running
+
+
+def _launched(request, name):
+    if find_browser(name) is None:
+        reason = f"{name} is not on PATH. Install it, or set {name.upper()} to its path."
         (pytest.fail if os.environ.get("QPOOL_VIZ_REQUIRE_BROWSER") else pytest.skip)(reason)
-    pytest.importorskip("playwright")
-    with chromium() as launched:
-        yield launched
+    launched = launch(request.getfixturevalue("playwright"), name)
+    request.addfinalizer(launched.close)
+    return launched
+
+
+@pytest.fixture(scope="session")
+def browser(request):
+    return _launched(request, "chromium")
+
+
+@pytest.fixture
+def firefox(request):
+    return _launched(request, "firefox")

@@ -1,4 +1,4 @@
-"""Drive a real JupyterLab in Chromium. The browser tests and the benchmarks share this."""
+"""Drive a real JupyterLab in Chromium or Firefox. The browser tests and the benchmarks share this."""
 
 import json
 import os
@@ -20,6 +20,9 @@ CHROMIUM_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+FIREFOX_SETTINGS = {"app.update.enabled": False, "toolkit.telemetry.enabled": False}
+# An unpatched Firefox cannot emulate these, so Playwright must leave them alone.
+_MEDIA = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
 _SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     # Every cell is rendered, so that tests can see those out of view.
@@ -28,9 +31,25 @@ _SETTINGS = {
 }
 
 
-def find_chromium():
-    names = (os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome")
+_PROGRAMS = {
+    "chromium": ("chromium", "chromium-browser", "google-chrome"),
+    "firefox": ("firefox-esr", "firefox"),
+}
+
+
+def find_browser(name):
+    """Return the path of "chromium" or "firefox", which CHROMIUM or FIREFOX may give."""
+    names = (os.environ.get(name.upper(), ""), *_PROGRAMS[name])
     return next(filter(None, map(shutil.which, names)), None)
+
+
+def launch(playwright, name):
+    path = find_browser(name)
+    if name == "chromium":
+        return playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
+    return playwright.firefox.launch(
+        channel="moz-firefox", executable_path=path, firefox_user_prefs=FIREFOX_SETTINGS
+    )
 
 
 @contextmanager
@@ -38,7 +57,7 @@ def chromium():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_chromium(), args=CHROMIUM_FLAGS)
+        yield launch(playwright, "chromium")
 
 
 @contextmanager
@@ -103,9 +122,11 @@ class Lab:
         return name
 
     @contextmanager
-    def open(self, name, width=1200, height=1000, scale=1):
+    def open(self, name, width=1200, height=1000, scale=1, browser=None):
         size = {"width": width, "height": height}
-        page = self.browser.new_page(viewport=size, device_scale_factor=scale)
+        page = (browser or self.browser).new_page(
+            viewport=size, device_scale_factor=scale, **_MEDIA
+        )
         page.set_default_timeout(120_000)
         notebook = Notebook(page)
         workspace = secrets.token_hex(4)

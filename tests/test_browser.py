@@ -7,6 +7,7 @@ from pathlib import Path
 import nbformat
 import pytest
 from lab import jupyterlab
+from screen import run_cell
 
 import qpool_viz as qv
 
@@ -138,6 +139,117 @@ def test_a_click_on_the_atlas_opens_the_explorer(lab):
         notebook.page.get_by_label("size 9, kernel 4, stride 3, padding 1: divisors differ").click()
         expect(view).to_contain_text("Input of 9")
         expect_working(view, "because openvino counts overhang")
+        cell(view, "input", "0").click()
+        slide(view, "size", "ArrowLeft")
+        expect(view).to_contain_text("Input of 8")
+        notebook.page.get_by_label("size 9, kernel 4, stride 3, padding 1: divisors differ").click()
+        expect(view).to_contain_text("Input of 9")
+        expect_working(view, "because openvino counts overhang")
+        assert notebook.errors == []
+
+
+def test_a_saved_notebook_reopens_with_its_pictures(lab):
+    own = lab.write(PREAMBLE + "qv.explore()", "display(qv.atlas())")
+    for name in ("03-padding.ipynb", own):
+        with lab.open(name) as notebook:
+            notebook.run_all()
+            expect(notebook.page.locator(".qv-explorer .qv-working")).to_have_count(2)
+            notebook.command("docmanager:save")
+            expect(notebook.page.locator(".qv-explorer")).to_have_count(2)
+        assert "widget-view" not in (lab.folder / name).read_text(encoding="utf-8")
+        with lab.open(name) as notebook:  # with a new kernel
+            page = notebook.page
+            expect(page.locator(".qv-picture").first).to_contain_text("Input 4×4")
+            assert page.locator(".qv-picture").count() >= 2
+            assert (
+                page.locator(".jp-Notebook").get_by_text(re.compile("widget(:|\\.\\.)")).count()
+                == 0
+            )
+            assert notebook.errors == []
+
+
+def test_no_text_is_under_ten_pixels_in_a_narrow_window(lab):
+    source = "qv.explore(np.arange(40) * 1234.567, qv.Pool(3, 1, 1), versus='openvino')"
+    with lab.open(lab.write(PREAMBLE + source), width=800) as notebook:
+        notebook.run_all()
+        view = notebook.explorer()
+        sizes = view.locator(".qv-cell, .qv-tick").evaluate_all(
+            "all => all.map(node => parseFloat(getComputedStyle(node).fontSize))"
+        )
+        assert min(sizes) >= 10
+        cells = view.locator(".qv-slices .qv-cell")
+        assert cells.evaluate_all("all => all.every(node => node.scrollWidth <= node.clientWidth)")
+        assert view.evaluate("node => node.scrollWidth <= node.clientWidth")
+
+
+@pytest.fixture(params=["browser", "firefox"])
+def any_browser(request):
+    return request.getfixturevalue(request.param)
+
+
+FOCUSED = """() => {
+    const node = document.activeElement;
+    const name = node.getAttribute("aria-label") ?? node.labels?.[0]?.textContent ?? node.textContent;
+    return node.closest(".qv-explorer") ? name.trim() : null;
+}"""
+CELLS = "jupyterapp.shell.currentWidget.model.toJSON().cells.map(cell => cell.cell_type)"
+
+
+def tab_to(page, name):
+    """Press Tab until a control has the focus, and return the names of those on the way."""
+    names = []
+    while not (names and names[-1].startswith(name)):
+        page.keyboard.press("Tab")
+        names.append(page.evaluate(FOCUSED))
+        assert names[-1], f"Tab left the explorer, or met a control with no name, after {names}"
+    return names
+
+
+def test_the_keyboard_alone_and_copy(lab, any_browser):
+    source = "x = np.arange(10_000.0).reshape(100, 100)\nview = qv.explore(x, qv.Pool(3, 1))\nview"
+    with lab.open(lab.write(PREAMBLE + source, ""), browser=any_browser) as notebook:
+        notebook.run_all()
+        view, page, keyboard = notebook.explorer(), notebook.page, notebook.page.keyboard
+        cells = page.evaluate(CELLS)
+        expect(view.get_by_role("slider", name="kernel")).to_be_visible()
+        view.get_by_label("example").focus()
+        tab_to(page, "runtime")
+        keyboard.type("onnx")
+        tab_to(page, "versus")
+        keyboard.type("tvm")
+        expect(view).to_contain_text("Outputs that differ: none of 9,604")
+        for name in ("ceil_mode", "size", "More"):
+            tab_to(page, name)
+            keyboard.type("xmdda")
+        keyboard.press("Enter")
+        assert {"kind", "type", "dilation"} <= set(tab_to(page, "clip"))
+        keyboard.type("0, 50\n")
+        expect_working(view, "101 to 0..50")
+
+        tab_to(page, "Input")
+        keyboard.press("Enter")
+        keyboard.type("-900\n")
+        expect(cell(view, "input", "0,0")).to_have_text("-900")
+        for _ in range(14):
+            keyboard.press("ArrowRight")
+        expect_working(view, "input[0, 14] = 14")
+        keyboard.press("Control+z")
+        assert notebook.ask("view.x[0, 0].item()") == "0.0"
+        assert page.evaluate(CELLS) == cells
+
+        tab_to(page, "Code for this view")
+        keyboard.press("Enter")
+        tab_to(page, "Copy")
+        keyboard.press("Enter")
+        expect(view.get_by_role("status")).to_have_text("Copied.")
+        page.evaluate(
+            "document.body.append(Object.assign(document.createElement('textarea'), {id: 'pasted'}))"
+        )
+        page.locator("#pasted").focus()
+        keyboard.press("Control+v")
+        expect(page.locator("#pasted")).to_have_value(re.compile("qpool_viz_view"))
+        first, _ = run_cell(page.locator("#pasted").input_value(), {})
+        assert str(first.sum().item()) == notebook.ask("view.result.sum().item()")
         assert notebook.errors == []
 
 

@@ -1,33 +1,16 @@
-import json
 import random
+import subprocess
+import sys
 
 import numpy as np
 import oracle
 import pytest
+from screen import edit, pin, pinned_window, rerun, scene, type_into
 
 import qpool_viz as qv
 from qpool_viz._display.explorer.examples import EXAMPLES
 
 QUANT = qv.Quant(0.25, 128)
-
-
-def scene(explorer):
-    """Return what the browser was last sent."""
-    return json.loads(explorer.children[-1].scene)
-
-
-def type_into(explorer, name, text):
-    explorer._controls.widgets[f"typed_{name}"].value = text
-
-
-def edit(explorer, index, text):
-    explorer.children[-1]._handle_custom_msg({"index": index, "text": text}, [])
-
-
-def rerun(explorer):
-    names = {"x": explorer.x}
-    exec(explorer.code, names)
-    return names["y"]
 
 
 @pytest.mark.parametrize("example", EXAMPLES)
@@ -62,7 +45,7 @@ def test_the_scene_shows_what_the_oracle_gives():
         axes = panel["output"]["axes"]
         for place, text in zip(np.ndindex(*map(len, axes)), panel["output"]["text"], strict=True):
             index = tuple(axis[i] for axis, i in zip(axes, place, strict=True))
-            assert text == (str(want[-1, -1][index]) if index in windows else "×")
+            assert text == (str(want[-1, -1][index]) if index in windows else "")
             for axis, i in enumerate(place if index in windows else ()):
                 taps = {tap[axis] for kind in windows[index].values() for tap in kind}
                 assert set(panel["taps"][axis][i]) == taps & set(panel["input"]["axes"][axis])
@@ -110,7 +93,10 @@ def test_per_axis_values_as_typed(text):
         ("scale", "-1", "positive"),
         ("scale", "0,25", "one positive number"),
         ("size", "100000", "2^31"),
-        ("kernel_size", "", "whole number"),
+        ("kernel_size", "", "needs a value, such as 3, 2"),
+        ("scale", " ", "needs a value"),
+        ("scale", "1/0", "Cannot read"),
+        ("clip", "6, 0", "clip"),
         ("out_zero_point", "300", "outside uint8"),
     ],
 )
@@ -149,7 +135,7 @@ def test_dropped_windows_and_unread_samples_are_explained():
     assert dropped["panels"][0]["output"]["kind"] == ["output", "output", "dropped"]
     unread = scene(qv.explore([2, 4, 6], qv.Pool(2)))
     assert unread["panels"][0]["input"]["kind"] == ["sample", "sample", "unread"]
-    assert "no whole window fits" in unread["notes"][0]
+    assert "ceil_mode would allow one more" in unread["notes"][0]
 
 
 def test_versus_names_the_cause_of_each_cell():
@@ -183,7 +169,7 @@ def test_only_the_viewport_of_a_large_input_is_sent(pool):
     x = np.random.default_rng(0).integers(0, 256, (2, 5, 224, 224), dtype=np.uint8)
     explorer = qv.explore(x, pool, QUANT)
     explorer.set(at=(1, 4, -1, -1))
-    assert len(explorer.children[-1].scene) < 150_000
+    assert len(explorer.children[-1].scene) < 250_000
     assert f"{list(explorer.at)} = {qv.avg_pool(x, pool, QUANT)[1, 4, -1, -1]}" in repr(explorer)
 
 
@@ -194,8 +180,8 @@ def test_a_pool_alone_gets_an_input(kernel, rank):
 
 def test_a_saved_explorer_has_a_picture_and_stable_text():
     (first, _), (second, _) = (qv.explore()._repr_mimebundle_() for _ in range(2))
-    assert first["image/png"].startswith("iVBOR")
-    assert first["text/plain"] == second["text/plain"]
+    assert "output[1, 2] = 129" in first["text/html"]
+    assert all(first[form] == second[form] for form in ("text/plain", "text/html"))
     assert "application/vnd.jupyter.widget-view+json" in first
 
 
@@ -214,3 +200,130 @@ def test_the_atlas_opens_a_point_in_its_explorer():
     atlas.controls["ceil_mode"].value = False
     assert "shape" not in atlas.verdicts.values()
     assert not atlas.explorer.pool.ceil_mode
+
+
+def test_typed_values_as_people_write_them():
+    explorer = qv.explore()
+    type_into(explorer, "scale", "1/255")
+    assert explorer.quant.scale == 1 / 255
+    for text, clip in (
+        ("0, 6", (0, 6)),
+        ("none 6", (None, 6)),
+        ("-1 None", (-1, None)),
+        ("", None),
+    ):
+        type_into(explorer, "clip", text)
+        assert explorer.pool.clip == clip
+
+
+def test_a_slider_returns_to_its_usual_range():
+    explorer = qv.explore()
+    type_into(explorer, "stride", "1000000")
+    assert explorer.controls["stride"].value == 1000000
+    type_into(explorer, "stride", "2")
+    assert explorer.controls["stride"].max == 5
+
+
+def test_a_cell_and_its_editor_keep_their_digits():
+    grid = scene(qv.explore([12597.0, 0.123456789], qv.Pool(1)))["panels"][0]["input"]
+    assert (grid["text"], grid["exact"]) == (["12597", "0.1235"], ["12597", "0.123456789"])
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("1000", "clamped to 31.75, which is code 255"), ("0.3", "rounded to 0.25"), ("1/4", "")],
+)
+def test_an_edit_that_cannot_be_held_says_so(text, words):
+    explorer = qv.explore()
+    explorer.set(show="real values")
+    edit(explorer, [0, 0], text)
+    assert words in scene(explorer)["problem"]
+    assert bool(words) == bool(scene(explorer)["problem"])
+
+
+def test_a_window_that_is_partly_out_of_view_says_so():
+    explorer = qv.explore(np.ones((40, 40)), qv.Pool(3, 1))
+    explorer.children[-1].move = {"corner": [2, 2]}
+    pin(explorer, "output", [0, 0])
+    explorer.set()
+    assert pinned_window(explorer)["clipped"] == "Only 1 of this window's 9 cells are in view."
+    pin(explorer, "output", [0, 0], follow=True)
+    assert pinned_window(explorer)["clipped"] == ""
+
+
+def test_ceil_mode_is_suggested_only_where_it_helps():
+    [note] = scene(qv.explore([4, 9, 2], qv.Pool(2, 3, "same")))["notes"]
+    assert note == "Axis W: no window reaches the samples from 2 on."
+
+
+def test_a_max_pool_shows_its_winners_and_what_zero_padding_would_do():
+    x = np.array([[-5, -3, 7], [-4, -9, 2]], np.int8)
+    explorer = qv.explore(x, qv.MaxPool(2, 2, 1), qv.Quant(0.5, 0))
+    [panel] = scene(explorer)["panels"]
+    assert panel["output"]["text"] == ["-5", "7", "-4", "2"]
+    assert panel["winners"]["text"] == ["0,0", "0,2", "1,0", "1,2"]
+    assert (panel["divisors"], panel["windows"][1]["winner"]) == (None, [0, 2])
+    assert "would beat -5" in repr(explorer)
+    assert "would win 2 of these 4 windows" in repr(explorer)
+
+
+def test_an_adaptive_pool_shows_its_overlaps_and_divisors():
+    shown = scene(qv.explore([1, 2, 3, 4, 5], qv.AdaptivePool(3)))
+    [panel] = shown["panels"]
+    assert panel["taps"] == [[[0, 1], [1, 2, 3], [3, 4]]]
+    assert panel["input"]["kind"] == ["sample", "shared", "sample", "shared", "sample"]
+    assert panel["divisors"]["text"] == ["2", "3", "2"]
+    assert shown["notes"] == ["Axis W: the windows are 0..1, 1..3, 3..4, of lengths 2, 3, 2."]
+
+
+@pytest.mark.parametrize(
+    "pool", [qv.MaxPool(3, 2, 1), qv.AdaptivePool((7, 90)), qv.AdaptivePool(1)]
+)
+def test_the_other_kinds_on_a_large_input(pool):
+    x = np.random.default_rng(0).integers(0, 256, (1, 2, 45, 50), dtype=np.uint8)
+    explorer = qv.explore(x, pool, QUANT)
+    explorer.set(at=(0, 1, -1, -1))
+    output = scene(explorer)["panels"][0]["output"]
+    assert output["text"] == list(map(str, explorer.result[0, 1][np.ix_(*output["axes"])].flat))
+
+
+def test_only_the_controls_of_the_kind_are_shown_and_the_rest_are_remembered():
+    def shown():
+        return {name for name, c in explorer.controls.items() if c.layout.display != "none"}
+
+    explorer = qv.explore(pool=qv.Pool(3, 2, 1, count_include_pad=False, clip=(0, 6)))
+    pool, for_average = explorer.pool, shown()
+    assert "output_size" not in for_average
+    explorer.controls["kind"].value = "max"
+    assert explorer.pool == qv.MaxPool(3, 2, 1, clip=(0, 6))
+    assert for_average - shown() == {"count_include_pad"}
+    explorer.controls["kind"].value = "adaptive"
+    explorer.controls["output_size"].value = 2
+    assert explorer.result.shape == (2, 2)
+    assert not {"padding", "kernel_size", "ceil_mode"} & shown()
+    explorer.controls["kind"].value = "average"
+    assert explorer.pool == pool
+
+
+def test_an_ignored_setting_gets_a_note():
+    explorer = qv.explore([10, 20], qv.Pool(2), QUANT, qv.Quant(0.5, 3), dialect="litert")
+    assert any("ignores out_quant" in note for note in scene(explorer)["notes"])
+
+
+def test_notebook_forms_need_no_matplotlib_pillow_or_numba(tmp_path):
+    script = """
+import sys
+sys.modules.update(dict.fromkeys(["matplotlib", "PIL", "numba"]))
+import numpy as np, qpool_viz as qv
+x, pool = [6, 12, 18, 24], qv.Pool(3, 1, 1)
+photo = np.arange(200 * 150 * 3).reshape(200, 150, 3).astype("uint8")
+for shown in (
+    qv.explore(photo, pool, qv.Quant(1, 128), versus="acl-before-1319", layout="HWC"),
+    qv.atlas(),
+    qv.trace(x, pool, at=0),
+    qv.grade("tour.last", 4),
+):
+    assert "qv-picture" in str(shown._repr_mimebundle_()), shown
+qv.explore().save("page.html")
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)

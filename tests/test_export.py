@@ -1,7 +1,9 @@
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from PIL import Image
+from screen import pin, scene
 
 import qpool_viz as qv
 
@@ -51,3 +53,89 @@ def test_bad_paths(tmp_path, name, words):
 def test_the_figure_writes_out_the_sum():
     figure = qv.trace([6, 12, 18, 24], qv.Pool(3, 2, 1, ceil_mode=True), at=2).figure()
     assert {"output[2] = 12", "24 / 2 = 12"} <= {text.get_text() for text in figure.axes[0].texts}
+
+
+def texts(explorer, title=""):
+    return [text.get_text() for text in explorer.figure(title).axes[0].texts]
+
+
+def test_a_figure_draws_the_input_of_the_pinned_side():
+    zeros, quant = np.full((2, 2), 128, np.uint8), qv.Quant(0.25, 128)
+    explorer = qv.explore(zeros, qv.Pool(2, 1, 1), quant, versus="acl-before-1319")
+    for side, label in enumerate(panel["label"] for panel in scene(explorer)["panels"]):
+        pin(explorer, "output", [0, 0], side)
+        drawn = texts(explorer)
+        assert drawn[drawn.index("Input 2×2") + 1] == label
+
+
+def test_a_figure_keeps_a_pin_on_an_input_or_a_dropped_window():
+    explorer = qv.explore([2, 4, 6], qv.Pool(2, 2, 1, ceil_mode=True))
+    pin(explorer, "input", [1])
+    assert {"input[1] = 4", "1 output: [1]"} <= set(texts(explorer))
+    pin(explorer, "output", [2])
+    assert "No output here" in texts(explorer)
+    assert explorer.result[explorer.at] == 1
+
+
+def test_a_figure_holds_the_outputs_and_the_overview_on_screen():
+    explorer = qv.explore(np.arange(90.0 * 90).reshape(90, 90), qv.Pool(30, 1))
+    explorer.set(at=(30, 30))
+    output = scene(explorer)["panels"][0]["output"]
+    pin(explorer, "output", [axis[-1] for axis in output["axes"]])
+    figure = explorer.figure()
+    assert set(output["text"]) <= {text.get_text() for text in figure.axes[0].texts}
+    assert len(figure.axes[0].images) == 1
+
+
+@pytest.mark.parametrize("title", ["Why my model differs at the borders " * 2, "W" * 69])
+def test_a_long_title_fits(title):
+    figure = qv.explore([1, 2], qv.Pool(2)).figure(title)
+    heading = [text for text in figure.axes[0].texts if text.get_size() == 12]
+    assert "".join(text.get_text() for text in heading).replace(" ", "") == title.replace(" ", "")
+    assert all(text.get_window_extent().x1 < figure.bbox.x1 for text in heading)
+
+
+def test_the_gif_visits_an_output_that_only_the_second_side_has(tmp_path):
+    explorer = qv.explore([2, 4, 6], qv.Pool(2, 2, 1, ceil_mode=True), versus="openvino")
+    with Image.open(explorer.save(tmp_path / "a.gif")) as gif:
+        assert gif.n_frames == 3
+
+
+def test_a_gif_frame_is_the_figure_even_beside_a_refusal(tmp_path):
+    explorer = qv.explore([6, 12, 18, 24], qv.Pool(3, 2, 1), dialect="litert", versus="pytorch")
+    explorer.figure().savefig(tmp_path / "a.png", dpi=120)
+    with (
+        Image.open(explorer.save(tmp_path / "a.gif")) as gif,
+        Image.open(tmp_path / "a.png") as png,
+    ):
+        frame, figure = (np.asarray(image.convert("L"), int) for image in (gif, png))
+    assert (abs(frame[: len(figure)] - figure) > 80).mean() < 1e-4
+
+
+def test_the_page_states_every_fixed_setting(tmp_path):
+    pool = qv.Pool(2, 1, dilation=2, divisor_override=7, clip=(0, 6))
+    explorer = qv.explore([1, 2, 3], pool, qv.Quant(0.5, 0), qv.Quant(0.125, 3))
+    page = explorer.save(tmp_path / "a.html").read_text(encoding="utf-8")
+    for words in ("dilation 2", "override 7", "clip (0", "output scale 0.125", "zero point 3"):
+        assert words in page
+
+
+def test_the_svg_draws_its_patterns_as_shapes(tmp_path):
+    tags = [e.tag for e in ElementTree.parse(qv.explore().save(tmp_path / "a.svg")).iter()]
+    assert not any(tag.endswith("pattern") for tag in tags)
+
+
+@pytest.mark.parametrize("pool", [qv.MaxPool(2, 1), qv.AdaptivePool(4)])
+def test_the_other_kinds_are_saved(tmp_path, pool):
+    explorer = qv.explore([-1, 5, 3, -2, 0], pool)
+    with Image.open(explorer.save(tmp_path / "a.gif")) as gif:
+        assert gif.n_frames == 4
+    assert ("★" in texts(explorer)) == isinstance(pool, qv.MaxPool)
+    assert "pooling</h1>" in explorer.save(tmp_path / "a.html").read_text(encoding="utf-8")
+
+
+def test_a_runtimes_name_stays_text_in_a_notebook():
+    named = qv.DIALECTS["ideal"].replace(name="<img src=x>")
+    picture = qv.trace([1, 2], qv.Pool(2), at=0, dialect=named)._repr_html_()
+    assert "&lt;img src=x&gt;" in picture
+    assert "<img" not in picture

@@ -1,10 +1,12 @@
-"""The browser's files. Scripts are joined in order, so that nothing needs a build step."""
+"""The browser's files. They are ES modules, sent as they are written, with no build step."""
 
 import json
+import re
 from importlib.resources import files
 
-from .palette import MARKS, css_variables, fill_strength
-from .scene.grids import CELL_HEIGHT
+from .palette import css_variables
+
+_IMPORT = re.compile(r'from "\./(\w+\.js)"')
 
 
 def read(name: str) -> str:
@@ -12,9 +14,15 @@ def read(name: str) -> str:
 
 
 def script(entry: str) -> str:
-    style = {"height": CELL_HEIGHT, "marks": MARKS, "fill": [fill_strength(0), fill_strength(1)]}
-    parts = ("dom.js", "grid.js", "overview.js", "working.js", "view.js", entry)
-    return "\n".join([f"const STYLE = {json.dumps(style)};", *map(read, parts)])
+    """Return one self-contained module that loads `entry` and everything that it imports."""
+    sources, wanted = {}, [entry]
+    while wanted:
+        if (name := wanted.pop()) not in sources:
+            sources[name] = read(name)
+            wanted += _IMPORT.findall(sources[name])
+    # With no "<" in it, the text cannot end the <script> element of a page.
+    packed = json.dumps(sources).replace("<", r"\u003c")
+    return f'{read("loader.js")}\nexport default (await loadModules({packed}, "{entry}")).default;'
 
 
 def stylesheet() -> str:

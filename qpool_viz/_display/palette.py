@@ -15,12 +15,11 @@ COLOURS = {
     "differs": ("#c24f00", "#ff8f4d"),
 }
 
+# Kinds of cell that take their colour from another name.
+HUES = {"shared": "sample", "differs": "output", "position": "divisor"}
+
 # The corner marks that tell kinds of cell apart without colour.
-MARKS = {"padding": "p", "overhang": "/", "differs": "≠"}
-
-
-def fill_strength(shade: float) -> float:
-    return 0.14 + 0.5 * shade
+MARKS = {"padding": "p", "overhang": "/", "differs": "≠", "shared": "◆", "dropped": "×"}
 
 
 def css_variables() -> str:

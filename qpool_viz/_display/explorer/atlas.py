@@ -9,7 +9,7 @@ import traitlets
 
 from qpool_viz._core.errors import PoolError
 from qpool_viz._display import assets
-from qpool_viz._display.pictures.picture import png_bundle
+from qpool_viz._display.pictures.markup import atlas_html
 from qpool_viz._display.scene.atlas import (
     KERNELS,
     PADDINGS,
@@ -22,13 +22,13 @@ from qpool_viz._display.scene.atlas import (
 )
 from qpool_viz._runtimes.catalogue import DIALECTS
 
-from .widget import Explorer
+from .widget import Bundle, Explorer, with_picture
 
 _DIFFERENCES = ("shape", "window", "divisor", "value")
 
 
 class _Map(anywidget.AnyWidget):  # type: ignore[misc]
-    _esm = assets.read("dom.js") + assets.read("atlas.js")
+    _esm = assets.script("atlas.js")
     _css = assets.stylesheet()
     chart = traitlets.Dict().tag(sync=True)
     point = traitlets.List[int]().tag(sync=True)
@@ -55,7 +55,7 @@ class Atlas(w.VBox):  # type: ignore[misc]
         self.explorer = Explorer(chart.state(self.point))
         for control in self.controls.values():
             control.observe(self._on_control, "value")
-        self._map.observe(self._open, "point")
+        self._map.on_msg(lambda _map, message, _buffers: self.choose(*message["point"]))
         row = w.HBox(list(self.controls.values()), _dom_classes=["qv-row"])
         super().__init__([row, self._map, self.explorer], _dom_classes=["qv-controls"])
 
@@ -66,11 +66,19 @@ class Atlas(w.VBox):  # type: ignore[misc]
 
     @property
     def point(self) -> Point:
+        """The (size, kernel, stride, padding) that is open."""
         size, kernel, stride, padding = self._map.point
         return size, kernel, stride, padding
 
     def choose(self, size: int, kernel: int, stride: int, padding: int) -> None:
-        """Open a point in the explorer, as a click does."""
+        """Open a point in the explorer, as a click does.
+
+        Args:
+            size: The length of the input, from 1 to 10.
+            kernel: The size of the window, from 1 to 5.
+            stride: The step between windows, from 1 to 4.
+            padding: The cells added at each end, from 0 to 2.
+        """
         point = size, kernel, stride, padding
         if point not in self.verdicts:
             raise PoolError(
@@ -78,17 +86,16 @@ class Atlas(w.VBox):  # type: ignore[misc]
                 f"{KERNELS[-1]}, stride {STRIDES[-1]} and padding {PADDINGS[-1]}."
             )
         self._map.point = [int(number) for number in point]
+        self.explorer._open(self._chart.state(self.point))
 
     def __repr__(self) -> str:
         counts = Counter(self.verdicts.values())
         lines = [f"  {counts[name]:>3} {VERDICTS[name][2]}" for name in VERDICTS if counts[name]]
         return "\n".join([self._title(), *lines])
 
-    def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        from qpool_viz._display.pictures.atlas import draw_atlas
-
-        picture, metadata = png_bundle(draw_atlas(self._chart, self._title()), repr(self))
-        return super()._repr_mimebundle_(**options) | picture, metadata
+    def _repr_mimebundle_(self, **options: Any) -> Bundle:
+        live = super()._repr_mimebundle_(**options) | {"text/plain": repr(self)}
+        return with_picture(live, atlas_html(self._chart, self._title()))
 
     def _title(self) -> str:
         chart = self._chart
@@ -110,7 +117,4 @@ class Atlas(w.VBox):  # type: ignore[misc]
     def _on_control(self, _event: object) -> None:
         self._chart = Chart(**{name: control.value for name, control in self.controls.items()})
         self._draw()
-        self._open(None)
-
-    def _open(self, _event: object) -> None:
-        self.explorer._open(self._chart.state(self.point))
+        self.choose(*self.point)

@@ -1,37 +1,61 @@
 """The explorer's ipywidgets: they report a user's changes, and mirror the state."""
 
 from collections.abc import Callable, Iterable
+from types import SimpleNamespace
 from typing import Any
 
 import ipywidgets as w
 import numpy as np
 import traitlets
 
-from qpool_viz._analysis.worksheet import real
-from qpool_viz._core.plan import Plan
-from qpool_viz._display.scene.build import Scene
-from qpool_viz._display.scene.settings import HOLD, SHOW, TYPES, spell
+from qpool_viz._core.pool import POOL_KINDS, kind_of
+from qpool_viz._core.windows import place_windows
+from qpool_viz._display.scene.schema import Scene
+from qpool_viz._display.scene.settings import HOLD, POOL_SETTINGS, SHOW, TYPES, as_text
 from qpool_viz._display.scene.state import State
 from qpool_viz._runtimes.catalogue import DIALECTS
 
+from .session import Session
+
 TYPED = "typed_"  # marks a text field for the setting named by the rest
-_RUNTIMES = [(dialect.label, name) for name, dialect in DIALECTS.items()]
-_ROWS = {
-    "menus": ("example", "dialect", "versus"),
-    "main": ("padding", "ceil_mode", "count_include_pad", "zero_point", "hold"),
-    "usual": ("size", "kernel_size", "stride", "show"),
-    "planes": ("batch", "channel", "view_0", "view_1", "view_2"),
+# The sliders that set every axis at once, with their usual ranges.
+AXIS_SLIDERS = {
+    "padding": (0, 4),
+    "size": (1, 12),
+    "kernel_size": (1, 7),
+    "stride": (1, 5),
+    "output_size": (1, 8),
 }
-_FIELDS = {
+# Each text field's label, and an example of what it takes.
+FIELDS = {
     "size": ("size", "4, 6"),
     "kernel_size": ("kernel", "3, 2"),
     "stride": ("stride", "2, 1"),
     "dilation": ("dilation", "2, 1"),
     "padding": ("padding", "(0, 1), (1, 1) or same"),
-    "divisor_override": ("divisor_override", "none"),
-    "scale": ("scale", ""),
-    "out_scale": ("output scale", "as input"),
-    "out_zero_point": ("output zero point", "as input"),
+    "output_size": ("output size", "3, None"),
+    "divisor_override": ("divisor_override", "4"),
+    "clip": ("clip", "0, 6"),
+    "scale": ("scale", "1/255"),
+    "out_scale": ("output scale", "0.5"),
+    "out_zero_point": ("output zero point", "100"),
+}
+# The fields that may be left empty, with what that means.
+WHEN_EMPTY = {
+    "stride": "as kernel",
+    "output_size": "as input",
+    "divisor_override": "none",
+    "clip": "none",
+    "out_scale": "as input",
+    "out_zero_point": "as input",
+}
+_RUNTIMES = [(dialect.label, name) for name, dialect in DIALECTS.items()]
+_ROWS = {
+    "menus": ("example", "dialect", "versus"),
+    "main": ("output_size", "padding", "ceil_mode", "count_include_pad", "zero_point", "hold"),
+    "usual": ("size", "kernel_size", "stride", "show"),
+    "planes": ("batch", "channel", "view_0", "view_1", "view_2"),
+    "more": ("dtype", *(TYPED + name for name in FIELDS)),
 }
 
 
@@ -41,63 +65,70 @@ class _Slider(w.IntSlider):  # type: ignore[misc]
 
 
 class Controls:
-    def __init__(self, examples: Iterable[str], on_change: Callable[[str, Any], None]) -> None:
+    def __init__(
+        self, session: Session, scene: Scene, on_change: Callable[[str, Any, Any], None]
+    ) -> None:
         self._on_change, self._is_mirroring = on_change, False
         # Widgets share two layouts, since each layout is another model for the browser to make.
         self._shown, self._hidden = w.Layout(), w.Layout(display="none")
-        self.widgets = self._build(list(examples))
+        # Drafts take the first state, so that each widget reaches the browser in one message.
+        self.widgets = self._drafts(list(session.examples))
+        self.mirror(session.state, scene, session.example)
+        styles: dict[type, dict[str, Any]] = {}
+        for name, draft in self.widgets.items():
+            kind = vars(draft).pop("kind")
+            self.widgets[name] = kind(**vars(draft), **styles.get(kind, {}))
+            styles[kind] = {"style": self.widgets[name].style}
         for name, widget in self.widgets.items():
-            widget.observe(lambda event, name=name: self._report(name, event["new"]), "value")
-        rows = [self._row(names, f"qv-{row}") for row, names in _ROWS.items()]
-        more = self._row(["dtype", *(TYPED + name for name in _FIELDS)], "qv-more")
-        title = (
-            "Type, scale, per-axis values, uneven or SAME padding, dilation, output quantization"
+            widget.observe(lambda event, name=name: self._report(name, event), "value")
+        # Someone who came for the average finds the other kinds in the folded row.
+        home = "more" if kind_of(session.state.pool) == "average" else "usual"
+        *rows, more = (
+            self._row(["kind"] * (row == home) + list(names), f"qv-{row}")
+            for row, names in _ROWS.items()
         )
+        title = "More: " + "max and adaptive pools, " * (home == "more")
+        title += "type, scale, per-axis values, output quantization"
         self.rows = [*rows, w.Accordion([more], titles=[title], layout=self._shown)]
 
-    def mirror(self, state: State, scene: Scene, plan: Plan | None, example: str) -> None:
+    def mirror(self, state: State, scene: Scene, example: str) -> None:
         """Show a state without reporting it back as a change."""
         self._is_mirroring = True
         try:
             self.widgets["example"].value = example
             self._mirror_runtimes(state)
-            self._mirror_geometry(state, plan)
+            self._mirror_pool(state)
             self._mirror_values(state)
             self._mirror_view(state, scene)
         finally:
             self._is_mirroring = False
 
-    def _report(self, name: str, value: Any) -> None:
+    def _report(self, name: str, event: Any) -> None:
         if not self._is_mirroring:
-            self._on_change(name, value)
+            self._on_change(name, event["old"], event["new"])
 
-    def _build(self, examples: list[str]) -> dict[str, Any]:
-        styles: dict[type, Any] = {}
+    def _drafts(self, examples: list[str]) -> dict[str, Any]:
+        def make(kind: type, label: str, css: str = "", **traits: Any) -> SimpleNamespace:
+            common = {"description": label, "layout": self._shown, "_dom_classes": css.split()}
+            limits = {"min": 0, "max": 0} if kind is _Slider else {}
+            return SimpleNamespace(kind=kind, **common | limits | traits)
 
-        def make(kind: type, label: str, css: str = "", **traits: Any) -> Any:
-            shared = {"style": styles[kind]} if kind in styles else {}
-            classes = [css] if css else []
-            widget = kind(
-                description=label, layout=self._shown, _dom_classes=classes, **shared, **traits
-            )
-            styles[kind] = widget.style
-            return widget
-
-        wide = ("padding", "divisor_override", "out_zero_point")
+        wide = ("padding", "divisor_override", "out_zero_point", "out_scale", "output_size")
         return {
             "example": make(w.Dropdown, "example", "qv-wider", options=examples),
             "dialect": make(w.Dropdown, "runtime", "qv-wide", options=_RUNTIMES),
             "versus": make(w.Dropdown, "versus", "qv-wide", options=[("nothing", ""), *_RUNTIMES]),
-            "padding": make(_Slider, "padding", max=4),
+            "kind": make(w.Dropdown, "kind", options=list(POOL_KINDS)),
+            **{
+                name: make(_Slider, FIELDS[name][0], "qv-wide" * (" " in FIELDS[name][0]), min=low)
+                for name, (low, _) in AXIS_SLIDERS.items()
+            },
             "ceil_mode": make(w.Checkbox, "ceil_mode", indent=False),
             "count_include_pad": make(w.Checkbox, "count_include_pad", indent=False),
             "zero_point": make(_Slider, "zero point", "qv-wide", max=255),
             "hold": make(
                 w.Dropdown, "keeps", options=HOLD, tooltip="What stays as the zero point moves"
             ),
-            "size": make(_Slider, "size", min=1, max=12),
-            "kernel_size": make(_Slider, "kernel", min=1, max=7),
-            "stride": make(_Slider, "stride", min=1, max=5),
             "show": make(w.Dropdown, "show", options=SHOW),
             "batch": make(_Slider, "batch"),
             "channel": make(_Slider, "channel"),
@@ -107,12 +138,12 @@ class Controls:
                 TYPED + name: make(
                     w.Text,
                     label,
-                    "qv-wide" if name in wide else "",
-                    placeholder=hint,
-                    tooltip=f"Press Enter to apply. For example: {hint or 0.25}",
+                    "qv-wide" * (name in wide),
+                    placeholder=WHEN_EMPTY.get(name, example),
+                    tooltip=f"Press Enter to apply. For example: {example}",
                     continuous_update=False,
                 )
-                for name, (label, hint) in _FIELDS.items()
+                for name, (label, example) in FIELDS.items()
             },
         }
 
@@ -120,13 +151,18 @@ class Controls:
         children = [self.widgets[name] for name in names]
         return w.HBox(children, layout=self._shown, _dom_classes=["qv-row", css])
 
+    def _set(self, name: str, **traits: Any) -> None:
+        widget = self.widgets[name]
+        for trait, setting in traits.items():
+            # Setting a trait is slow even if it is the same.
+            if getattr(widget, trait, None) != setting:
+                setattr(widget, trait, setting)
+
     def _slide(self, name: str, value: int, low: int, high: int, **traits: Any) -> None:
         slider = self.widgets[name]
         # In three steps, or the browser clamps the new value to the old range and sends it back.
-        slider.min, slider.max = min(low, slider.min), max(high, slider.max)
-        slider.value = value
-        for trait, setting in {"min": low, "max": high, **traits}.items():
-            setattr(slider, trait, setting)
+        self._set(name, min=min(low, slider.min), max=max(high, slider.max), value=value)
+        self._set(name, min=low, max=high, **traits)
 
     def _mirror_runtimes(self, state: State) -> None:
         rival = state.rival
@@ -137,49 +173,61 @@ class Controls:
         ):
             menu = self.widgets[name]
             if dialect and DIALECTS.get(dialect.name) == dialect:
-                menu.value = dialect.name
+                self._set(name, value=dialect.name)
                 continue
             # The user's own dialect or output joins the menu, so that they can return to it.
             own = state.dialect if name == "dialect" else rival
             if own and (label, own) not in menu.options:
                 menu.options = [*menu.options, (label, own)]
-            menu.value = own or ""
+            self._set(name, value=own or "")
 
-    def _mirror_geometry(self, state: State, plan: Plan | None) -> None:
-        pool, sizes = state.pool, state.values.layout.spatial
-        padding: Any = pool.padding
-        if isinstance(padding, str):
-            padding = [(max(0, a.before), max(0, a.after)) for a in plan.axes] if plan else 0
-        shown = {"size": sizes, "kernel_size": pool.kernel_size, "stride": pool.stride}
-        for name, setting in (shown | {"padding": padding}).items():
-            amounts, slider = _flatten(setting), self.widgets[name]
-            # A slider sets all axes alike, so it shows no number while they differ.
-            largest, is_even = max(amounts), len(set(amounts)) == 1
-            self._slide(name, largest, slider.min, max(slider.max, largest), readout=is_even)
-        for name in ("ceil_mode", "count_include_pad"):
-            self.widgets[name].value = getattr(pool, name)
-        for name, setting in (vars(pool) | {"size": sizes}).items():
-            if name in _FIELDS:
-                self.widgets[TYPED + name].value = spell(setting)
+    def _mirror_pool(self, state: State) -> None:
+        settings = vars(state.pool) | {"size": state.values.layout.spatial}
+        self._set("kind", value=kind_of(state.pool))
+        for name in self.widgets:
+            if (setting := name.removeprefix(TYPED)) in POOL_SETTINGS:
+                self._set(name, layout=self._shown if setting in settings else self._hidden)
+        for name, setting in settings.items():
+            if name in AXIS_SLIDERS:
+                self._mirror_slider(state, name, setting)
+            if name in FIELDS:
+                self._set(TYPED + name, value=as_text(setting))
+            else:
+                self._set(name, value=setting)
+
+    def _mirror_slider(self, state: State, name: str, setting: Any) -> None:
+        if name == "output_size":
+            setting = [axis.outputs for axis in place_windows(state.layer)]
+        elif isinstance(setting, str):
+            setting = [(axis.before, axis.after) for axis in place_windows(state.layer)]
+        amounts, (low, high) = _flatten(setting), AXIS_SLIDERS[name]
+        # The range holds still during a drag, and the whole of the given input stays in reach.
+        start = state.before_sliding.get(name, (0,))[0]
+        given = state.values.source.array.shape[2:] if name == "size" else ()
+        is_even = len(set(amounts)) == 1  # a slider shows no number while the axes differ
+        self._slide(name, max(amounts), low, max(high, start, *amounts, *given), readout=is_even)
 
     def _mirror_values(self, state: State) -> None:
-        quant, out_quant = state.values.quant, state.out_quant
+        quant, out_quant = state.values.quant, state.own_out_quant
         if quant:
             limits = np.iinfo(state.values.dtype)
-            self._slide("zero_point", quant.zero_point, limits.min, limits.max, readout=True)
-        else:
-            self.widgets["zero_point"].readout = False
-        self.widgets["zero_point"].tooltip = "" if quant else "Choose an integer type, below"
-        self.widgets["dtype"].value = state.values.dtype.name
+            self._slide("zero_point", quant.zero_point, limits.min, limits.max)
+        tooltip = "" if quant else "Choose an integer type, below"
+        self._set("zero_point", readout=bool(quant), tooltip=tooltip, disabled=not quant)
+        self._set("dtype", value=state.values.dtype.name)
+        own = (
+            {k: v for k, v in vars(out_quant).items() if k not in state.out_follows}
+            if out_quant
+            else {}
+        )
         for name, value in {
-            "zero_point": self.widgets["zero_point"].value,
             "hold": HOLD[state.keep_codes],
             "show": SHOW[state.show_reals or not quant],
-            TYPED + "scale": real(quant.scale) if quant else "",
-            TYPED + "out_scale": real(out_quant.scale) if out_quant else "",
-            TYPED + "out_zero_point": str(out_quant.zero_point) if out_quant else "",
+            TYPED + "scale": str(np.float32(quant.scale)) if quant else "",
+            TYPED + "out_scale": str(np.float32(own["scale"])) if "scale" in own else "",
+            TYPED + "out_zero_point": as_text(own.get("zero_point")),
         }.items():
-            self.widgets[name].value, self.widgets[name].disabled = value, quant is None
+            self._set(name, value=value, disabled=not quant)
 
     def _mirror_view(self, state: State, scene: Scene) -> None:
         layout = state.values.layout

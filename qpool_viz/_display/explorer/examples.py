@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from qpool_viz._core.inputs import Array
-from qpool_viz._core.pool import Pool
+from qpool_viz._core.pool import AdaptivePool, MaxPool, Pool
 from qpool_viz._core.quant import Quant
 from qpool_viz._display.scene.state import State, read_state
 
@@ -53,4 +53,8 @@ EXAMPLES: dict[str, Callable[[], State]] = {
         sample_codes(3, 3, 3), Pool(2, 2, ceil_mode=True), QUANT, layout="DHW"
     ).at((0, 0, 1)),
     "A tensor from Inception v3": lambda: _codes((1, 288, 35, 35), Pool(3, 1, 1)),
+    "Max: padding must not win": lambda: read_state(sample_codes(4, 4) - 157.0, MaxPool(3, 2, 1)),
+    "Adaptive: windows of unequal length": lambda: read_state(
+        sample_codes(5, 7), AdaptivePool((3, 3)), QUANT
+    ).at((1, 1)),
 }

@@ -8,10 +8,11 @@ from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.errors import unknown
 from qpool_viz._core.inputs import Array, flag
 from qpool_viz._core.layer import check_types
-from qpool_viz._core.pool import Pool
+from qpool_viz._core.pool import AnyPool
 from qpool_viz._core.quant import Quant
 from qpool_viz._display.scene.atlas import TYPES, Chart
 from qpool_viz._display.scene.state import State, read_state
+from qpool_viz._display.scene.verdict import on_a_difference
 from qpool_viz._runtimes.catalogue import find_dialect
 
 from .examples import DEFAULT_POOL, QUANT, sample_codes
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 def explore(
     x: ArrayLike | None = None,
-    pool: Pool | None = None,
+    pool: AnyPool | None = None,
     quant: Quant | None = None,
     out_quant: Quant | None = None,
     *,
@@ -33,12 +34,21 @@ def explore(
 ) -> "Explorer":
     """Return a widget that shows which samples and which divisor each output uses.
 
-    >>> explorer = explore([6, 12, 18, 24], Pool(3, 2, 1), dialect="pytorch", versus="openvino")
+    >>> import qpool_viz as qv
+    >>> explorer = qv.explore([6, 12, 18, 24], qv.Pool(3, 2, 1), versus="openvino")
     >>> explorer.set(ceil_mode=True)
     >>> explorer.result
     array([ 6., 18., 12.])
 
-    Every argument is optional. `versus` is a second runtime, or an output to set beside the first.
+    Args:
+        x: The input: real numbers, or integer codes if `quant` is given. It is copied, so edits
+            in the explorer do not change it. The default is a small example.
+        pool: A `Pool`, a `MaxPool` or an `AdaptivePool`.
+        quant: The scale and zero point of the codes in `x`.
+        out_quant: The scale and zero point of the output. The default is `quant`.
+        dialect: The runtime whose rules to follow: a name from `DIALECTS`, or a `Dialect`.
+        versus: A second runtime, or an output of your own, to set beside the first.
+        layout: A letter for each axis of `x`, such as "HWC".
     """
     if all(given is None for given in (x, pool, quant, out_quant, versus, layout)) and (
         dialect == "ideal"
@@ -64,6 +74,13 @@ def atlas(
 
     >>> atlas("pytorch", "openvino").verdicts[4, 3, 2, 1]  # size, kernel, stride, padding
     'divisor'
+
+    Args:
+        first: A runtime: a name from `DIALECTS`, or a `Dialect`.
+        second: The runtime to compare it with.
+        ceil_mode: The pools' `ceil_mode`.
+        count_include_pad: The pools' `count_include_pad`.
+        dtype: The type of the input: "float32", "uint8" or "int8".
     """
     from .atlas import Atlas
 
@@ -76,11 +93,11 @@ def atlas(
 def open_explorer(state: State | None) -> "Explorer":
     from .widget import Explorer
 
-    return Explorer(state and state.but(values=state.values.copied()))
+    return Explorer(state and on_a_difference(state.but(values=state.values.copied())))
 
 
-def _sample_input(pool: Pool, quant: Quant, layout: str | None) -> tuple[Array, str]:
-    ranks = [len(setting) for setting in vars(pool).values() if isinstance(setting, tuple)]
+def _sample_input(pool: AnyPool, quant: Quant, layout: str | None) -> tuple[Array, str]:
+    ranks = [len(v) for name, v in vars(pool).items() if isinstance(v, tuple) and name != "clip"]
     letters = layout or "DHW"[-max(ranks, default=2) :]
     codes = sample_codes(*(2 if letter in "NCnc" else 4 for letter in letters))
     dtype = (

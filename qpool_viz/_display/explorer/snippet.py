@@ -1,42 +1,91 @@
-"""The Python that reproduces a view."""
+"""The Python that reproduces a view. It holds its own input, and its names are local."""
 
+import base64
 import math
 import re
+import zlib
+from typing import Any
 
 from qpool_viz._core.dialect import Dialect, departures
+from qpool_viz._core.inputs import Array
+from qpool_viz._core.pool import kind_of
+from qpool_viz._core.rules import Lanes, When
 from qpool_viz._display.scene.state import State
 from qpool_viz._runtimes.catalogue import DIALECTS
 
 _LONGEST_LITERAL = 256
+_MOST_BYTES_SHOWN = 2**15
 
 
-def snippet(state: State) -> str:
+def is_long(state: State) -> bool:
+    """Say whether the code is too long to put on the page."""
     values, rival = state.values, state.rival
-    layout = values.layout
-    lines = ["import numpy as np", "import qpool_viz as qv", ""]
-    if math.prod(layout.shape) <= _LONGEST_LITERAL:
-        literal = re.sub(r"\b(nan|inf)\b", r"np.\1", str(values.x.tolist()))
-        lines.append(f"x = np.array({literal}, np.{values.dtype})")
-    else:
-        lines.append(f"# x is the explorer's .x: {values.dtype}, shape {layout.shape}")
-    lines.append(f"pool = qv.{state.pool}")
-    quants = {"quant": values.quant, "out_quant": values.quant and state.out_quant}
-    lines += [f"{name} = qv.{quant}" for name, quant in quants.items() if quant]
-    rest = "".join(f", {name}" for name, quant in quants.items() if quant)
+    observed = rival.observed.nbytes if rival and rival.observed is not None else 0
+    return math.prod(values.layout.shape) * values.dtype.itemsize + observed > _MOST_BYTES_SHOWN
+
+
+def snippet(state: State, *, shortened: bool = False) -> str:
+    values, rival, imports = state.values, state.rival, set[str]()
+    left_out = '...  # too long to show here, but "Copy" includes it'
+    quants = {"quant": values.quant, "out_quant": state.own_out_quant}
+    body = [
+        f"x = {left_out if shortened else _array(values.x, imports)}",
+        f"pool = qv.{state.pool}",
+        *(f"{name} = qv.{quant}" for name, quant in quants.items() if quant),
+    ]
 
     def call(pool: str, dialect: Dialect) -> str:
-        return f"qv.avg_pool(x, {pool}{rest}, dialect={_spell(dialect)}, layout={layout.letters!r})"
+        function = "max_pool" if kind_of(state.pool) == "max" else "avg_pool"
+        arguments = ["x", pool, *(name for name, quant in quants.items() if quant)]
+        arguments += [f"dialect={_source(dialect, imports)}", f"layout={values.layout.letters!r}"]
+        return f"qv.{function}({', '.join(arguments)})"
 
-    lines.append(f"y = {call('pool', state.dialect)}")
+    body.append(f"y = {call('pool', state.dialect)}")
     if rival and rival.dialect:
         changes = ", ".join(f"{name}={value!r}" for name, value in rival.changes.items())
-        pool = f"pool.replace({changes})" if changes else "pool"
-        lines.append(f"versus = {call(pool, rival.dialect)}")
-    return "\n".join(lines)
+        body.append(
+            f"versus = {call(f'pool.replace({changes})' if changes else 'pool', rival.dialect)}"
+        )
+    elif rival and rival.observed is not None:
+        body.append(f"versus = {left_out if shortened else _array(rival.observed, imports)}")
+    head = [f"import {name}" for name in (*sorted(imports), "numpy as np", "qpool_viz as qv")]
+    lines = [*head, "", *body, "return y, versus" if rival else "return y"]
+    indented = "\n".join(line and f"    {line}" for line in lines)
+    return f"def qpool_viz_view():\n{indented}\n\n\nqpool_viz_view()"
 
 
-def _spell(dialect: Dialect) -> str:
-    if DIALECTS.get(dialect.name) == dialect:
-        return repr(dialect.name)
-    rules = "".join(f", {rule}={value!r}" for rule, value in departures(dialect).items())
-    return f"qv.Dialect({dialect.name!r}" + re.sub(r"(When|Lanes)\(", r"qv.\1(", rules) + ")"
+def _array(x: Array, imports: set[str]) -> str:
+    if x.size <= _LONGEST_LITERAL:
+        literal = re.sub(r"\b(nan|inf)\b", r"np.\1", str(x.tolist()))
+        return f"np.array({literal}, np.{x.dtype.name})"
+    imports |= {"base64", "zlib"}
+    packed = base64.b64encode(zlib.compress(x.tobytes(), 1)).decode()
+    data = f"zlib.decompress(base64.b64decode({packed!r}))"
+    return f"np.frombuffer({data}, {x.dtype.str!r}).reshape({x.shape})"
+
+
+def _source(value: Any, imports: set[str]) -> str:
+    """Write a dialect, or any value inside one, as an expression."""
+    if isinstance(value, Dialect):
+        if DIALECTS.get(value.name) == value:
+            return repr(value.name)
+        rules = departures(value) | (
+            {} if value.kinds == Dialect("").kinds else {"kinds": value.kinds}
+        )
+        arguments = (f", {rule}={_source(choice, imports)}" for rule, choice in rules.items())
+        return f"qv.Dialect({value.name!r}{''.join(arguments)})"
+    if isinstance(value, When | Lanes):
+        parts = (_source(part, imports) for part in vars(value).values())
+        return f"qv.{type(value).__name__}({', '.join(parts)})"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{k!r}: {_source(v, imports)}" for k, v in value.items()) + "}"
+    if isinstance(value, str | int | tuple):
+        return repr(value)
+    # The user's own rounding function can only be named.
+    name, module = getattr(value, "__qualname__", ""), getattr(value, "__module__", None)
+    if not name.isidentifier():
+        return "your_rounding_function"
+    if module in (None, "__main__", "builtins"):
+        return name
+    imports.add(str(module))
+    return f"{module}.{name}"

@@ -6,26 +6,30 @@ from typing import Any
 
 import anywidget
 import ipywidgets
+import numpy as np
 import traitlets
 
-from qpool_viz._core.errors import PoolError, unknown
+from qpool_viz._core.errors import PoolError
 from qpool_viz._core.inputs import Array
-from qpool_viz._core.plan import make_plan
-from qpool_viz._core.pool import Pool
+from qpool_viz._core.pool import AnyPool
 from qpool_viz._core.quant import Quant
 from qpool_viz._display import assets
+from qpool_viz._display.pictures.markup import scene_html
 from qpool_viz._display.pictures.picture import Picture
-from qpool_viz._display.scene.build import Scene, build_scene
-from qpool_viz._display.scene.settings import change, parse
+from qpool_viz._display.scene.build import build_scene
+from qpool_viz._display.scene.highlight import position_in
+from qpool_viz._display.scene.schema import Pin
+from qpool_viz._display.scene.settings import change, parse, slide
 from qpool_viz._display.scene.state import State
-from qpool_viz._display.scene.text import pinned_window, scene_text
+from qpool_viz._display.scene.text import scene_text
+from qpool_viz._display.scene.verdict import next_difference
 from qpool_viz._kernels.choose import run
 
-from .controls import TYPED, Controls
-from .examples import EXAMPLES
-from .snippet import snippet
+from .controls import AXIS_SLIDERS, FIELDS, TYPED, WHEN_EMPTY, Controls
+from .session import OWN_INPUT, Session
+from .snippet import is_long, snippet
 
-_OWN_INPUT = "The input as given"
+Bundle = tuple[dict[str, Any], dict[str, Any]]
 
 
 class Canvas(anywidget.AnyWidget):  # type: ignore[misc]
@@ -35,22 +39,23 @@ class Canvas(anywidget.AnyWidget):  # type: ignore[misc]
     _css = assets.stylesheet()
     # One string is far cheaper to send than nested lists, which ipywidgets would walk.
     scene = traitlets.Unicode("").tag(sync=True)
-    request = traitlets.Dict().tag(sync=True, echo_update=False)
+    move = traitlets.Dict().tag(sync=True, echo_update=False)
+
+
+def with_picture(live: dict[str, Any], picture: str) -> Bundle:
+    """Add what a saved notebook shows until it is run. notebook.js looks for the metadata."""
+    return live | {"text/html": picture}, {"qpool_viz": {"saved_as": "text/html"}}
 
 
 class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
     """The widget that `qv.explore` returns. Its properties tell what stands on screen."""
 
     def __init__(self, own: State | None) -> None:
-        self._examples: dict[str, Callable[[], State]] = (
-            {_OWN_INPUT: lambda: own} if own else {}
-        ) | EXAMPLES
-        self._example = next(iter(self._examples))
-        self._controls = Controls(self._examples, self._on_control)
-        self._canvas = Canvas()
-        self._show(self._examples[self._example]())
-        self._canvas.observe(self._on_request, "request")
-        self._canvas.on_msg(self._on_edit)
+        self._session, self._last_pin = Session(own), 0
+        self._canvas = Canvas(scene=self._message())
+        self._controls = Controls(self._session, self._scene, self._on_control)
+        self._canvas.observe(lambda event: self._move(event["new"]["corner"]), "move")
+        self._canvas.on_msg(self._on_request)
         super().__init__(
             [*self._controls.rows, self._canvas], _dom_classes=["qv-controls", "qv-explorer"]
         )
@@ -61,16 +66,19 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
         return self._state.values.x
 
     @property
-    def pool(self) -> Pool:
+    def pool(self) -> AnyPool:
+        """The pool's settings."""
         return self._state.pool
 
     @property
     def quant(self) -> Quant | None:
+        """The input's quantization, or None for real numbers."""
         return self._state.values.quant
 
     @property
     def out_quant(self) -> Quant | None:
-        return self._state.out_quant or self.quant
+        """The output's quantization, or None for real numbers."""
+        return self._state.layer.out_quant
 
     @property
     def result(self) -> Array | None:
@@ -84,11 +92,11 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
     def at(self) -> tuple[int, ...]:
         """The full index of the pinned output."""
         state = self._state
-        return state.values.layout.join(state.batch, state.channel, self._scene["pinned"])
+        return state.values.layout.join(state.batch, state.channel, self._scene["at"])
 
     @property
     def code(self) -> str:
-        """Python that reproduces the result."""
+        """Python that reproduces the result. It holds the input, and ends in the output."""
         return snippet(self._state)
 
     @property
@@ -99,97 +107,180 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
         }
 
     def set(self, **settings: Any) -> None:
-        """Move controls from Python: `explorer.set(padding=2, zero_point=100)`.
+        """Move controls from Python.
 
-        Takes the arguments of `Pool`, and `size`, `dtype`, `scale`, `zero_point`, `out_scale`,
-        `out_zero_point`, `hold`, `show`, `dialect`, `versus`, `batch`, `channel`, `at` and
-        `example`. They apply in the order given.
+        >>> import qpool_viz as qv
+        >>> explorer = qv.explore()
+        >>> explorer.set(padding=2, zero_point=100)
+        >>> explorer.quant
+        Quant(scale=0.25, zero_point=100)
+
+        Args:
+            **settings: The arguments of the pool, and `kind`, `size`, `dtype`, `scale`,
+                `zero_point`, `out_scale`, `out_zero_point`, `hold`, `show`, `dialect`, `versus`,
+                `batch`, `channel`, `at` and `example`. They apply in the order given.
         """
-        state, example = self._state, self._example
-        for name, value in settings.items():
-            if name != "example":
-                state = change(state, name, value)
-            elif value in self._examples:
-                state, example = self._examples[value](), value
-            else:
-                raise unknown("example", value, self._examples)
-        self._example = example
-        self._show(state)
+        self._apply(settings)
+        self._show()
+
+    def undo(self) -> None:
+        """Take back the last change of a control, edit or reset."""
+        self._session.undo()
+        self._show()
+
+    def reset(self) -> None:
+        """Return the current example to how it opened. `undo` takes this back too."""
+        self._step(self._session.examples[self._session.example]())
+        self._show()
 
     def __repr__(self) -> str:
         values = self._state.values
-        parts = (
-            f"{values.dtype} {values.layout.shape}",
-            self.pool,
-            self.quant,
-            self._state.out_quant,
-        )
-        settings = ", ".join(str(part) for part in parts if part)
-        return f"Explorer of {settings}\n{scene_text(self._scene)}"
+        parts = f"{values.dtype} {values.layout.shape}", self.pool, self.quant
+        settings = ", ".join(str(part) for part in (*parts, self._state.own_out_quant) if part)
+        return f"Explorer of {settings}\n{scene_text(build_scene(self._state, only_pinned=True))}"
 
-    def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        # The picture is what a saved notebook shows until it is run.
-        picture, metadata = self._picture_bundle()
-        live = ipywidgets.VBox._repr_mimebundle_(self, **options)
-        return live | picture, metadata
+    def _repr_mimebundle_(self, **options: Any) -> Bundle:
+        live = ipywidgets.VBox._repr_mimebundle_(self, **options) | {"text/plain": repr(self)}
+        return with_picture(live, scene_html(build_scene(self._state, only_pinned=True)))
 
-    def _open(self, own: State) -> None:
-        self._examples[_OWN_INPUT] = lambda: own
-        self.set(example=_OWN_INPUT)
+    @property
+    def _state(self) -> State:
+        return self._session.state
 
     def _pictured(self) -> State:
         return self._state
 
-    def _show(self, state: State, problem: str = "") -> None:
-        scene: Scene = build_scene(state)
-        self._state, self._scene = state, scene
-        extras = {"code": snippet(state), "problem": problem}
-        self._canvas.scene = json.dumps({**scene, **extras}, separators=(",", ":"))
-        if not problem:
-            plan = make_plan(state.layer, state.dialect) if scene["panels"][0]["output"] else None
-            self._controls.mirror(state, scene, plan, self._example)
+    def _open(self, own: State) -> None:
+        self._session.examples[OWN_INPUT] = lambda: own
+        self._session.step({OWN_INPUT: own}, OWN_INPUT)
+        self._show()
 
-    def _attempt(self, action: Callable[[], object]) -> None:
-        """Show a bad entry's reason in place, and leave the picture as it was."""
+    def _step(self, state: State, slider: str = "") -> None:
+        self._session.step({self._session.example: state}, self._session.example, slider)
+
+    def _apply(self, settings: dict[str, Any], slider: str = "") -> None:
+        example = self._session.example
+        states = {example: self._state}
+        for name, value in settings.items():
+            if name == "example":
+                state, example = self._session.state_of(value), value
+                states.setdefault(example, state)
+            else:
+                states[example] = change(states[example], name, value)
+        self._session.step(states, example, slider)
+
+    def _show(self, problem: str = "", *, brief: bool = False, completes: bool = False) -> None:
+        """Send the scene. A brief one is quicker, and the browser asks for the rest when idle."""
+        self._canvas.scene = self._message(problem, brief, completes)
+        if not completes:
+            self._controls.mirror(self._state, self._scene, self._session.example)
+
+    def _message(self, problem: str = "", brief: bool = False, completes: bool = False) -> str:
+        state = self._state
+        self._scene, self._problem = build_scene(state, only_pinned=brief), problem
+        extras = {
+            "code": "" if brief else snippet(state, shortened=is_long(state)),
+            "is_code_shortened": is_long(state),
+            "is_completion": completes,
+            "problem": problem,
+            "can_undo": self._session.can_undo,
+            "last_pin": self._last_pin,
+        }
+        return json.dumps({**self._scene, **extras}, separators=(",", ":"))
+
+    def _attempt(self, action: Callable[[], str | None], *, brief: bool = False) -> None:
+        """Show a bad entry's reason in place, and leave the picture and the entry as they are."""
         try:
-            action()
+            self._show(action() or "", brief=brief)
         except PoolError as error:
-            self._show(self._state, str(error))
+            self._show(str(error), completes=True)
 
-    def _on_control(self, name: str, value: Any) -> None:
+    def _on_control(self, name: str, old: Any, new: Any) -> None:
+        widget = self._controls.widgets[name]
+        slider = name if isinstance(widget, ipywidgets.IntSlider) else ""
+        # A change made from Python may be followed by a long cell, which would hold up the rest.
+        is_by_hand = bool(widget._property_lock)
         if name.startswith("view_"):
-            corner = [start for _, _, start, _ in self._scene["extent"]]
-            corner[int(name[-1])] = value
-            self._show(self._state.but(corner=tuple(corner)))
+            corner = self._corner()
+            self._move([*corner[: int(name[-1])], new, *corner[int(name[-1]) + 1 :]])
         elif name.startswith(TYPED):
-            self._attempt(lambda: self.set(**{name.removeprefix(TYPED): parse(value)}))
+            self._attempt(lambda: self._type(name.removeprefix(TYPED), new))
+        elif name in AXIS_SLIDERS:
+            self._attempt(
+                lambda: self._step(slide(self._state, name, old, new), name), brief=is_by_hand
+            )
         else:
-            self._attempt(lambda: self.set(**{name: None if value == "" else value}))
+            setting = {name: None if new == "" else new}
+            self._attempt(lambda: self._apply(setting, slider), brief=is_by_hand)
 
-    def _on_request(self, event: dict[str, Any]) -> None:
-        kind, index = event["new"]["kind"], tuple(event["new"]["value"])
-        if kind == "move":
-            self._show(self._state.but(corner=index))
-        elif any(pinned_window(panel, list(index)) for panel in self._scene["panels"]):
+    def _type(self, name: str, text: str) -> None:
+        value, (label, example) = parse(text), FIELDS[name]
+        if value is None and name not in WHEN_EMPTY:
+            raise PoolError(f"The {label} field needs a value, such as {example}.")
+        self._apply({name: value})
+
+    def _on_request(self, _canvas: object, message: dict[str, Any], _buffers: object) -> None:
+        match message["request"]:
+            case "pin":
+                self._last_pin = message["number"]
+                self._pin(message["pin"], message["follow"])
+            case "edit":
+                self._attempt(lambda: self._edit(tuple(message["index"]), message["text"]))
+            case "jump":
+                self._session.look(next_difference(self._state, self._scene["at"], message["step"]))
+                self._show(brief=True)
+            case "complete":
+                self._show(self._problem, completes=True)
+            case "code":
+                self._canvas.send({"code": self.code})
+            case "undo":
+                self.undo()
+            case "reset":
+                self.reset()
+
+    def _corner(self) -> tuple[int, ...]:
+        return tuple(start for _, _, start, _ in self._scene["extent"])
+
+    def _move(self, corner: list[int]) -> None:
+        self._session.look(self._state.but(corner=tuple(corner)))
+        self._show(brief=True)
+
+    def _pin(self, pin: Pin, follow: bool) -> None:
+        scene, index = self._scene, tuple(pin["index"])
+        if pin["side"] >= len(scene["panels"]) or len(index) != len(scene["at"]):
+            return  # the cell was in a scene that has been replaced since
+        panel = scene["panels"][pin["side"]]
+        is_output = pin["role"] == "output" and all(map(int.__lt__, index, panel["shape"]))
+        state = self._state.but(pin=pin, pinned=index if is_output else tuple(scene["at"]))
+        if follow or position_in(panel[pin["role"]], index) is None:
+            self._session.look(state.but(corner=None, anchor=None))
+            self._show(brief=True)
+        else:
             # The browser has drawn this already, so only note it, and hold the view still.
-            corner = tuple(start for _, _, start, _ in self._scene["extent"])
-            self._state = self._state.but(pinned=index, corner=corner)
-            self._scene["pinned"] = list(index)
-        else:
-            self._show(self._state.but(pinned=index, corner=None))
+            self._session.look(state.but(corner=self._corner(), anchor=tuple(scene["anchor"])))
+            scene["at"] = list(state.pinned or ())
 
-    def _on_edit(self, _canvas: object, message: dict[str, Any], _buffers: object) -> None:
-        def edit() -> None:
-            state = self._state
-            index = (state.batch, state.channel, *message["index"])
-            values = state.values.edited(index, _number(message["text"]), state.show_reals)
-            self._show(state.but(values=values))
-
-        self._attempt(edit)
+    def _edit(self, index: tuple[int, ...], text: str) -> str:
+        """Change a cell, and return a remark if it cannot hold what was typed."""
+        state, number = self._state, _number(text)
+        cell = (state.batch, state.channel, *index)
+        values = state.values.edited(cell, number, state.show_reals)
+        self._step(state.but(values=values))
+        [held] = values.edits[cell].array
+        if values.quant and state.show_reals:
+            real, limits = values.quant.dequantize(held), np.iinfo(values.dtype)
+            if np.isclose(real, number, rtol=1e-6, atol=0):
+                return ""
+            how = "clamped" if held in (limits.min, limits.max) else "rounded"
+            return f"{text.strip()} has no code, so it was {how} to {real!s}, which is code {held}."
+        is_overflow = np.isinf(held) and np.isfinite(number)
+        return f"{text.strip()} is too large for {values.dtype}, so it became {held}." * bool(
+            is_overflow
+        )
 
 
 def _number(text: str) -> float:
     try:
-        return float(text.replace("−", "-"))
-    except ValueError:
+        return float(parse(text) if "/" in text else text.replace("−", "-"))
+    except (ValueError, TypeError):
         raise PoolError(f"{text!r} is not a number. Write it as in 12 or -0.5.") from None

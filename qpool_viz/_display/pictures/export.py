@@ -1,21 +1,15 @@
-"""Files to take away: figures, a GIF of the sweeping window, and an offline page."""
+"""Files drawn with matplotlib: figures, and a GIF of the sweeping window."""
 
-import base64
-import gzip
-import html
 import io
-import itertools
-import json
-from string import Template
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image, ImageChops, ImageOps
 
-from qpool_viz._display import assets
-from qpool_viz._display.scene.build import Scene, build_scene
-from qpool_viz._display.scene.settings import change
+from qpool_viz._display.scene.build import build_scene
+from qpool_viz._display.scene.highlight import cells_of
+from qpool_viz._display.scene.schema import Pin, Scene
 from qpool_viz._display.scene.state import State
 
 from .figure import draw
@@ -25,8 +19,6 @@ _FRAME_MILLISECONDS = 700
 
 
 def render(state: State, file_type: str, title: str) -> bytes:
-    if file_type == "html":
-        return _page(state, title).encode()
     if file_type == "gif":
         return _sweep(build_scene(state), title)
     content = io.BytesIO()
@@ -40,64 +32,36 @@ def _pixels(figure: Figure) -> Image.Image:
     return Image.open(content).convert("RGB")
 
 
+def _on_paper(image: Image.Image, size: tuple[int, ...]) -> Image.Image:
+    return ImageOps.expand(image, (0, 0, size[0] - image.width, size[1] - image.height), "white")
+
+
 def _sweep(scene: Scene, title: str) -> bytes:
-    grid = next((panel["divisors"] for panel in scene["panels"] if panel["divisors"]), None)
-    walk = itertools.product(*grid["axes"]) if grid else [tuple(scene["pinned"])]
+    # Each output is shown on the pinned side, or on the only side that has it.
+    sides = sorted(enumerate(scene["panels"]), key=lambda pair: pair[0] == scene["pin"]["side"])
+    side_of = {
+        cell.at: side
+        for side, panel in sides
+        if panel["output"]
+        for cell in cells_of(panel["output"])
+        if cell.kind != "dropped"
+    } or {tuple(scene["pin"]["index"]): scene["pin"]["side"]}
+
+    def layer(side: int, index: Sequence[int], only_lit: bool) -> Image.Image:
+        pin = Pin(side=side, role="output", index=list(index))
+        return _pixels(draw({**scene, "pin": pin}, title, only_lit))
+
     # The cells take long to draw and never change, so each frame is laid over one drawing of them.
-    nowhere = [-1] * len(scene["pinned"])
-    layers = [_pixels(draw({**scene, "pinned": nowhere, "notes": []}, title))]
-    for index in itertools.islice(walk, _MOST_FRAMES):
-        layers.append(_pixels(draw({**scene, "pinned": list(index)}, title, only_lit=True)))
+    walk = sorted(side_of.items())[:_MOST_FRAMES]
+    cells = {side: layer(side, (), False) for side in {side for _, side in walk}}
+    pairs = [(cells[side], layer(side, index, True)) for index, side in walk]
     # A long sum takes more lines, so frames differ in height.
-    height = max(layer.height for layer in layers)
-    cells, *overlays = (ImageOps.expand(f, (0, 0, 0, height - f.height), "white") for f in layers)
-    first, *rest = (ImageChops.darker(cells, overlay) for overlay in overlays)
+    size = tuple(np.max([image.size for pair in pairs for image in pair], axis=0).tolist())
+    first, *rest = (
+        ImageChops.darker(*(_on_paper(image, size) for image in pair)) for pair in pairs
+    )
     content = io.BytesIO()
     first.save(
         content, "GIF", save_all=True, append_images=rest, duration=_FRAME_MILLISECONDS, loop=0
     )
     return content.getvalue()
-
-
-def _page(state: State, title: str) -> str:
-    """Work out every position of the main controls, so that the page needs no arithmetic."""
-    controls = _controls(state)
-    scenes = []
-    for settings in itertools.product(*(choices for choices, _ in controls.values())):
-        varied = state
-        for name, value in zip(controls, settings, strict=True):
-            varied = change(varied, name, value)
-        scenes.append(build_scene(varied))
-    described = [
-        {"name": name, "choices": [str(c) for c in choices], "chosen": choices.index(chosen)}
-        for name, (choices, chosen) in controls.items()
-    ]
-    data = json.dumps({"controls": described, "scenes": scenes}).encode()
-    fixed = state.pool.kernel_size, state.pool.stride, state.values.dtype
-    about = "Kernel {}, stride {}, {}".format(*fixed)
-    if quant := state.values.quant:
-        held = "codes" if state.keep_codes else "real values"
-        about += f", scale {quant.scale:g}. Moving the zero point keeps the {held}"
-    return Template(assets.read("page.html")).substitute(
-        title=html.escape(title or "Average pooling"),
-        about=html.escape(about + "."),
-        style=assets.stylesheet(),
-        data=base64.b64encode(gzip.compress(data, 6, mtime=0)).decode(),
-        script=assets.script("page.js"),
-    )
-
-
-def _controls(state: State) -> dict[str, tuple[list[Any], Any]]:
-    """Return each control's choices, and the one in force."""
-    pool, quant = state.pool, state.values.quant
-    paddings: list[Any] = [0, 1, 2, 3]
-    controls: dict[str, tuple[list[Any], Any]] = {
-        "padding": (paddings + [pool.padding] * (pool.padding not in paddings), pool.padding),
-        "ceil_mode": ([False, True], pool.ceil_mode),
-        "count_include_pad": ([False, True], pool.count_include_pad),
-    }
-    if quant:
-        limits = np.iinfo(state.values.dtype)
-        spread = range(limits.min, limits.max, (limits.max + 1 - limits.min) // 4)
-        controls["zero_point"] = sorted({*spread, limits.max, quant.zero_point}), quant.zero_point
-    return controls

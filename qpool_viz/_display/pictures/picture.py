@@ -1,14 +1,14 @@
 """What traces, explorers and counterexamples share: they can be drawn and saved."""
 
-import base64
-import io
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from qpool_viz._core.errors import PoolError, unknown
 from qpool_viz._display.scene.build import build_scene
 from qpool_viz._display.scene.state import State
+
+from .page import offline_page
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,15 +21,25 @@ class Picture:
         raise NotImplementedError
 
     def figure(self, title: str = "") -> "Figure":
-        """Draw this with matplotlib."""
-        return draw_state(self._pictured(), title)
+        """Draw this as a matplotlib figure.
+
+        Args:
+            title: A heading above the picture.
+        """
+        from .figure import draw  # matplotlib loads only when it is needed
+
+        return draw(build_scene(self._pictured(), only_pinned=True), str(title))
 
     def save(
         self, path: str | os.PathLike[str], title: str = "", *, overwrite: bool = False
     ) -> Path:
-        """Write a .png, .svg or .pdf figure, a .gif of the sweep, or an offline .html explorer."""
-        from .export import render
+        """Write a .png, .svg or .pdf figure, a .gif of the sweep, or an offline .html explorer.
 
+        Args:
+            path: The file to write. Its suffix chooses the format.
+            title: A heading above the picture.
+            overwrite: Whether to replace a file that exists.
+        """
         if not isinstance(path, str | os.PathLike):
             raise PoolError(f"path must name a file, such as 'pool.png'; got {path!r:.80}.")
         target = Path(path).expanduser()
@@ -39,24 +49,12 @@ class Picture:
             raise PoolError(f"There is no folder {str(target.parent)!r} to save in.")
         if target.exists() and not overwrite:
             raise PoolError(f"{str(target)!r} exists. Choose another name, or pass overwrite=True.")
-        content = render(self._pictured(), target.suffix.lower()[1:], str(title))
+        if target.suffix.lower() == ".html":
+            content = offline_page(self._pictured(), str(title)).encode()
+        else:
+            from .export import render
+
+            content = render(self._pictured(), target.suffix.lower()[1:], str(title))
         with target.open("wb" if overwrite else "xb") as file:
             file.write(content)
         return target
-
-    def _picture_bundle(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        return png_bundle(self.figure(), repr(self))
-
-
-def draw_state(state: State, title: str = "") -> "Figure":
-    from .figure import draw
-
-    return draw(build_scene(state), title)
-
-
-def png_bundle(figure: "Figure", text: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return a notebook output with a picture for the reader and text for nbval."""
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=1.5 * figure.dpi, metadata={"Software": None})
-    data = {"text/plain": text, "image/png": base64.b64encode(png.getvalue()).decode()}
-    return data, {"image/png": {"width": round(figure.get_figwidth() * figure.dpi)}}

@@ -12,9 +12,9 @@ from qpool_viz._core.errors import NotModelled, PoolError
 from qpool_viz._core.plan import Plan
 from qpool_viz._core.pool import Pool
 from qpool_viz._core.quant import Quant
-from qpool_viz._kernels.choose import run
 
 from .state import State, read_state
+from .verdict import divisors_differ, on_a_difference
 
 Point = tuple[int, int, int, int]  # size, kernel, stride, padding
 SIZES, KERNELS, STRIDES, PADDINGS = range(1, 11), range(1, 6), range(1, 5), range(3)
@@ -45,11 +45,11 @@ class Chart:
     @cached_property
     def verdicts(self) -> dict[Point, str]:
         points = itertools.product(SIZES, KERNELS, STRIDES, PADDINGS)
-        return {point: self._judge(point)[0] for point in points}
+        return {point: self._judge(point) for point in points}
 
     def state(self, point: Point) -> State:
         """Set a point up for the explorer, on a channel that shows the difference."""
-        return self._state(point).but(channel=self._judge(point)[1])
+        return on_a_difference(self._state(point))
 
     def _state(self, point: Point) -> State:
         size, kernel, stride, padding = point
@@ -60,27 +60,27 @@ class Chart:
         quant = None if self.dtype == "float32" else Quant(0.5, 11)
         return read_state(x, pool, quant, None, self.first, self.second, "CW")
 
-    def _judge(self, point: Point) -> tuple[str, int]:
+    def _judge(self, point: Point) -> str:
         state, plans = self._state(point), list[Plan]()
         for dialect in (self.first, self.second):
             try:
                 plans.append(state.but(dialect=dialect).plan())
             except NotModelled:
-                return "unknown", 0
+                return "unknown"
             except PoolError:
                 continue
         if len(plans) < 2:
-            return "refusal" if plans else "neither", 0
+            return "refusal" if plans else "neither"
         ours, theirs = plans
         if ours.shape != theirs.shape:
-            return "shape", 0
+            return "shape"
         if _samples(ours) != _samples(theirs):
-            return "window", 0
-        if not np.array_equal(ours.divisors(), theirs.divisors()):
-            return "divisor", 0
+            return "window"
+        if divisors_differ(ours, theirs):
+            return "divisor"
         x = state.values.x
-        first = Prediction(x, ours).difference(run(x, theirs)).first
-        return ("value", first[0]) if first else ("same", 0)
+        difference = Prediction(x, ours).difference(Prediction(x, theirs).output)
+        return "value" if difference else "same"
 
 
 def _samples(plan: Plan) -> list[list[int]]:

@@ -1,232 +1,238 @@
-"""A state as plain data, ready to draw. The browser and matplotlib both draw exactly this."""
+"""Turn a state into a scene."""
 
 import itertools
 import math
-from typing import TypedDict
 
 import numpy as np
 
-from qpool_viz._analysis.worksheet import Line, real
-from qpool_viz._core.plan import Plan
-from qpool_viz._core.windows import Axis
+from qpool_viz._analysis.worksheet import real
+from qpool_viz._core.windows import Axes, Axis
+from qpool_viz._display.palette import MARKS
 
-from . import grids, viewport
-from .grids import Grid, Overview
-from .sides import Side, mark_differences, sides_of
+from . import grids, notes, viewport
+from .highlight import position_in
+from .maxima import Winners
+from .reasons import Reasons
+from .schema import Grid, Index, Panel, Pin, Scene, Window
+from .side import Side, both_sides
 from .state import State
+from .verdict import verdict_of
 
 _DROPPED = "This window would start past the end of the input, so ceil mode drops it."
 
 
-class Window(TypedDict):
-    title: str
-    lines: list[Line]
-    note: str  # why the other side differs
-
-
-class Panel(TypedDict):
-    """One runtime's half of the picture."""
-
-    label: str
-    error: str
-    input: Grid | None
-    output: Grid | None
-    divisors: Grid | None
-    windows: list[Window]  # one for each cell of `output`
-    taps: list[list[list[int]]]  # by axis and output: the input coordinates in view
-    spatial: list[int]
-
-
-class Scene(TypedDict):
-    panels: list[Panel]
-    legend: dict[str, str]
-    notes: list[str]
-    pinned: list[int]
-    extent: list[list[int]]  # by axis: first position, last position, first in view, last in view
-    overview: Overview | None
-    input_name: str  # with {} for the spatial index
-
-
-def build_scene(state: State) -> Scene:
-    return _Builder(state).scene()
+def build_scene(state: State, *, only_pinned: bool = False) -> Scene:
+    """With `only_pinned`, the other windows have no written-out sum, which saves most of the time."""
+    return _Builder(state, only_pinned).scene()
 
 
 class _Builder:
-    def __init__(self, state: State) -> None:
-        self.state, self.sides = state, sides_of(state)
+    def __init__(self, state: State, only_pinned: bool) -> None:
+        self.state, self.only_pinned, self.sides = state, only_pinned, both_sides(state)
         self.layout, self.quant = state.values.layout, state.values.quant
         self.as_reals = self.quant if state.show_reals else None
-        bare = tuple(Axis(n, 1, 1, 1, 0, 0, outputs=n) for n in self.layout.spatial)
-        geometries = [side.plan.axes for side in self.sides if side.plan] or [bare]
-        shapes = [side.spatial for side in self.sides if side.spatial] or [self.layout.spatial]
-        largest = np.max(shapes, axis=0)
-        self.pinned: list[int] = np.clip(state.pinned or 0, 0, largest - 1).tolist()
+        self.verdict = verdict_of(state, self.sides)
+        self.marks = self.verdict.marks[state.batch, state.channel] if self.verdict else None
+        self.plans = [side.plan for side in self.sides if side.plan]
+        bare = tuple(Axis(size, 1, outputs=size) for size in self.layout.spatial)
+        self.axes: Axes = self.plans[0].axes if self.plans else bare
+        geometries = [plan.axes for plan in self.plans] or [bare]
         self.extents = [viewport.extent(axes) for axes in zip(*geometries, strict=True)]
-        taps = [axis.taps(i) for axis, i in zip(geometries[0], self.pinned, strict=True)]
-        self.cells = viewport.cells_in_view(self.extents, state.corner, taps, len(self.sides))
+        wanted = self._wanted_output()
+        self.anchor = state.anchor or wanted
+        self.cells = viewport.cells_in_view(
+            self.extents, state.corner, self._pinned_cells(wanted), len(self.sides)
+        )
+        for side in self.sides:
+            side.work_out(state, self._block(side))
+        self.at = self._nearest_in_view(wanted)
+        self.reasons = Reasons(state, *self.sides) if self.verdict else None
         self.samples = grids.samples_in_view(state.plane, self.cells)
         self.shading = grids.Shading(self.samples, self.quant)
-        for side in self.sides:
-            side.work_out(state, self._block(side, geometries[0]))
-        if len(self.sides) == 2 and all(side.block for side in self.sides):
-            mark_differences(state, self.sides[0], self.sides[1])
+        self.notes = [*(notes.geometry_notes(self.plans[0]) if self.plans else ())]
+        self.notes += [note for plan in self.plans for note in plan.notes]
 
     def scene(self) -> Scene:
-        panels = [self._panel(side) for side in self.sides]
-        if not any(panel["input"] for panel in panels):
-            panels[0]["input"] = self._input(None, "")
+        state, bare = self.state, self._input()
+        panels = [self._panel(side, bare) for side in self.sides]
+        if not self.plans:
+            panels[0]["input"] = bare
         drawn = [grid for panel in panels for grid in (panel["input"], panel["output"]) if grid]
+        legend = notes.legend(self.plans, {kind for grid in drawn for kind in grid["kind"]})
         is_cropped = self.cells[-2:] != self.extents[-2:]
-        middle = self.cells[0][len(self.cells[0]) // 2]
+        fixed = {"N": state.batch, "C": state.channel}
         return Scene(
             panels=panels,
-            legend=self._legend({kind for grid in drawn for kind in grid["kind"]}),
-            notes=self._notes(),
-            pinned=self._pin(),
+            legend=legend,
+            marks=MARKS,
+            verdict=self._verdict_words(panels),
+            differences=int(np.count_nonzero(self.verdict.marks)) if self.verdict else 0,
+            notes=list(dict.fromkeys(self.notes)),
+            pin=self._pin(panels),
+            at=list(self.at),
+            anchor=list(self.anchor),
+            plane=[fixed.get(letter) for letter in self.layout.letters],
             extent=[
                 [e[0], e[-1], c[0], c[-1]] for e, c in zip(self.extents, self.cells, strict=True)
             ],
-            overview=grids.overview(self.state.plane, middle) if is_cropped else None,
-            input_name=self._name("input"),
+            window_fits=all(a.span <= len(c) for a, c in zip(self.axes, self.cells, strict=True)),
+            overview=grids.overview(state.plane, self.extents, self.cells, self.axes, self.marks)
+            if is_cropped
+            else None,
         )
 
-    def _block(self, side: Side, fallback: tuple[Axis, ...]) -> list[range]:
-        axes = side.plan.axes if side.plan else fallback
-        block = list(map(viewport.outputs_in_view, axes, self.cells, self.pinned))
+    def _wanted_output(self) -> Index:
+        """Return the pinned output, or if none was chosen, the first one that differs."""
+        pinned = self.state.pinned
+        if pinned is None and self.marks is not None:
+            return tuple(map(int, np.unravel_index(self.marks.argmax(), self.marks.shape)))
+        shapes = [side.spatial for side in self.sides if side.spatial] or [self.layout.spatial]
+        return tuple(np.clip(pinned or 0, 0, np.max(shapes, axis=0) - 1).tolist())
+
+    def _pinned_cells(self, output: Index) -> list[range]:
+        pin = self.state.pin
+        if pin and pin["role"] == "input":
+            return [range(at, at + 1) for at in pin["index"]]
+        return [axis.taps(at) for axis, at in zip(self.axes, output, strict=True)]
+
+    def _block(self, side: Side) -> list[range]:
+        axes = side.plan.axes if side.plan else self.axes
+        block = list(map(viewport.outputs_in_view, axes, self.cells, self.anchor))
         if side.observed is None:
             return block
         # An observed output may be longer than the expected one.
-        return [
-            range(b.start, b.stop + 4 * (b.stop == axis.outputs))
-            for b, axis in zip(block, axes, strict=True)
-        ]
+        for number, (outputs, axis, at) in enumerate(zip(block, axes, self.anchor, strict=True)):
+            if outputs.stop == axis.outputs:
+                stop = max(outputs.stop + 4, at + 1)
+                block[number] = range(stop - len(outputs) - 4, stop)
+        return block
 
-    def _pin(self) -> list[int]:
-        """Keep the pin in view. Unless one was chosen, pin the first output that differs."""
-        differing = [index for side in self.sides for index in side.notes]
-        if self.state.pinned is None and differing:
-            return list(differing[0])
+    def _nearest_in_view(self, output: Index) -> Index:
         blocks = [side.block for side in self.sides if side.block]
-        if not blocks or any(all(map(range.__contains__, b, self.pinned)) for b in blocks):
-            return self.pinned
-        return [min(max(i, b[0]), b[-1]) for i, b in zip(self.pinned, blocks[0], strict=True)]
+        if not blocks or any(all(map(range.__contains__, b, output)) for b in blocks):
+            return output
+        return tuple(min(max(i, b[0]), b[-1]) for i, b in zip(output, blocks[0], strict=True))
 
-    def _name(self, what: str) -> str:
-        """Spell a full index, with {} for each spatial entry."""
-        fixed = {"N": str(self.state.batch), "C": str(self.state.channel)}
-        return f"{what}[{', '.join(fixed.get(letter, '{}') for letter in self.layout.letters)}]"
+    def _pin(self, panels: list[Panel]) -> Pin:
+        """Keep the cell that was chosen by hand, while it is in view."""
+        pin, last = self.state.pin, len(panels) - 1
+        side = min(pin["side"], last) if pin else last  # the second's padding is the one to see
+        if pin and position_in(panels[side][pin["role"]], tuple(pin["index"])) is not None:
+            return Pin(side=side, role=pin["role"], index=pin["index"])
+        having = [n for n, p in enumerate(panels) if position_in(p["output"], self.at) is not None]
+        having = [n for n in having if all(map(int.__lt__, self.at, panels[n]["shape"]))] or [0]
+        having = [n for n in having if panels[n]["input"] or (pin and n == side)] or having
+        return Pin(side=side if side in having else having[0], role="output", index=list(self.at))
 
-    def _suffix(self, label: str) -> str:
-        return f" · {label}" if len(self.sides) > 1 or label != "ideal" else ""
+    def _runtime(self, side: Side) -> str:
+        return side.label if len(self.sides) > 1 or side.label != "ideal" else ""
 
-    def _input(self, plan: Plan | None, label: str) -> Grid:
-        title = f"Input {grids.sizes(self.layout.spatial)}{self._suffix(label) if plan else ''}"
+    def _input(self) -> Grid:
         text = grids.labels(self.samples, self.as_reals)
-        shade = self.shading(self.samples, self.quant).ravel().tolist()
-        return grids.input_grid(title, plan, self.cells, text, shade, self.as_reals)
+        fill = grids.fill_of(self.shading(self.samples, self.quant))
+        title = f"Input {grids.sizes(self.layout.spatial)}"
+        grid = grids.grid(title, "", self.cells, text, ["sample"] * len(text), fill)
+        shown = self.as_reals.dequantize(self.samples) if self.as_reals else self.samples
+        is_float = shown.dtype.kind == "f"
+        grid["exact"] = [str(v).removesuffix(".0") for v in shown.ravel()] if is_float else text
+        return grid
 
-    def _panel(self, side: Side) -> Panel:
+    def _panel(self, side: Side, bare: Grid) -> Panel:
+        runtime, plan, sheet = self._runtime(side), side.plan, side.sheet
         panel = Panel(
-            label=side.label,
+            label=runtime,
             error=side.error,
-            input=self._input(side.plan, side.label) if side.plan else None,
+            input=plan and grids.framed(bare, runtime, plan, self.as_reals),
             output=None,
             divisors=None,
+            winners=None,
             windows=[],
             taps=[],
-            spatial=list(side.spatial),
+            shape=list(side.spatial),
         )
-        if not side.block:
-            return panel
-        shown = side.block
-        suffix = self._suffix(side.label)
-        if side.plan and side.sheet:
-            axes = side.plan.axes
+        shown, winners = side.block, None
+        if plan and sheet:
             shown = [
                 range(block.start, block.stop + (axis.dropped and block.stop == axis.outputs))
-                for axis, block in zip(axes, side.block, strict=True)
+                for axis, block in zip(plan.axes, side.block, strict=True)
             ]
             panel["taps"] = [
                 [viewport.taps_in_view(axis, output, cells) for output in outputs]
-                for axis, outputs, cells in zip(axes, shown, self.cells, strict=True)
+                for axis, outputs, cells in zip(plan.axes, shown, self.cells, strict=True)
             ]
-            divisors = side.sheet.divisors
-            largest = max(map(abs, divisors)) or 1
-            panel["divisors"] = grids.grid(
-                "Divisors" + suffix,
-                side.block,
-                [str(divisor) for divisor in divisors],
-                ["divisor"] * len(divisors),
-                [round((divisor / largest) ** 2, 2) for divisor in divisors],
-            )
-        title = f"Output {grids.sizes(side.spatial)}{suffix}"
-        panel["output"], panel["windows"] = self._outputs(side, shown, title)
+            count = len(sheet.indices)
+            if plan.layer.kind == "max":
+                winners = Winners(sheet)
+                self.notes += winners.notes()
+                text = [",".join(map(str, cell)) if cell else "none" for cell in winners.cells]
+                kinds, fill = ["position"] * count, [0.2] * count
+                panel["winners"] = grids.grid("Winners", runtime, side.block, text, kinds, fill)
+            else:
+                divisors = np.array(sheet.divisors, float)
+                fill = grids.fill_of((divisors / (abs(divisors).max() or 1)) ** 2)
+                text, kinds = list(map(str, sheet.divisors)), ["divisor"] * count
+                panel["divisors"] = grids.grid("Divisors", runtime, side.block, text, kinds, fill)
+        if shown:
+            panel["output"], panel["windows"] = self._outputs(side, shown, winners, panel["taps"])
         return panel
 
-    def _outputs(self, side: Side, shown: list[range], title: str) -> tuple[Grid, list[Window]]:
-        quant = self.quant and (self.state.out_quant or self.quant)
-        text = grids.labels(side.values, quant if self.state.show_reals else None)
-        shade = self.shading(side.values, quant).tolist()
+    def _outputs(
+        self, side: Side, shown: list[range], winners: Winners | None, taps: list[list[list[int]]]
+    ) -> tuple[Grid, list[Window]]:
+        text = grids.labels(side.values, side.quant if self.state.show_reals else None)
+        fill = grids.fill_of(self.shading(side.values, side.quant))
         positions = {index: i for i, index in enumerate(itertools.product(*side.block))}
-        values, name = side.values.tolist(), self._name("output")
+        pin, values = self.state.pin, side.values.tolist()
+        pinned = {self.at, tuple(pin["index"]) if pin else ()}
+        fixed = {"N": str(self.state.batch), "C": str(self.state.channel)}
+        name = f"output[{', '.join(fixed.get(letter, '{}') for letter in self.layout.letters)}]"
         cells, windows = [], []
         for index in itertools.product(*shown):
-            i, note = positions.get(index), side.notes.get(index, "")
-            if i is None:
-                cells.append(("×", "dropped", 0.0))
-                windows.append(
-                    Window(title="No output here", lines=[("dropped", [(_DROPPED, "")])], note="")
-                )
+            window = Window(title="No output here", lines=[], note="", clipped="", winner=None)
+            windows.append(window)
+            if (i := positions.get(index)) is None:
+                window["lines"] = [("dropped", [(_DROPPED, "")])]
+                cells.append(("", "dropped", 0.0))
                 continue
-            cells.append((text[i], "differs" if note else "output", shade[i]))
-            lines = side.sheet.lines(i) if side.sheet else []
-            heading = f"{name.format(*index)} = {real(values[i])}"
-            windows.append(Window(title=heading, lines=lines, note=note))
-        labels, kinds, shades = map(list, zip(*cells, strict=True))
-        return grids.grid(title, shown, labels, kinds, shades), windows
+            differs = self.marks is not None and self.marks[index]
+            cells.append((text[i], "differs" if differs else "output", fill[i]))
+            window["title"] = f"{name.format(*index)} = {real(values[i])}"
+            window["winner"] = winners.cells[i] if winners else None
+            if self.only_pinned and index not in pinned:
+                continue
+            if side.plan and side.sheet:
+                window["lines"] = [
+                    (stage, [(words.replace("->", "→"), kind) for words, kind in terms])
+                    for stage, terms in side.sheet.lines(i) + (winners.lines(i) if winners else [])
+                ]
+                window["clipped"] = _clipped(side.plan.axes, index, shown, taps)
+            if differs and self.reasons:
+                window["note"] = self.reasons.at(index)
+        labels, kinds, fills = map(list, zip(*cells, strict=True))
+        title = f"Output {grids.sizes(side.spatial)}"
+        return grids.grid(title, self._runtime(side), shown, labels, kinds, fills), windows
 
-    def _legend(self, kinds: set[str]) -> dict[str, str]:
-        plans = [side.plan for side in self.sides if side.plan]
-        legend = {
-            "sample": "sample",
-            "padding": f"padding, {_counted([plan.counts_padding for plan in plans])}",
-            "overhang": f"overhang, {_counted([plan.counts_overhang for plan in plans])}",
-            "unread": "read by no window",
-            "absent": "outside every window that is kept",
-            "dropped": "window dropped by ceil mode",
-            "differs": "the two differ",
+    def _verdict_words(self, panels: list[Panel]) -> str:
+        if self.verdict is None or self.marks is None:
+            return "Not compared, since a side has no output." * (len(self.sides) > 1)
+        outputs = [panel["output"] for panel in panels if panel["output"]]
+        in_view = {
+            index
+            for grid in outputs
+            for index, kind in zip(itertools.product(*grid["axes"]), grid["kind"], strict=True)
+            if kind == "differs"
         }
-        return {kind: words for kind, words in legend.items() if kind in kinds}
-
-    def _notes(self) -> list[str]:
-        notes = []
-        if plan := self.sides[0].plan:
-            for letter, axis in zip(self.layout.spatial_letters, plan.axes, strict=True):
-                notes += [f"Axis {letter}: {note}" for note in _axis_notes(axis, plan)]
-        if len(self.sides) == 2 and all(side.block for side in self.sides):
-            first, second = self.sides
-            differing = len(first.notes.keys() | second.notes.keys())
-            total = max(math.prod(map(len, side.block)) for side in self.sides)
-            where = "" if self.cells == self.extents else " in view"
-            notes.append(f"Outputs{where} that differ: {differing or 'none'} of {total}.")
-        return notes
-
-
-def _counted(counts: list[bool]) -> str:
-    return "counted" if all(counts) else "counted by one side" if any(counts) else "not counted"
-
-
-def _axis_notes(axis: Axis, plan: Plan) -> list[str]:
-    notes = []
-    if axis.dropped:
-        start = axis.taps(axis.outputs).start
-        notes.append(
-            f"ceil mode drops the window that would start at {start}, "
-            f"past the last sample at {axis.size - 1}."
+        count, in_plane = self.verdict.count, int(np.count_nonzero(self.marks))
+        parts = [f"{in_plane:,} in this plane"] * (in_plane != count)
+        parts += [f"{len(in_view):,} in view"] * (len(in_view) != in_plane)
+        where = f" ({', '.join(parts)})" * bool(parts)
+        summary = (
+            f"Outputs that differ: {f'{count:,}' if count else 'none'} of {self.verdict.total:,}"
         )
-    if axis.end < axis.size:
-        remedy = "" if plan.layer.ceil_mode else " ceil_mode would allow one more."
-        notes.append(f"no whole window fits over the samples from {axis.end} on.{remedy}")
-    elif axis.stride > axis.span and axis.outputs > 1:
-        notes.append(f"stride {axis.stride} steps over samples between windows {axis.span} wide.")
-    return notes
+        return " ".join([f"{summary}{where}.", *self.verdict.remarks])
+
+
+def _clipped(axes: Axes, index: Index, shown: list[range], taps: list[list[list[int]]]) -> str:
+    seen = math.prod(len(t[i - s.start]) for t, i, s in zip(taps, index, shown, strict=True))
+    total = math.prod(axis.window(i)[1] for axis, i in zip(axes, index, strict=True))
+    return f"Only {seen:,} of this window's {total:,} cells are in view." * (seen < total)

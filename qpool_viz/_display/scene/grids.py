@@ -4,7 +4,6 @@ import base64
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from typing import TypedDict
 
 import numpy as np
 
@@ -12,38 +11,36 @@ from qpool_viz._core.average import fills
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.plan import Plan
 from qpool_viz._core.quant import Quant
-from qpool_viz._core.windows import TAP_KINDS, Axis
+from qpool_viz._core.windows import Axes, Axis
 
-from .viewport import is_read
+from .schema import Grid, Overview
+from .viewport import readers
 
-CELL_HEIGHT = 32
-_OVERVIEW_PIXELS = 96
-
-
-class Grid(TypedDict):
-    """Cells are listed in row-major order over `axes`, which holds each axis's coordinates."""
-
-    title: str
-    axes: list[list[int]]
-    text: list[str]
-    kind: list[str]
-    shade: list[float]
-    cell_width: int
-
-
-class Overview(TypedDict):
-    pixels: str  # grey levels in base64
-    shape: list[int]
-    size: list[int]
+_OVERVIEW_PIXELS, _OVERVIEW_SIZE, _GREYS = 96, 132, 16
+_OVERVIEW_COLOURS = [[17 * level] * 3 for level in range(_GREYS)]
+_OVERVIEW_COLOURS += [[210 + 3 * level, 70 + 4 * level, 2 * level] for level in range(_GREYS)]
+# A cell takes the last of its axes' kinds in this order.
+_KINDS = ("sample", "shared", "unread", "padding", "overhang", "absent")
 
 
 def grid(
-    title: str, axes: Iterable[Iterable[int]], text: list[str], kind: list[str], shade: list[float]
+    title: str,
+    runtime: str,
+    axes: Iterable[Iterable[int]],
+    text: list[str],
+    kind: list[str],
+    fill: list[float],
 ) -> Grid:
-    narrowest = 26 if kind[0] == "divisor" else 34
-    width = max(narrowest, 6 + 7 * max(map(len, text)))
-    coordinates = [list(axis) for axis in axes]
-    return Grid(title=title, axes=coordinates, text=text, kind=kind, shade=shade, cell_width=width)
+    return Grid(
+        title=title,
+        runtime=runtime,
+        axes=[list(axis) for axis in axes],
+        text=text,
+        kind=kind,
+        fill=fill,
+        digits=max(map(len, text)),
+        exact=[],
+    )
 
 
 def sizes(shape: Sequence[int]) -> str:
@@ -55,7 +52,15 @@ def labels(values: Array, as_reals: Quant | None) -> list[str]:
     shown = as_reals.dequantize(values) if as_reals else values
     if shown.dtype.kind != "f":
         return [str(value) for value in shown.ravel().tolist()]
-    return [f"{value + 0.0:.4g}".replace("nan", "NaN") for value in shown.ravel().tolist()]
+    return [
+        f"{value:.0f}" if 9999 < abs(value) < 1e7 else f"{value + 0.0:.4g}".replace("nan", "NaN")
+        for value in shown.ravel().tolist()
+    ]
+
+
+def fill_of(shade: Array) -> list[float]:
+    """Turn shades from 0 to 1 into strengths of colour on which text stays legible."""
+    return list((0.14 + 0.5 * shade).round(2).ravel().tolist())
 
 
 class Shading:
@@ -69,8 +74,8 @@ class Shading:
     def __call__(self, values: Array, quant: Quant | None) -> Array:
         low, high = self._range
         with np.errstate(all="ignore"):
-            spread = np.nan_to_num((self._reals(values, quant) - low) / (high - low), nan=0.4)
-        return np.asarray(spread.clip(0, 1).round(2))
+            spread = (self._reals(values, quant) - low) / (high - low)
+        return np.where(np.isnan(spread), 0.4, spread.clip(0, 1))
 
     @staticmethod
     def _reals(values: Array, quant: Quant | None) -> Array:
@@ -83,51 +88,81 @@ def samples_in_view(plane: Array, cells: Sequence[range]) -> Array:
     return np.asarray(plane[np.ix_(*nearest)])
 
 
-def input_grid(
-    title: str,
-    plan: Plan | None,
-    cells: Sequence[range],
-    text: list[str],
-    shade: list[float],
-    as_reals: Quant | None,
-) -> Grid:
-    """Frame the samples in view with the plan's padding and overhang."""
-    if plan is None:
-        return grid(title, cells, text, ["sample"] * len(text), shade)
-    # A cell takes the outermost of its axes' kinds.
-    order = ("sample", "unread", *TAP_KINDS[1:], "absent")
+def framed(bare: Grid, runtime: str, plan: Plan, as_reals: Quant | None) -> Grid:
+    """Mark the plan's padding, overhang and unread samples in a grid of the cells in view."""
+    is_adaptive = plan.layer.kind == "adaptive"
     ranks = [
-        [order.index(kind) for kind in _kinds(axis, view)]
-        for axis, view in zip(plan.axes, cells, strict=True)
+        [_KINDS.index(kind) for kind in _kinds(axis, range(view[0], view[-1] + 1), is_adaptive)]
+        for axis, view in zip(plan.axes, bare["axes"], strict=True)
     ]
-    kinds = [order[max(cell)] for cell in itertools.product(*ranks)]
+    kinds = [_KINDS[max(cell)] for cell in itertools.product(*ranks)]
     filled = _fill_labels(plan, as_reals)
-    text = [filled.get(kind, label) for kind, label in zip(kinds, text, strict=True)]
-    return grid(title, cells, text, kinds, shade)
+    text = [filled.get(kind, label) for kind, label in zip(kinds, bare["text"], strict=True)]
+    exact = [
+        "" if kind in filled else full for kind, full in zip(kinds, bare["exact"], strict=True)
+    ]
+    return {**grid(bare["title"], runtime, bare["axes"], text, kinds, bare["fill"]), "exact": exact}
 
 
-def overview(plane: Array, depth: int) -> Overview:
-    """Shrink the plane, or one depth slice of it, to a thumbnail."""
-    image = np.atleast_2d(plane[min(max(depth, 0), len(plane) - 1)] if plane.ndim == 3 else plane)
-    small = image[tuple(np.s_[:: math.ceil(size / _OVERVIEW_PIXELS)] for size in image.shape)]
-    grey = (Shading(small, None)(small, None) * 255).astype(np.uint8)
-    pixels = base64.b64encode(grey.tobytes()).decode()
-    return Overview(pixels=pixels, shape=list(small.shape), size=list(image.shape))
+def overview(
+    plane: Array,
+    extents: Sequence[range],
+    cells: Sequence[range],
+    axes: Axes,
+    marks: Array | None,
+) -> Overview:
+    """Shrink the plane, or one depth slice of it, and tint it at each output that differs."""
+    depth = min(max(cells[0][len(cells[0]) // 2], 0), len(plane) - 1)
+    image = np.atleast_2d(plane[depth] if plane.ndim == 3 else plane)
+    steps = [math.ceil(size / _OVERVIEW_PIXELS) for size in image.shape]
+    small = image[:: steps[0], :: steps[1]]
+    levels = (Shading(small, None)(small, None) * (_GREYS - 1)).round().astype(np.uint8)
+    if marks is not None and marks.any():
+        outputs = np.nonzero(marks.any(axis=0) if marks.ndim == 3 else marks)
+        centres = [_centres(axis, at) for axis, at in zip(axes[-2:], outputs, strict=True)]
+        rows, columns = [0, *centres][-2:]
+        tinted = np.zeros(small.shape, bool)
+        tinted[rows // steps[0], columns // steps[1]] = True
+        levels[tinted] += _GREYS
+    (top, bottom), (left, right) = [
+        (0.0, 0.0),
+        *(
+            ((view.start - whole.start) / len(whole), (whole.stop - view.stop) / len(whole))
+            for view, whole in zip(cells, extents, strict=True)
+        ),
+    ][-2:]
+    return Overview(
+        pixels=base64.b64encode(levels.tobytes()).decode(),
+        colours=_OVERVIEW_COLOURS,
+        shape=list(small.shape),
+        size=[max(24, size * _OVERVIEW_SIZE // max(image.shape)) for size in image.shape],
+        frame=[top, right, bottom, left],
+    )
 
 
-def _kinds(axis: Axis, cells: range) -> list[str]:
+def _centres(axis: Axis, outputs: Array) -> Array:
+    start, length = axis.window(outputs)
+    return np.asarray(np.clip(start + length // 2 * axis.dilation, 0, axis.size - 1))
+
+
+def _kinds(axis: Axis, cells: range, is_adaptive: bool) -> list[str]:
     kinds: list[str] = []
-    for cell, read in zip(cells, is_read(axis, cells), strict=True):
+    reach = range(axis.origin, axis.end)
+    for cell, windows in zip(cells, readers(axis, cells), strict=True):
         kind = axis.kind(cell)
-        if 0 <= cell < axis.size:
-            kinds.append("sample" if read and kind == "sample" else "unread")
+        if not 0 <= cell < axis.size:
+            kinds.append(kind if kind == "padding" or cell in reach else "absent")
+        elif windows and kind == "sample":
+            kinds.append("shared" if is_adaptive and windows > 1 else "sample")
         else:
-            kinds.append(kind if kind == "padding" or axis.origin <= cell < axis.end else "absent")
+            kinds.append("unread")
     return kinds
 
 
 def _fill_labels(plan: Plan, as_reals: Quant | None) -> dict[str, str]:
     """Label the taps that enter the sum with the value that they stand for."""
+    if plan.layer.kind == "max":
+        return dict.fromkeys(("padding", "overhang", "absent"), "")
     zero_point = plan.layer.quant.zero_point if plan.layer.quant else 0
     padding, overhang = fills(plan.layer, plan.rules)
     codes = [zero_point + padding, zero_point + overhang if plan.counts_overhang else overhang]

@@ -13,11 +13,12 @@ from qpool_viz._core.errors import PoolError
 from qpool_viz._core.inputs import Array, as_array, is_sequence
 from qpool_viz._core.layer import Layer, read_input
 from qpool_viz._core.plan import Plan, make_plan
-from qpool_viz._core.pool import Pool
+from qpool_viz._core.pool import AnyPool
 from qpool_viz._core.quant import Quant
 from qpool_viz._runtimes.catalogue import find_dialect
 
-from .values import Values
+from .schema import Index, Pin
+from .values import Type, Values, moved_to_type
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,16 +34,24 @@ class Rival:
 @dataclass(frozen=True, eq=False)
 class State:
     values: Values
-    pool: Pool
-    out_quant: Quant | None
+    pool: AnyPool
+    out_quant: Quant | None  # as it was set; `own_out_quant` is what applies
     dialect: Dialect
     rival: Rival | None = None
     batch: int = 0
     channel: int = 0
-    pinned: tuple[int, ...] | None = None  # a spatial output index
-    corner: tuple[int, ...] | None = None  # of the viewport; None follows the pinned output
+    pinned: Index | None = None  # a spatial output index; None is the first difference
+    pin: Pin | None = None  # the cell last chosen by hand, which may be an input
+    corner: Index | None = None  # of the viewport; None follows the pin
+    anchor: Index | None = None  # the output around which those in view lie; None is `pinned`
     show_reals: bool = False
     keep_codes: bool = False  # when the quantization changes; otherwise the real values stay
+    out_type: Type | None = None  # the type that `out_quant` was set for, if not the input's own
+    out_follows: frozenset[str] = frozenset()  # the parts of `out_quant` that follow the input's
+    # The settings of the kinds of pool that were left, for the way back.
+    other_settings: Mapping[str, Any] = field(default_factory=dict)
+    # For each slider that has moved: where it stood, and the setting that this stood for.
+    before_sliding: Mapping[str, tuple[int, Any]] = field(default_factory=dict)
 
     def but(self, **changes: Any) -> "State":
         return dataclasses.replace(self, **changes)
@@ -50,12 +59,23 @@ class State:
     def at(self, index: Sequence[int]) -> "State":
         """Pin the output at a full index, and bring it into view."""
         batch, channel, spatial = self.values.layout.split(index)
-        return self.but(batch=batch, channel=channel, pinned=spatial, corner=None)
+        view = dict.fromkeys(("pin", "corner", "anchor"))
+        return self.but(batch=batch, channel=channel, pinned=spatial, **view)
+
+    @cached_property
+    def own_out_quant(self) -> Quant | None:
+        """The output's quantization, unless it simply follows the input's."""
+        values = self.values
+        if not (values.quant and self.out_quant):
+            return None
+        set_for = self.out_type or values.source.array.dtype
+        parts = vars(moved_to_type(self.out_quant, set_for, values.dtype))
+        return Quant(**parts | {name: vars(values.quant)[name] for name in self.out_follows})
 
     @cached_property
     def layer(self) -> Layer:
         values = self.values
-        out_quant = values.quant and (self.out_quant or values.quant)
+        out_quant = self.own_out_quant or values.quant
         return Layer(values.layout, self.pool, values.dtype, values.quant, out_quant)
 
     @cached_property
@@ -68,7 +88,7 @@ class State:
 
 def read_state(
     x: ArrayLike,
-    pool: Any,
+    pool: AnyPool,
     quant: Quant | None = None,
     out_quant: Quant | None = None,
     dialect: str | Dialect = "ideal",

@@ -1,8 +1,9 @@
-"""The input on screen, derived from a source so that sliders lose nothing on the way back."""
+"""The input on screen. It is derived from the input as given and the edits, and alters neither."""
 
 import dataclasses
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,34 +15,82 @@ from qpool_viz._core.layer import Layer
 from qpool_viz._core.layout import Layout, check_elements
 from qpool_viz._core.quant import Quant, same_quant
 
+Type = np.dtype[Any]
+Index = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """Real numbers or codes as they were given, and each later change of what their codes mean."""
+
+    array: Array
+    quant: Quant | None
+    # A quantization that moved while the codes stayed: old scale, new scale, zero point's move.
+    moves: tuple[tuple[float, float, int], ...] = ()
+
+    def with_codes_kept(self, old: Quant, new: Quant) -> "Numbers":
+        moves, first_scale, shift = list(self.moves), old.scale, new.zero_point - old.zero_point
+        # Moves in a row become one, so that a move and its reverse leave nothing behind.
+        if moves and moves[-1][1] == old.scale:
+            first_scale, _, earlier_shift = moves.pop()
+            shift += earlier_shift
+        if (first_scale, shift) != (new.scale, 0):
+            moves.append((first_scale, new.scale, shift))
+        return dataclasses.replace(self, moves=tuple(moves))
+
+    def converted(self, part: Array, dtype: Type, quant: Quant | None) -> Array:
+        """Give a part of `array` another type and quantization."""
+        if part.dtype == dtype and same_quant(self.quant, quant) and not self.moves:
+            return part
+        reals = self.quant.dequantize(part) if self.quant else part
+        with np.errstate(over="ignore"):
+            for old_scale, new_scale, shift in self.moves:
+                steps = np.rint(np.nan_to_num(reals) / np.float32(old_scale)) - shift
+                reals = steps * np.float32(new_scale)
+            return quant.quantize(np.nan_to_num(reals), dtype) if quant else reals.astype(dtype)
+
 
 @dataclass(frozen=True, eq=False)
 class Values:
-    """`source`, cropped or tiled to `layout`, and converted to `dtype` and `quant`."""
+    """`source`, cropped or tiled to `layout`, with `edits` laid over it, as `dtype`."""
 
-    source: Array  # N, C, spatial
-    source_quant: Quant | None
+    source: Numbers  # N, C, spatial
     layout: Layout
-    dtype: np.dtype[Any]
-    quant: Quant | None
+    dtype: Type
+    chosen: tuple[Quant, Type] | None  # the last quantization, and the type that it was set for
+    edits: Mapping[Index, Numbers] = field(default_factory=dict)  # by N, C, spatial index
 
     @classmethod
     def of(cls, x: Array, layer: Layer) -> "Values":
-        return cls(layer.layout.to_planes(x), layer.quant, layer.layout, x.dtype, layer.quant)
+        source = Numbers(layer.layout.to_planes(x), layer.quant)
+        return cls(source, layer.layout, x.dtype, layer.quant and (layer.quant, x.dtype))
+
+    @cached_property
+    def quant(self) -> Quant | None:
+        if self.dtype.kind == "f" or self.chosen is None:
+            return None
+        return moved_to_type(*self.chosen, self.dtype)
 
     @cached_property
     def x(self) -> Array:
-        x = self.layout.from_planes(self._derive(self.source)).view()
+        x = self.layout.from_planes(self._derive(())).view()
         x.flags.writeable = False
         return x
 
+    @property
+    def is_as_given(self) -> bool:
+        source = self.source
+        is_altered = self.edits or source.moves or self.layout.spatial != source.array.shape[2:]
+        return not is_altered and self.dtype == source.array.dtype and self.quant == source.quant
+
     def plane(self, batch: int, channel: int) -> Array:
-        """Derive one plane alone, which is all that a repaint needs."""
-        return self._derive(self.source[batch, channel])
+        """Derive one plane alone, which is all that most repaints need."""
+        return self._derive((batch, channel))
 
     def copied(self) -> "Values":
         """Part from the caller's array, which may change later."""
-        return dataclasses.replace(self, source=self.source.copy(order="K"))
+        source = dataclasses.replace(self.source, array=self.source.array.copy(order="K"))
+        return dataclasses.replace(self, source=source)
 
     def resized(self, sizes: tuple[int, ...]) -> "Values":
         old = self.layout
@@ -50,63 +99,64 @@ class Values:
         spatial = [whole_number("size", size, least=1) for size in sizes]
         shape = old.join(old.size("N"), old.size("C"), spatial)
         check_elements("input", shape)
-        if math.prod(spatial) > max(2**22, math.prod(self.source.shape[2:])):
+        if math.prod(spatial) > max(2**22, math.prod(self.source.array.shape[2:])):
             raise PoolError(f"size {sizes} grows a plane past 2^22 cells. Pass a larger x instead.")
         return dataclasses.replace(self, layout=Layout(old.letters, shape))
 
     def requantized(self, quant: Quant, keep_codes: bool) -> "Values":
         check_fits("Zero point", quant.zero_point, self.dtype)
-        if keep_codes:
-            return dataclasses.replace(self._settled(), source_quant=quant, quant=quant)
-        return dataclasses.replace(self, quant=quant)
+        moved = dataclasses.replace(self, chosen=(quant, self.dtype))
+        if not (keep_codes and self.quant):
+            return moved
+        edits = {at: edit.with_codes_kept(self.quant, quant) for at, edit in self.edits.items()}
+        source = self.source.with_codes_kept(self.quant, quant)
+        return dataclasses.replace(moved, source=source, edits=edits)
 
     def retyped(self, name: str) -> "Values":
         dtype = np.dtype(name)
-        quant = None if dtype.kind == "f" else self._quant_for(dtype)
-        return dataclasses.replace(self, dtype=dtype, quant=quant)
+        needs_quant = dtype.kind != "f" and self.chosen is None
+        chosen = (_fitting_quant(self.source.array), _UINT8) if needs_quant else self.chosen
+        return dataclasses.replace(self, dtype=dtype, chosen=chosen)
 
-    def edited(self, index: tuple[int, ...], value: float, is_real: bool) -> "Values":
+    def edited(self, index: Index, value: float, is_real: bool) -> "Values":
         """Change the cell at an N, C, spatial index."""
         if self.quant and is_real:
             value = int(self.quant.quantize(value, self.dtype))
         elif self.quant:
             check_fits("Code", value := whole_number("A code", value), self.dtype)
-        settled = self._settled()
-        source = settled.source.copy()
         with np.errstate(over="ignore"):
-            source[index] = value
-        return dataclasses.replace(settled, source=source)
+            edit = Numbers(np.array([value], self.dtype), self.quant)
+        return dataclasses.replace(self, edits={**self.edits, index: edit})
 
-    def _settled(self) -> "Values":
-        source = self.layout.to_planes(self.x)
-        return dataclasses.replace(self, source=source, source_quant=self.quant)
-
-    def _derive(self, part: Array) -> Array:
-        for axis, size in enumerate(self.layout.spatial, -len(self.layout.spatial)):
+    def _derive(self, plane: Index) -> Array:
+        part, sizes = self.source.array[plane], self.layout.spatial
+        for axis, size in enumerate(sizes, -len(sizes)):
             if size != part.shape[axis]:
                 part = part.take(np.arange(size) % part.shape[axis], axis)
-        if part.dtype == self.dtype and same_quant(self.source_quant, self.quant):
-            return part
-        reals = self.source_quant.dequantize(part) if self.source_quant else part
-        if self.quant:
-            return self.quant.quantize(np.nan_to_num(reals), self.dtype)
-        return reals.astype(self.dtype)
-
-    def _quant_for(self, dtype: np.dtype[Any]) -> Quant:
-        if self.quant:
-            return moved_to_type(self.quant, self.dtype, dtype)
-        if self.source_quant:
-            return moved_to_type(self.source_quant, self.source.dtype, dtype)
-        largest = float(np.abs(self.source).max(where=np.isfinite(self.source), initial=0)) or 1
-        return Quant(2.0 ** math.ceil(math.log2(largest / 127)), _middle(dtype))
+        part = self.source.converted(part, self.dtype, self.quant)
+        if self.edits:
+            part = part.copy(order="K")
+        for index, edit in self.edits.items():
+            if index[: len(plane)] == plane and all(map(int.__lt__, index[2:], sizes)):
+                part[index[len(plane) :]] = edit.converted(edit.array, self.dtype, self.quant)[0]
+        return part
 
 
-def moved_to_type(quant: Quant, old: np.dtype[Any], new: np.dtype[Any]) -> Quant:
+_UINT8 = np.dtype("uint8")
+
+
+def moved_to_type(quant: Quant, old: Type, new: Type) -> Quant:
     """Keep the zero point as far from the middle of the type as it was."""
     limits = np.iinfo(new)
-    zero_point = quant.zero_point - _middle(old) + _middle(new)
+    zero_point = quant.zero_point + 128 * ((new.kind == "u") - (old.kind == "u"))
     return Quant(quant.scale, min(max(zero_point, limits.min), limits.max))
 
 
-def _middle(dtype: np.dtype[Any]) -> int:
-    return 128 if dtype.kind == "u" else 0
+def _fitting_quant(reals: Array) -> Quant:
+    """Choose a uint8 quantization. Whole numbers that 256 codes can hold lose nothing."""
+    finite = reals[np.isfinite(reals)]
+    low, high = float(finite.min(initial=0)), float(finite.max(initial=0))
+    largest = max(-low, high) or 1
+    if largest > 127 and high - low <= 255 and (finite == np.rint(finite)).all():
+        return Quant(1.0, -int(low))
+    return Quant(2.0 ** min(max(math.ceil(math.log2(largest / 127)), -126), 120), 128)

@@ -1,11 +1,13 @@
 // The atlas: a panel for each kernel and padding, with a button for each size and stride.
 
+import { html } from "./dom.js";
+import { adoptControls } from "./notebook.js";
+
 // Key: [the entry of a point that it changes, step].
 const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [2, -1], ArrowDown: [2, 1] };
 
 function render({ model, el }) {
   el.classList.add("qv");
-  el.dataset.lmSuppressShortcuts = "true";
   const status = html("p", "qv-hint");
   const tiles = new Map();
 
@@ -28,10 +30,7 @@ function render({ model, el }) {
     node.title = describe(point);
     node.tabIndex = isPanelStart ? 0 : -1;
     node.setAttribute("aria-label", node.title);
-    node.addEventListener("click", () => {
-      model.set("point", point);
-      model.save_changes();
-    });
+    node.addEventListener("click", () => model.send({ point }));
     node.addEventListener("keydown", (event) => {
       if (!(event.key in STEPS)) return;
       event.preventDefault();
@@ -76,6 +75,7 @@ function render({ model, el }) {
   model.on("change:chart", draw);
   model.on("change:point", mark);
   draw();
+  return adoptControls(el);
 }
 
 export default { render };

@@ -1,119 +1,85 @@
-// Draws one grid of a scene.
+// Draws one grid of a scene. Cells narrow as the page does, but their text never shrinks.
 
-const GAP = 2;
-const RULER = { left: 26, top: 15 };
+import { html, reuse, setAttributes, setHidden, setText } from "./dom.js";
 
 // Every index into a list of per-axis coordinates, in row-major order.
-function product(axes) {
+export function product(axes) {
   return axes.reduce((all, axis) => all.flatMap((head) => axis.map((i) => [...head, i])), [[]]);
 }
 
-// The dots of padding and the stripes of overhang.
-function patterns(id) {
-  const tile = (kind, shape, attributes) => {
-    const size = { width: 6, height: 6, patternUnits: "userSpaceOnUse" };
-    const pattern = svg("pattern", { id: `${id}-${kind}`, class: kind, ...size, ...attributes });
-    pattern.append(svg("rect", { width: 6, height: 6, class: "wash" }), shape);
-    return pattern;
-  };
-  const holder = svg("svg", { class: "qv-patterns", "aria-hidden": true });
-  holder.append(
-    tile("padding", svg("circle", { cx: 3, cy: 3, r: 0.9 })),
-    tile("overhang", svg("rect", { width: 1.3, height: 6 }), { patternTransform: "rotate(45)" }),
-  );
-  return holder;
+function paintCell(cell, { kind, text, fill }, marks) {
+  const mark = marks[kind] ?? "";
+  const style = `--fill:${fill}`;
+  setAttributes(cell, { class: `qv-cell ${kind}${text && mark ? " marked" : ""}`, style, "data-mark": mark });
+  setText(cell, text || mark);
+  return cell;
 }
 
-function paintCell(cell, id, { kind, text, shade }, x, y, width, height = STYLE.height) {
-  const mark = STYLE.marks[kind];
-  const hasBoth = Boolean(text && mark);
-  const make = () => svg(cell.firstChild ? "text" : "rect", {});
-  const [box, label, corner] = reuse(cell, hasBoth ? 3 : 2, make);
-  const [faint, strong] = STYLE.fill;
-  const isPatterned = kind === "padding" || kind === "overhang";
-  setAttributes(cell, { class: `qv-cell ${kind}` });
-  setAttributes(box, {
-    ...{ x: x + 1, y: y + 1, width: width - GAP, height: height - GAP, rx: 4 },
-    fill: isPatterned ? `url(#${id}-${kind})` : "none",
-    "fill-opacity": isPatterned ? 1 : faint + (strong - faint) * shade,
-  });
-  setAttributes(label, { x: x + width / 2, y: y + height / 2 + (hasBoth ? 7 : 4) });
-  setText(label, text || mark || "");
-  if (!corner) return;
-  setAttributes(corner, { x: x + 7, y: y + 10, class: "mark" });
-  setText(corner, mark);
-}
-
-function makeSlice() {
-  const picture = svg("svg", { role: "presentation" });
-  picture.append(svg("g", { class: "qv-ruler", "aria-hidden": true }), svg("g", { role: "rowgroup" }));
-  return picture;
-}
+const tick = () => setAttributes(html("div", "qv-tick"), { "aria-hidden": true });
+const makeCell = (column) => (column ? setAttributes(html("div"), { role: "gridcell" }) : tick());
+const makeRow = () => setAttributes(html("div", "qv-line"), { role: "row" });
+const makeSlice = () => {
+  const ruler = setAttributes(html("div", "qv-line qv-ruler"), { "aria-hidden": true });
+  return html("div", "qv-slice", html("div", "qv-depth"), ruler, setAttributes(html("div"), { role: "rowgroup" }));
+};
 
 // One grid on the page. After `update`, its cells are found by index, as in cells.get("1,2").
-function createGrid(id, side, role) {
+export function createGrid(role) {
   const [name, runtime] = [html("div"), html("span")];
-  const body = html("div", "qv-slices");
+  const body = setAttributes(html("div", "qv-slices"), { role: "grid", "data-role": role });
   const element = html("div", `qv-grid qv-${role}`, html("div", "qv-title", name, runtime), body);
-  setAttributes(body, { role: "grid", "data-side": side, "data-role": role });
-  if (role !== "divisors") body.tabIndex = 0;
-  const drawn = { element, body, update };
+  body.tabIndex = role === "input" || role === "output" ? 0 : -1;
+  const drawn = { element, body, update, reveal };
 
-  function update(grid, describe) {
-    const [columns, rows = [null], slices = [null]] = [...grid.axes].reverse();
-    const left = grid.axes.length > 1 ? RULER.left : 0;
-    const top = grid.axes.length > 2 ? RULER.top : 0;
-    const xOf = (c) => left + c * grid.cell_width;
-    const yOf = (r) => RULER.top + r * STYLE.height;
-    const width = xOf(columns.length) + 1;
+  function update(grid, side, marks, describe) {
+    if (drawn.grid === grid) return drawn;
+    const [columns, rows = [""], slices = [""]] = [...grid.axes].reverse();
     const indices = product(grid.axes);
     const cells = new Map();
-
-    reuse(body, slices.length, makeSlice).forEach((picture, d) => {
-      const viewBox = `0 ${-top} ${width} ${top + yOf(rows.length) + 1}`;
-      setAttributes(picture, { viewBox, style: `width: calc(${width}px * var(--zoom))` });
-      const ticks = [
-        ...columns.map((column, c) => [column, xOf(c + 0.5), 10]),
-        ...(left ? rows.map((row, r) => [row, left / 2, yOf(r + 0.5) + 3]) : []),
-        ...(top ? [[`depth ${slices[d]}`, left + 22, -3]] : []),
-      ];
-      reuse(picture.firstChild, ticks.length, () => svg("text", {})).forEach((tick, i) => {
-        setText(tick, ticks[i][0]);
-        setAttributes(tick, { x: ticks[i][1], y: ticks[i][2] });
-      });
-      reuse(picture.lastChild, rows.length, () => svg("g", { role: "row" })).forEach((line, r) => {
-        reuse(line, columns.length, () => svg("g", { role: "gridcell" })).forEach((cell, c) => {
+    reuse(body, slices.length, makeSlice).forEach(({ children: [depth, ruler, lines] }, d) => {
+      setHidden(depth, grid.axes.length < 3);
+      setText(depth, `depth ${slices[d]}`);
+      reuse(ruler, columns.length + 1, tick).forEach((node, c) => setText(node, columns[c - 1] ?? ""));
+      reuse(lines, rows.length, makeRow).forEach((line, r) => {
+        const [label, ...nodes] = reuse(line, columns.length + 1, makeCell);
+        setText(label, rows[r]);
+        for (const cell of nodes) {
           const position = cells.size;
-          const [kind, text, shade] = [grid.kind, grid.text, grid.shade].map((all) => all[position]);
-          cell.info = { index: indices[position], kind, text, shade, position };
+          const [kind, text, fill] = [grid.kind[position], grid.text[position], grid.fill[position]];
+          cell.info = { index: indices[position], kind, text, fill, position };
           const at = String(cell.info.index);
-          paintCell(cell, id, cell.info, xOf(c), yOf(r), grid.cell_width);
-          setAttributes(cell, { "data-at": at, "aria-label": describe(cell.info) });
+          setAttributes(paintCell(cell, cell.info, marks), { "data-at": at, "aria-label": describe(cell.info) });
           cells.set(at, cell);
-        });
+        }
       });
     });
+    setText(name, grid.title);
+    setText(runtime, grid.runtime);
+    setAttributes(body, { "data-side": side, "aria-label": `${grid.title} ${grid.runtime}`.trim() });
+    const ruler = grid.axes.length > 1 ? Math.max(26, 4 + 7 * String(rows.at(-1)).length) : 0;
+    const style = `--columns:${columns.length};--slices:${slices.length};--digits:${grid.digits};--ruler:${ruler}px`;
+    setAttributes(element, { style });
+    const natural = slices.length * (ruler + columns.length * Math.max(34, 12 + 7 * grid.digits));
+    return Object.assign(drawn, { grid, cells, natural });
+  }
 
-    const [title, ...label] = grid.title.split(" · ");
-    const natural = (width + 8) * slices.length - 8;
-    setText(name, title);
-    setText(runtime, label.join(" · "));
-    setAttributes(body, { "aria-label": grid.title });
-    setAttributes(element, {
-      style: `flex: ${natural} 1 ${0.78 * natural}px; max-width: max(${natural}px * var(--zoom), 112px)`,
-    });
-    return Object.assign(drawn, { cells, natural, axes: grid.axes });
+  // Scrolls sideways to the lit cells, when the page is too narrow for the grid.
+  function reveal() {
+    if (body.scrollWidth <= body.clientWidth) return;
+    const frame = body.getBoundingClientRect();
+    const boxes = [...body.querySelectorAll(".lit")].map((cell) => cell.getBoundingClientRect());
+    if (!boxes.length) return;
+    const pastRight = Math.max(...boxes.map((box) => box.right)) - frame.right + 4;
+    const pastLeft = Math.min(...boxes.map((box) => box.left)) - frame.left - 4;
+    body.scrollLeft += Math.min(pastLeft, Math.max(0, pastRight));
   }
 
   return drawn;
 }
 
-function drawLegend(id, legend) {
-  const items = Object.entries(legend).map(([kind, words]) => {
-    const swatch = svg("svg", { width: 20, height: 20, "aria-hidden": true });
-    const cell = swatch.appendChild(svg("g", {}));
-    paintCell(cell, id, { kind, text: kind === "dropped" ? "×" : "", shade: 0.5 }, 0, 0, 20, 20);
-    return html("span", "", swatch, words);
+export function drawLegend([legend, marks]) {
+  return Object.entries(legend).map(([kind, words]) => {
+    const swatch = paintCell(html("i"), { kind, text: "", fill: 0.4 }, marks);
+    return html("span", "", setAttributes(swatch, { "aria-hidden": true }), words);
   });
-  return html("div", "qv-legend", ...items);
 }

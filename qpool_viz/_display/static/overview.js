@@ -1,13 +1,14 @@
-// A thumbnail of a large input. Pressing or dragging on it moves the viewport.
+// A thumbnail of a large input, with its differences marked. Dragging on it moves the viewport.
 
-function drawOverview(moveTo) {
+import { html, setAttributes, setHidden } from "./dom.js";
+
+export function createOverview(moveTo) {
   const canvas = html("canvas");
   const frame = html("div", "qv-frame");
   const map = html("div", "qv-map", canvas, frame);
   const element = html("div", "qv-overview", html("div", "qv-title", "Overview"), map);
   if (moveTo) map.title = "Click or drag to move the view";
-  map.setAttribute("role", "img");
-  map.setAttribute("aria-label", "Overview of the input. The view sliders move the viewport.");
+  setAttributes(map, { role: "img", "aria-label": "Overview of the input. The view sliders move the viewport." });
   let scene;
 
   const steer = (event) => {
@@ -30,28 +31,19 @@ function drawOverview(moveTo) {
   function update(next) {
     const previous = scene?.overview;
     scene = next;
-    element.hidden = !scene.overview;
+    setHidden(element, !scene.overview);
     if (!scene.overview) return;
-    const [rows, columns] = scene.overview.size;
-    const shrink = 132 / Math.max(rows, columns);
-    map.style.width = `${Math.max(24, columns * shrink)}px`;
-    map.style.height = `${Math.max(24, rows * shrink)}px`;
-    if (previous?.pixels !== scene.overview.pixels) paint(scene.overview);
-    const [down, across] = [[0, 0, 0, 0], ...scene.extent].slice(-2);
-    const place = ([first, last, from, to]) =>
-      [from - first, last - to].map((cells) => `${(100 * cells) / (last - first + 1)}%`);
-    [frame.style.top, frame.style.bottom] = place(down);
-    [frame.style.left, frame.style.right] = place(across);
+    const { size, frame: sides, pixels } = scene.overview;
+    setAttributes(map, { style: `height:${size[0]}px;width:${size[1]}px` });
+    setAttributes(frame, { style: `inset:${sides.map((share) => `${100 * share}%`).join(" ")}` });
+    if (previous?.pixels !== pixels || String(previous.shape) !== String(scene.overview.shape)) paint(scene.overview);
   }
 
-  function paint({ pixels, shape }) {
+  function paint({ pixels, shape, colours }) {
     [canvas.height, canvas.width] = shape;
     const image = new ImageData(canvas.width, canvas.height);
-    const grey = atob(pixels);
-    for (let i = 0; i < grey.length; i++) {
-      image.data.fill(grey.charCodeAt(i), 4 * i, 4 * i + 3);
-      image.data[4 * i + 3] = 255;
-    }
+    const levels = atob(pixels);
+    for (let i = 0; i < levels.length; i++) image.data.set([...colours[levels.charCodeAt(i)], 255], 4 * i);
     canvas.getContext("2d").putImageData(image, 0, 0);
   }
 

@@ -1,5 +1,11 @@
 // Shows a scene and follows the pointer and the keys. It looks things up and computes no pooling.
 
+import { button, html, redraw, setAttributes, setChildren, setHidden, setText } from "./dom.js";
+import { openEditor } from "./editor.js";
+import { createGrid, drawLegend, product } from "./grid.js";
+import { createOverview } from "./overview.js";
+import { drawCard, inputCard, inputName } from "./working.js";
+
 // Key: [axis counted from the last, step].
 const MOVES = {
   ArrowLeft: [1, -1],
@@ -9,18 +15,32 @@ const MOVES = {
   PageUp: [3, -1],
   PageDown: [3, 1],
 };
+const OUTPUT_ROLES = ["output", "divisors", "winners"];
 const PLAY_MILLISECONDS = 650;
 const WIDEST_ROW = 1000;
 
-// `host` may have pin(index), move(corner) and edit(index, text).
-function createView(root, host) {
-  const id = `qv${Math.random().toString(36).slice(2)}`;
-  const play = html("button", "qv-play", "▶ Play");
+const paragraphs = (texts) => texts.map((text) => html("p", "", text));
+const isSame = (a, b) => a?.side === b?.side && a?.role === b?.role && String(a?.index) === String(b?.index);
+
+// Draws in `root`. A target is a cell: {side, role: "input" or "output", index}.
+// `host` may have pin(target, follow), move(corner), edit(index, text) and jump(step).
+export function createView(root, host = {}) {
+  const play = button("▶ Play", () => setPlaying(!timer), "qv-play");
   const hint = "Point at any cell. Click pins it, arrow keys move";
-  const help = html("span", "qv-hint", hint + (host.edit ? ", double-click edits an input." : "."));
-  const overview = drawOverview(host.move);
+  const help = html("span", "qv-hint", hint + (host.edit ? ", Enter or a double-click edits an input." : "."));
+  const bar = html("div", "qv-bar", play, help);
+  const count = html("b");
+  const jumps = [button("‹ Previous", () => host.jump(-1)), button("Next ›", () => host.jump(1))];
+  const verdict = html("div", "qv-verdict", ...jumps, count);
+  const follow = button("Bring it into view", () => {
+    (panels[pinned.side]?.output ?? input).body.focus({ preventScroll: true });
+    pin(shown, true);
+  });
+  const clipped = html("p", "qv-clipped", html("span"), follow);
+  const overview = createOverview(host.move);
+  const input = createGrid("input");
   const [above, below] = [html("div", "qv-grids"), html("div", "qv-grids")];
-  const [errors, working, footer] = ["errors", "working", "footer"].map((name) =>
+  const [errors, working, legend, notes] = ["errors", "working", "legend", "notes"].map((name) =>
     html("div", `qv-${name}`),
   );
   const stage = html("div", "qv-stage", above, overview.element);
@@ -28,62 +48,68 @@ function createView(root, host) {
   root.dataset.lmSuppressShortcuts = "true";
   errors.setAttribute("role", "alert");
   working.setAttribute("aria-live", "polite");
-  root.append(patterns(id), html("div", "qv-bar", play, help), errors, stage, working, footer, below);
+  root.append(bar, errors, verdict, stage, working, clipped, html("div", "qv-footer", legend, notes), below);
 
-  let scene, timer;
+  let scene, timer, pinned, shown;
   let panels = [];
-  let pinned; // a target: side, role and index
   let hovered = null;
   let lit = [];
 
-  function update(next) {
-    const isNewPin = String(next.pinned) !== String(scene?.pinned);
-    const hasNewSide = next.panels.length !== scene?.panels.length;
+  // With `keepsPin`, the reader has pinned a cell that this scene does not know of yet.
+  function update(next, keepsPin = false) {
     scene = next;
     darken();
-    panels = scene.panels.map(drawPanel);
-    // The second side's fill is the one worth seeing first.
-    if (hasNewSide) pinOutput(scene.pinned, 1);
-    else if (isNewPin || !cellOf(pinned)) pinOutput(scene.pinned, pinned.side);
-    arrange();
-    const messages = new Set([scene.problem, ...scene.panels.map((panel) => panel.error)]);
-    errors.replaceChildren(...[...messages].filter(Boolean).map((m) => html("p", "", m)));
-    footer.replaceChildren(drawLegend(id, scene.legend), ...scene.notes.map((n) => html("p", "", n)));
+    if (!keepsPin && !timer) pinned = scene.pin;
+    panels = scene.panels.map(drawOutputs);
+    redraw(errors, [...new Set([scene.problem, ...scene.panels.map((p) => p.error)])].filter(Boolean), paragraphs);
+    redraw(legend, [scene.legend, scene.marks], drawLegend);
+    redraw(notes, scene.notes, paragraphs);
+    setHidden(verdict, !scene.verdict);
+    setText(count, scene.verdict);
+    for (const jump of jumps) setHidden(jump, !host.jump || !scene.differences);
     overview.update(scene);
     show();
+    arrange();
+    reveal();
   }
 
-  function drawPanel(panel, side) {
-    const describers = {
-      input: ({ index, kind, text }) => [inputName(scene, index), text, scene.legend[kind]].filter(Boolean).join(", "),
-      output: ({ position, kind }) =>
-        panel.windows[position].title + (kind === "differs" ? ", differs" : ""),
-      divisors: ({ index, text }) => `divisor ${text} at ${index.join(", ")}`,
-    };
+  function drawOutputs(panel, side) {
     const drawn = {};
-    for (const [role, describe] of Object.entries(describers)) {
-      if (!panel[role]) continue;
-      const grid = panels[side]?.[role] ?? createGrid(id, side, role);
-      drawn[role] = grid.update(panel[role], describe);
+    for (const role of OUTPUT_ROLES.filter((name) => panel[name])) {
+      const describe = ({ index, kind, text, position }) =>
+        role === "output"
+          ? panel.windows[position].title + (kind === "differs" ? ", differs" : "")
+          : `${kind} ${text} at ${index.join(", ")}`;
+      drawn[role] = (panels[side]?.[role] ?? createGrid(role)).update(panel[role], side, scene.marks, describe);
     }
     return drawn;
+  }
+
+  // There is one input on the page, framed as this side frames it.
+  function drawInput(side) {
+    const framed = scene.panels[side]?.input ? side : scene.panels.findIndex((panel) => panel.input);
+    const describe = ({ index, kind, text }) =>
+      [inputName(scene, index), text, scene.legend[kind]].filter(Boolean).join(", ");
+    input.update(scene.panels[framed].input, framed, scene.marks, describe);
   }
 
   // Divisors go under the sum when the row would be too wide, so that the sum stays in sight.
   function arrange() {
     const all = (role) => panels.flatMap((panel) => panel[role] ?? []);
-    const row = [all("input")[0], ...all("output"), ...all("divisors")];
-    const width = row.reduce((sum, grid) => sum + grid.natural, scene.overview ? 150 : 0);
+    const [main, extra] = [[input, ...all("output")], [...all("divisors"), ...all("winners")]];
+    const width = [...main, ...extra].reduce((sum, grid) => sum + grid.natural, scene.overview ? 150 : 0);
     const isWide = width > WIDEST_ROW && scene.extent.length > 1;
-    root.style.setProperty("--zoom", Math.min(Math.max(1, (0.75 * WIDEST_ROW) / width), 1.25));
-    const longest = Math.max(...scene.panels.map((panel) => labelOf(panel).length));
-    root.style.setProperty("--name-lines", Math.min(Math.ceil(longest / 16), 3));
-    const elements = (grids) => grids.map((grid) => grid.element);
-    setChildren(above, elements([...all("input"), ...all("output"), ...(isWide ? [] : all("divisors"))]));
-    setChildren(below, elements(isWide ? all("divisors") : []));
+    const zoom = width < 0.62 * WIDEST_ROW ? 1.25 : 1;
+    const nameLines = Math.min(Math.ceil(Math.max(...scene.panels.map((p) => p.label.length)) / 16), 3);
+    setAttributes(root, { style: `--zoom:${zoom};--name-lines:${nameLines}` });
+    setChildren(above, (isWide ? main : [...main, ...extra]).map((grid) => grid.element));
+    setChildren(below, isWide ? extra.map((grid) => grid.element) : []);
   }
 
-  const cellOf = ({ side, role, index }) => panels[side]?.[role]?.cells.get(String(index));
+  const gridOf = ({ side, role }) => (role === "input" ? input : panels[side]?.[role]);
+  const cellOf = (target) => target && gridOf(target)?.cells?.get(String(target.index));
+  const windowOf = ({ side, index }) =>
+    scene.panels[side]?.windows[cellOf({ side, role: "output", index })?.info.position];
 
   function targetOf(node) {
     const grid = node?.closest?.("[data-role]");
@@ -92,18 +118,17 @@ function createView(root, host) {
     return { side: Number(grid.dataset.side), role, index: node.closest(".qv-cell")?.info.index };
   }
 
-  function pinOutput(index, preferred) {
-    const targets = [preferred, 0, 1].map((side) => ({ side, role: "output", index }));
-    pinned = targets.find(cellOf) ?? targets[1];
-  }
-
-  function pin(target) {
+  function pin(target, follows = false) {
     pinned = target;
     hovered = null;
-    show();
-    if (target.role === "input" || cellOf(target).info.kind === "dropped" || !host.pin) return;
-    scene.pinned = target.index;
-    host.pin(target.index);
+    if (cellOf(target)) show();
+    reveal();
+    host.pin?.(target, follows);
+  }
+
+  function reveal() {
+    const grids = () => [input, ...panels.flatMap(Object.values)];
+    requestAnimationFrame(() => setTimeout(() => hovered || grids().forEach((grid) => grid.reveal())));
   }
 
   function light(side, role, indices, className = "lit") {
@@ -115,37 +140,35 @@ function createView(root, host) {
   }
 
   function darken() {
-    for (const cell of lit) cell.classList.remove("lit", "pinned");
+    for (const cell of lit) cell.classList.remove("lit", "pinned", "winner");
     lit = [];
   }
 
   function show() {
     darken();
-    const target = hovered && cellOf(hovered) ? hovered : pinned;
-    const inputSide = panels[target.side]?.input ? target.side : panels.findIndex((p) => p.input);
-    panels.forEach(({ input }, side) => {
-      if (input) input.element.hidden = side !== inputSide;
-    });
+    drawInput((hovered ?? pinned).side);
+    shown = [hovered, pinned, scene.pin].find(cellOf);
+    drawInput((shown ?? pinned).side);
     light(pinned.side, pinned.role, [pinned.index], "pinned");
-    if (!cellOf(target)) return working.replaceChildren();
-    working.replaceChildren(...(target.role === "input" ? showInput : showOutput)(target));
+    working.replaceChildren(...(!shown ? [] : shown.role === "input" ? showInput(shown) : showOutput(shown)));
+    const warning = (shown?.role === "output" && windowOf(shown).clipped) || "";
+    setHidden(clipped, !warning);
+    setText(clipped.firstChild, warning);
+    setHidden(follow, !host.pin || shown === hovered || !scene.window_fits);
   }
-
-  const labelOf = (panel) => (panels.length > 1 || panel.label !== "ideal" ? panel.label : "");
 
   function showOutput({ side, index }) {
     const { taps, output } = scene.panels[side];
     const own = taps.map((byOutput, axis) => byOutput[output.axes[axis].indexOf(index[axis])]);
     if (taps.length) light(side, "input", product(own));
+    light(side, "input", [windowOf({ side, index }).winner], "winner");
     let note = "";
     const cards = scene.panels.flatMap((panel, s) => {
-      const cell = cellOf({ side: s, role: "output", index });
-      if (!cell) return [];
-      light(s, "output", [index]);
-      light(s, "divisors", [index]);
-      const window = panel.windows[cell.info.position];
+      const window = windowOf({ side: s, index });
+      if (!window) return [];
+      for (const role of OUTPUT_ROLES) light(s, role, [index]);
       note ||= window.note;
-      return [drawCard(labelOf(panel), window.title, window.lines)];
+      return [drawCard(panel.label, window.title, window.lines)];
     });
     return note ? [...cards, html("p", "qv-cause", note)] : cards;
   }
@@ -158,48 +181,46 @@ function createView(root, host) {
         panel.taps.map((byOutput, axis) =>
           panel.output.axes[axis].filter((_, i) => byOutput[i].includes(target.index[axis])),
         ),
-      ).filter((index) => cellOf({ side, role: "divisors", index }));
-      light(side, "output", fed);
-      light(side, "divisors", fed);
-      const windows = fed.map((i) => panel.windows[panels[side].output.cells.get(String(i)).info.position]);
-      return [inputCard(scene, labelOf(panel), cellOf({ ...target, side }).info, windows)];
+      ).filter((index) => cellOf({ side, role: "output", index }).info.kind !== "dropped");
+      for (const role of OUTPUT_ROLES) light(side, role, fed);
+      const { position, index } = cellOf(target).info;
+      const { kind, text } = panel.input;
+      return [inputCard(scene, panel.label, { index, kind: kind[position], text: text[position] }, fed)];
     });
+  }
+
+  // The cell that the keys start from in a grid: the pin, or the nearest thing to it.
+  function entryOf({ side, role }) {
+    const samePlace = { side, role, index: pinned.index };
+    if (pinned.role === role && (pinned.side === side || cellOf(samePlace))) return samePlace;
+    const cells = [...gridOf({ side, role }).cells.values()];
+    const usable = cells.filter((cell) => role === "output" || isEditable(cell));
+    const cell = usable.find((each) => each.classList.contains("lit")) ?? usable[0] ?? cells[0];
+    return { side, role, index: cell.info.index };
   }
 
   function step(grid, [fromLast, by]) {
-    const isInGrid = pinned.role === grid.role && cellOf({ ...pinned, side: grid.side });
-    const { axes } = panels[grid.side][grid.role];
-    const index = isInGrid ? [...pinned.index] : axes.map((axis) => axis[0]);
-    const axis = index.length - fromLast;
+    const target = entryOf(grid);
+    const axis = target.index.length - fromLast;
     if (axis < 0) return;
-    if (isInGrid) index[axis] += by;
-    const target = { ...grid, index };
-    const size = scene.panels[grid.side].spatial[axis];
-    if (cellOf(target)) pin(target);
-    else if (grid.role === "output" && index[axis] >= 0 && index[axis] < size) host.pin?.(index);
+    if (pinned.role !== grid.role) return pin(target);
+    target.index = target.index.map((at, a) => at + by * (a === axis));
+    const [first, last] = grid.role === "input" ? scene.extent[axis] : [0, scene.panels[grid.side].shape[axis] - 1];
+    const isInView = Boolean(cellOf(target));
+    if (!isInView && !(host.pin && first <= target.index[axis] && target.index[axis] <= last)) return;
+    pin(target, !isInView || (grid.role === "output" && scene.window_fits && Boolean(windowOf(target).clipped)));
   }
+
+  const isEditable = (cell) => Boolean(input.grid.exact[cell.info.position]);
 
   function edit(target) {
     const cell = target?.role === "input" && cellOf(target);
-    if (!host.edit || !cell || !["sample", "unread"].includes(cell.info.kind)) return;
-    const [box, outer] = [cell, root].map((node) => node.getBoundingClientRect());
-    const field = html("input", "qv-editor");
-    field.value = cell.info.text;
-    field.setAttribute("aria-label", `New value of ${inputName(scene, target.index)}`);
-    const [left, top] = [box.left - outer.left - 8, box.top - outer.top];
-    field.style.cssText = `left:${left}px;top:${top}px;width:${box.width + 16}px;height:${box.height}px`;
-    field.addEventListener("keydown", (event) => {
-      event.stopPropagation();
-      if (event.key === "Escape") field.value = cell.info.text;
-      if (event.key === "Enter" || event.key === "Escape") panels[target.side].input.body.focus();
+    if (!host.edit || !cell || !isEditable(cell)) return;
+    openEditor(root, cell, {
+      value: input.grid.exact[cell.info.position],
+      label: `New value of ${inputName(scene, target.index)}`,
+      onChange: (text) => host.edit(target.index, text),
     });
-    field.addEventListener("blur", () => {
-      if (field.value !== cell.info.text) host.edit(target.index, field.value);
-      field.remove();
-    });
-    root.append(field);
-    field.focus();
-    field.select();
   }
 
   function setPlaying(isOn) {
@@ -207,37 +228,38 @@ function createView(root, host) {
     timer = isOn ? setInterval(advance, PLAY_MILLISECONDS) : null;
     play.textContent = isOn ? "❚❚ Pause" : "▶ Play";
     if (isOn) advance();
-    else if (pinned.role === "output" && cellOf(pinned)) pin(pinned);
+    else if (cellOf(pinned)) pin(pinned);
   }
 
   // Walks the outputs in view without the kernel, which hears only where the walk stops.
   function advance() {
-    const side = panels[pinned.side]?.divisors ? pinned.side : 0;
-    const walk = [...(panels[side].divisors?.cells.values() ?? [])].map((cell) => cell.info.index);
+    const side = panels[pinned.side]?.output ? pinned.side : panels.findIndex((panel) => panel.output);
+    const cells = [...(panels[side]?.output.cells.values() ?? [])];
+    const walk = cells.filter((cell) => cell.info.kind !== "dropped").map((cell) => cell.info.index);
     if (!walk.length) return;
     const next = walk.findIndex((index) => String(index) === String(pinned.index)) + 1;
     pinned = { side, role: "output", index: walk[next % walk.length] };
     show();
+    reveal();
   }
 
-  play.addEventListener("click", () => setPlaying(!timer));
+  function hover(target) {
+    if (isSame(target, hovered)) return;
+    hovered = target;
+    show();
+  }
+
   root.addEventListener("pointermove", (event) => {
     const target = targetOf(event.target);
     // In the gap between two cells, the last one stays lit.
-    if (target && !target.index) return;
-    if ((target && cellOf(target)) === (hovered && cellOf(hovered))) return;
-    hovered = target;
-    show();
+    if (!target || target.index) hover(target);
   });
-  root.addEventListener("pointerleave", () => {
-    hovered = null;
-    show();
-  });
+  root.addEventListener("pointerleave", () => hover(null));
   root.addEventListener("click", (event) => {
     const target = targetOf(event.target);
     if (!target?.index) return;
     pin(target);
-    panels[target.side][target.role].body.focus({ preventScroll: true });
+    gridOf(target).body.focus({ preventScroll: true });
   });
   root.addEventListener("dblclick", (event) => edit(targetOf(event.target)));
   root.addEventListener("keydown", (event) => {
@@ -245,9 +267,10 @@ function createView(root, host) {
     if (!grid || event.shiftKey || !(event.key in MOVES || event.key === "Enter")) return;
     event.preventDefault();
     event.stopPropagation();
-    if (event.key === "Enter") edit(pinned);
-    else step(grid, MOVES[event.key]);
+    if (event.key !== "Enter") return step(grid, MOVES[event.key]);
+    pin(entryOf(grid));
+    edit(pinned);
   });
 
-  return { update, stop: () => clearInterval(timer) };
+  return { update, bar, stop: () => clearInterval(timer) };
 }

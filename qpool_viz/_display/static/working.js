@@ -1,38 +1,34 @@
-// The written-out sum, and the words for a hovered input cell.
+// The written-out sum, and the words for an input cell.
 
-const UNBROKEN = /([\d,]+ (?:samples?|padding|overhang)|\([^ ()]+\))/;
+import { html } from "./dom.js";
 
-// A term stays on one line, and a count of taps looks like the cells that it counts.
-function withChips(words) {
-  return words.split(UNBROKEN).map((part, i) => {
-    if (i % 2 === 0) return part;
-    const kind = part.split(" ")[1]?.replace(/s$/, "");
-    return html("span", kind && `qv-chip ${kind}`, part);
-  });
+const MOST_LISTED = 16;
+
+// A term is [text, kind]. A value stays on one line, and a count of taps looks like its cells.
+function drawTerm([text, kind]) {
+  return kind ? html("span", kind === "value" ? "" : `qv-chip ${kind}`, text) : text;
 }
 
-function drawCard(label, title, lines) {
+export function drawCard(label, title, lines) {
   const head = html("div", "qv-head", html("b", "", title), html("span", "", label));
-  const rows = lines.map(([stage, terms]) => [stage, terms.map(([text]) => text).join("")]).flatMap(([stage, words]) => [
-    html("dt", "", stage),
-    html("dd", "", ...withChips(words.replace("->", "→"))),
-  ]);
+  const rows = lines.flatMap(([stage, terms]) => [html("dt", "", stage), html("dd", "", ...terms.map(drawTerm))]);
   return html("div", "qv-card", head, html("dl", "", ...rows));
 }
 
-function inputName(scene, index) {
+export function inputName(scene, index) {
   const entries = [...index];
-  return scene.input_name.replaceAll("{}", () => entries.shift());
+  return `input[${scene.plane.map((entry) => entry ?? entries.shift()).join(", ")}]`;
 }
 
-function inputCard(scene, label, { index, kind, text }, windows) {
+// `outputs` holds the indices of the windows that have a tap on this cell.
+export function inputCard(scene, label, { index, kind, text }, outputs) {
   const title = inputName(scene, index) + (text ? ` = ${text}` : "");
-  const fed = windows.map((window) => window.title.split(" = ")[0].replace("output", ""));
-  const reach = fed.length === 1 ? "1 output" : `${fed.length} outputs`;
-  const where = scene.extent.some(([first, last, from, to]) => to - from < last - first);
-  const listed = fed.length ? `: ${fed.slice(0, 16).join(" ")}${fed.length > 16 ? " ..." : ""}` : "";
+  const isCropped = scene.extent.some(([first, last, from, to]) => to - from < last - first);
+  const count = `${outputs.length} output${outputs.length === 1 ? "" : "s"}${isCropped ? " in view" : ""}`;
+  const listed = outputs.slice(0, MOST_LISTED).flatMap((at) => [[" ", ""], [`[${at.join(", ")}]`, "value"]]);
+  const rest = outputs.length > MOST_LISTED ? " ..." : "";
   return drawCard(label, title, [
-    ["kind", scene.legend[kind]],
-    [kind === "sample" ? "feeds" : "lies in", reach + (where ? " in view" : "") + listed],
+    ["kind", [[scene.legend[kind], ""]]],
+    ["lies in", [[count + (outputs.length ? ":" : ""), ""], ...listed, [rest, ""]]],
   ]);
 }
