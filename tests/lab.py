@@ -1,4 +1,4 @@
-"""Drive a real JupyterLab in Chromium or Firefox. The browser tests and the benchmarks share this."""
+"""Drive a real JupyterLab in Chromium or Firefox. Tests and benchmarks share this."""
 
 import json
 import os

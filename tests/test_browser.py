@@ -189,7 +189,7 @@ def any_browser(request):
 
 FOCUSED = """() => {
     const node = document.activeElement;
-    const name = node.getAttribute("aria-label") ?? node.labels?.[0]?.textContent ?? node.textContent;
+    const name = node.ariaLabel ?? node.labels?.[0]?.textContent ?? node.textContent;
     return node.closest(".qv-explorer") ? name.trim() : null;
 }"""
 CELLS = "jupyterapp.shell.currentWidget.model.toJSON().cells.map(cell => cell.cell_type)"
@@ -242,9 +242,7 @@ def test_the_keyboard_alone_and_copy(lab, any_browser):
         tab_to(page, "Copy")
         keyboard.press("Enter")
         expect(view.get_by_role("status")).to_have_text("Copied.")
-        page.evaluate(
-            "document.body.append(Object.assign(document.createElement('textarea'), {id: 'pasted'}))"
-        )
+        page.evaluate("document.body.appendChild(document.createElement('textarea')).id = 'pasted'")
         page.locator("#pasted").focus()
         keyboard.press("Control+v")
         expect(page.locator("#pasted")).to_have_value(re.compile("qpool_viz_view"))

@@ -28,12 +28,12 @@ class Causes(Generic[Outcome]):
         # Rounding comes late in the list. Sparing it first prefers the more specific cause.
         for rule in reversed(self._differing):
             fewer = [other for other in taken if other != rule]
-            outcome = self._outcome_with(tuple(fewer))
+            outcome = self.outcome_with(tuple(fewer))
             if outcome is not None and is_second(outcome):
                 taken = fewer
         return taken
 
-    def _outcome_with(self, taken: tuple[str, ...]) -> Outcome | None:
+    def outcome_with(self, taken: tuple[str, ...]) -> Outcome | None:
         if taken not in self._outcomes:
             rules = {
                 r: (self._second if r in taken else self._first).choices[r] for r in OUTPUT_RULES
@@ -48,8 +48,9 @@ class Causes(Generic[Outcome]):
 
 
 def in_words(rules: Sequence[str], first: Plan, second: Plan, channel: int | None = None) -> str:
-    """Say where each side departs from the ideal in these rules."""
-    clauses = ((plan.dialect.name, departure(rules, plan, channel)) for plan in (second, first))
+    """Say where each side departs from the ideal in these rules, leading with the first rule."""
+    plans = (second, first) if departure(rules[:1], second) else (first, second)
+    clauses = ((plan.dialect.name, departure(rules, plan, channel)) for plan in plans)
     return "; ".join(f"{name} {words}" for name, words in clauses if words)
 
 

@@ -108,11 +108,11 @@ class Plan:
 
     def check_values(self, x: Array) -> None:
         """Raise if the runtime is not modelled for these values."""
-        for check in self._value_checks:
+        for check in self.value_checks:
             check(self.layer.layout.to_planes(x), self)
 
     @cached_property
-    def _value_checks(self) -> list[Any]:
+    def value_checks(self) -> list[Any]:
         names = ((rule, self.choices[rule]) for rule in CHOICES if rule != "rounding")
         return [check for rule, name in names if (check := CHOICES[rule][name].check)]
 
@@ -125,7 +125,7 @@ def make_plan(layer: Layer, dialect: Dialect, x: Array | None = None) -> Plan:
             f"{dialect.label} declares the shape {plan.declared_shape} but computes "
             f"{plan.shape}. How that surfaced at run time was not observed."
         )
-    if x is not None and plan._value_checks:
+    if x is not None and plan.value_checks:
         plan.check_values(x)
     return plan
 

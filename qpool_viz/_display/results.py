@@ -5,7 +5,8 @@ from typing import Any
 
 from qpool_viz._analysis.cases.case import Case
 
-from .pictures.picture import draw_state, png_bundle
+from .pictures.markup import scene_html
+from .scene.build import build_scene
 from .scene.state import State, read_state
 
 
@@ -27,17 +28,10 @@ class Result:
 
     def _repr_html_(self) -> str:
         state = self._illustration()
-        return self._html() + (picture_html(state) if state else "")
+        return self._html() + (scene_html(build_scene(state, only_pinned=True)) if state else "")
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
-
-
-def picture_html(state: State) -> str:
-    data, metadata = png_bundle(draw_state(state), "")
-    width = metadata["image/png"]["width"]
-    source = f"data:image/png;base64,{data['image/png']}"
-    return f'<img alt="A picture of the case" width="{width}" src="{source}">'
 
 
 def state_of(case: Case, versus: object = None) -> State:

@@ -1,7 +1,5 @@
 """`trace`: one output, tap by tap."""
 
-import html
-
 from numpy.typing import ArrayLike
 
 from qpool_viz._analysis.cases.case import Case
@@ -29,7 +27,7 @@ class Trace(PlainTrace, Result, Picture):
         return self._pictured()
 
     def _html(self) -> str:
-        return "".join(f"<p>{html.escape(note)}</p>" for note in self._plan.notes)
+        return ""
 
 
 def trace(

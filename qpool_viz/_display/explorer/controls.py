@@ -120,8 +120,14 @@ class Controls:
             "versus": make(w.Dropdown, "versus", "qv-wide", options=[("nothing", ""), *_RUNTIMES]),
             "kind": make(w.Dropdown, "kind", options=list(POOL_KINDS)),
             **{
-                name: make(_Slider, FIELDS[name][0], "qv-wide" * (" " in FIELDS[name][0]), min=low)
-                for name, (low, _) in AXIS_SLIDERS.items()
+                name: make(
+                    _Slider,
+                    FIELDS[name][0],
+                    "qv-wide" * (" " in FIELDS[name][0]),
+                    min=low,
+                    max=high,
+                )
+                for name, (low, high) in AXIS_SLIDERS.items()
             },
             "ceil_mode": make(w.Checkbox, "ceil_mode", indent=False),
             "count_include_pad": make(w.Checkbox, "count_include_pad", indent=False),
@@ -185,8 +191,8 @@ class Controls:
         settings = vars(state.pool) | {"size": state.values.layout.spatial}
         self._set("kind", value=kind_of(state.pool))
         for name in self.widgets:
-            if (setting := name.removeprefix(TYPED)) in POOL_SETTINGS:
-                self._set(name, layout=self._shown if setting in settings else self._hidden)
+            if (controlled := name.removeprefix(TYPED)) in POOL_SETTINGS:
+                self._set(name, layout=self._shown if controlled in settings else self._hidden)
         for name, setting in settings.items():
             if name in AXIS_SLIDERS:
                 self._mirror_slider(state, name, setting)

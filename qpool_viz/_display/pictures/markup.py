@@ -137,7 +137,8 @@ def _overview(overview: Overview) -> str:
     place = f"top:{top}px;right:{right}px;bottom:{bottom}px;left:{left}px"
     frame = _tag(f"position:absolute;{place};outline:2px solid {COLOURS['padding'][0]}")
     box = f"position:relative;display:flex;flex-direction:column;width:{width}px;height:{height}px"
-    return f"<div>{_words('Overview', 'font-weight:bold;margin-bottom:8px')}{_tag(box, *rows, frame)}</div>"
+    title = _words("Overview", "font-weight:bold;margin-bottom:8px")
+    return f"<div>{title}{_tag(box, *rows, frame)}</div>"
 
 
 def _card(card: Card) -> str:
@@ -156,7 +157,7 @@ def _card(card: Card) -> str:
         for stage, terms in card.lines
     )
     return _tag(
-        f"flex:1 1 300px;padding:8px 14px;border-radius:8px;background-color:{_tint('divisor', 0.12)}",
+        f"flex:1 1 300px;padding:8px 14px;{_look('divisor', 0.12)}",
         _words(card.runtime, "float:right;opacity:0.7"),
         _words(card.title, f"{_FONT};font-size:15px;font-weight:bold"),
         *lines,

@@ -22,7 +22,7 @@ _DROPPED = "This window would start past the end of the input, so ceil mode drop
 
 
 def build_scene(state: State, *, only_pinned: bool = False) -> Scene:
-    """With `only_pinned`, the other windows have no written-out sum, which saves most of the time."""
+    """With `only_pinned`, the other windows have no written-out sum, which is far quicker."""
     return _Builder(state, only_pinned).scene()
 
 
@@ -142,7 +142,7 @@ class _Builder:
         panel = Panel(
             label=runtime,
             error=side.error,
-            input=plan and grids.framed(bare, runtime, plan, self.as_reals),
+            input=grids.framed(bare, runtime, plan, self.as_reals) if plan else None,
             output=None,
             divisors=None,
             winners=None,

@@ -35,9 +35,9 @@ class Highlight:
 
 def cells_of(grid: Grid) -> Iterator[Cell]:
     places = itertools.product(*(range(len(axis)) for axis in grid["axes"]))
-    columns = itertools.product(*grid["axes"]), grid["kind"], grid["text"], grid["fill"]
-    for place, *rest in zip(places, *columns, strict=True):
-        yield Cell((0, 0, *place)[-3:], *rest)
+    padded = ((0, 0, *place)[-3:] for place in places)
+    indices = itertools.product(*grid["axes"])
+    return map(Cell, padded, indices, grid["kind"], grid["text"], grid["fill"])
 
 
 def position_in(grid: Grid | None, index: Index) -> int | None:

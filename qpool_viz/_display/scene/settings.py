@@ -41,8 +41,10 @@ def change(state: State, name: str, value: Any) -> State:
 
 def slide(state: State, name: str, old: int, new: int) -> State:
     """Move a slider that sets every axis. Back where it began, it restores the uneven setting."""
-    current = vars(state.pool) | {"size": state.values.layout.spatial}
-    start, setting = state.before_sliding.get(name) or (old, current.get(name))
+    current: dict[str, Any] = vars(state.pool) | {"size": state.values.layout.spatial}
+    if name not in current:
+        return change(state, name, new)  # raises, since this kind of pool has no such setting
+    start, setting = state.before_sliding.get(name) or (old, current[name])
     value: Any = setting if new == start else new
     if name == "size":  # the longest axis follows the slider, and shorter ones wait for it
         value = [min(size, new) + max(0, new - start) for size in setting]

@@ -63,7 +63,7 @@ class Values:
     @classmethod
     def of(cls, x: Array, layer: Layer) -> "Values":
         source = Numbers(layer.layout.to_planes(x), layer.quant)
-        return cls(source, layer.layout, x.dtype, layer.quant and (layer.quant, x.dtype))
+        return cls(source, layer.layout, x.dtype, (layer.quant, x.dtype) if layer.quant else None)
 
     @cached_property
     def quant(self) -> Quant | None:
