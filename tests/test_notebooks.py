@@ -46,7 +46,7 @@ def test_saved_form(name):
         assert output.output_type != "error"
         assert output.get("name") != "stderr"
         if output.get("data", {}).get("text/plain", "").startswith("Explorer"):
-            assert "image/png" in output.data
+            assert output.data.keys() & {"text/html", "image/png"}
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)

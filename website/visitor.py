@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import quote
 
-from lab import CHROMIUM_FLAGS, find_chromium
+from lab import CHROMIUM_FLAGS, find_browser
 from playwright.sync_api import sync_playwright
 
 SUB_PATH = "/teacher/pooling-course/"
@@ -75,7 +75,7 @@ def serve(site):
 def offline_chromium():
     flags = [*CHROMIUM_FLAGS, NO_OTHER_HOSTS]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_chromium(), args=flags)
+        yield playwright.chromium.launch(executable_path=find_browser("chromium"), args=flags)
 
 
 def open_notebook(page, address, name):
