@@ -12,7 +12,7 @@ from qpool_viz._core.average import fills
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.plan import Plan
 from qpool_viz._core.windows import tap_counts
-from qpool_viz._kernels.choose import steps
+from qpool_viz._kernels.choose import run_steps, steps
 
 Index = tuple[int, ...]
 Term = tuple[str, str]  # its text, and "", "value", "sample", "padding" or "overhang"
@@ -62,6 +62,8 @@ class Worksheet:
                     plane[None, None], self.plan, self.plan.rules, compiled=False
                 )
             ]
+        if bug := self.plan.rules.bug:
+            worked += [("bug", f"but it {bug.words}", run_steps(plane, self.plan).ravel())]
         self._steps = [s for s in worked if s[0] != "divisor" and not s[0].startswith("_")]
         self._named = {
             s.strip("_"): v.tolist() for s, _, v in worked if s == "divisor" or s[0] == "_"
@@ -91,7 +93,11 @@ class Worksheet:
         for (stage, words), texts in zip(self._wordings, self._texts[1:], strict=True):
             previous, value = value, texts[position]
             # An empty window has no mean to round, and the others need no stand-in for one.
-            if is_empty if stage == "empty" else not (is_empty and layer.quant and stage != "clip"):
+            if (
+                is_empty
+                if stage == "empty"
+                else not (is_empty and layer.quant and stage not in ("clip", "bug"))
+            ):
                 lines.append((stage, [(words.format(x=previous, **named), ""), (value, "value")]))
         if quant := layer.out_quant:
             meaning = real((int(value) - quant.zero_point) * self._scales["out_scale"])

@@ -9,7 +9,7 @@ from .average import Rounding
 from .errors import PoolError, unknown
 from .layer import Layer
 from .pool import POOL_KINDS
-from .rules import CHOICES, CONDITIONS, LISTS, TYPES, Lanes, When, checked
+from .rules import CHOICES, CONDITIONS, LISTS, TYPES, Bug, Lanes, When, checked
 
 RULES = (*CHOICES, *LISTS, "note")
 Names = tuple[str, ...]
@@ -67,6 +67,7 @@ class Dialect:
     types: Names | When = TYPES
     refuses: Names | When = ()
     not_modelled: Names | When = ()
+    bug: str | Bug | When = "none"
     max_padding: str | When = "never"
     empty_max: str | When = "lowest"
     note: str | When = ""

@@ -93,6 +93,11 @@ class Plan:
     def plane(self, channel: int) -> "Plan":
         """Return the plan for one channel alone, whose input has only the spatial axes."""
         layout, rounding = self.layer.layout, self.choices["rounding"]
+        if (bug := self.rules.bug) and not bug.stays_in_plane:
+            raise NotModelled(
+                f"One channel cannot be shown alone for a kernel that {bug.words}. "
+                "Compute the whole output, and pass it to qv.explore as versus=."
+            )
         run, rules = next(found for found in self.channel_runs() if channel < found[0].stop)
         if isinstance(rounding, Lanes):
             rounding = rounding.leftover if run.stop % rounding.width else rounding.vector
@@ -114,7 +119,7 @@ class Plan:
     @cached_property
     def value_checks(self) -> list[Any]:
         names = ((rule, self.choices[rule]) for rule in CHOICES if rule != "rounding")
-        return [check for rule, name in names if (check := CHOICES[rule][name].check)]
+        return [check for rule, name in names if (check := choice_of(rule, name).check)]
 
 
 def make_plan(layer: Layer, dialect: Dialect, x: Array | None = None) -> Plan:

@@ -17,10 +17,23 @@ from .rounding import TEXTBOOK, own_rounding
 from .windows import Axes, WindowRules
 
 
+@dataclass(frozen=True, eq=False)
+class Bug:
+    """A mistake in a kernel's code that no other rule describes. `diagnose` finds these."""
+
+    words: str
+    run: Callable[..., Any]  # from the input, the plan without the bug, and a way to run plans
+    stays_in_plane: bool = True  # whether each channel can still be worked out alone
+
+    def __repr__(self) -> str:
+        return repr(self.words)
+
+
 @dataclass(frozen=True)
 class Rules(WindowRules, MaxRules):
     """The behaviour of every rule, for one layer."""
 
+    bug: Bug | None = None
     # The output size that shape inference announces, where a bug sets it apart from the real one.
     declared_size: Callable[[Axes, Layer, WindowRules], list[int]] | None = None
 
@@ -62,6 +75,7 @@ _IDEAL = {
     "accumulator": ("wide", "never overflows its sum"),
     "rounding": ("half_even", TEXTBOOK["half_even"].words),
     "overflow": ("clamp", "clamps the result to its type"),
+    "bug": ("none", "has none of the code bugs that `diagnose` can put here"),
     "max_padding": ("never", "never lets padding win a maximum"),
     "empty_max": ("lowest", "gives -inf or the lowest code for a maximum of no samples"),
 }
@@ -159,8 +173,8 @@ def choice_of(rule: str, value: Any) -> Choice:
 
 @lru_cache(maxsize=64)
 def _own_choice(value: Any) -> Choice:
-    rounding = value if isinstance(value, Rounding) else own_rounding(value)
-    return Choice(rounding.words, rounding)
+    behaviour = value if isinstance(value, Rounding | Bug) else own_rounding(value)
+    return Choice(behaviour.words, behaviour)
 
 
 def describe(rule: str, value: Any) -> str:
@@ -190,6 +204,8 @@ def describe(rule: str, value: Any) -> str:
 def _among(rule: str, value: Any) -> Any:
     allowed = LISTS[rule] if rule in LISTS else CHOICES[rule]
     if rule == "rounding" and (callable(value) or isinstance(value, Rounding)):
+        return value
+    if rule == "bug" and isinstance(value, Bug):
         return value
     if not isinstance(value, str) or value not in allowed:
         raise unknown(rule, value, allowed)

@@ -3,6 +3,7 @@
 The kernels are imported on first use, because importing Numba takes longer than a small pool.
 """
 
+import dataclasses
 import math
 import os
 from collections import deque
@@ -44,6 +45,9 @@ def whole_job_kernel(plan: Plan) -> Kernel | None:
 
 def run_steps(x: Array, plan: Plan, *, compiled: bool = True) -> Array:
     """Pool by the core's own steps. With `compiled=False`, no input waits for a compiler."""
+    if bug := plan.rules.bug:
+        sound = dataclasses.replace(plan, rules=dataclasses.replace(plan.rules, bug=None))
+        return np.ascontiguousarray(bug.run(x, sound, partial(run_steps, compiled=False)))
     layout, output = plan.layer.layout, np.empty(plan.shape, plan.layer.dtype)
     planes, out_planes = layout.to_planes(x), layout.to_planes(output)
     with np.errstate(all="ignore"):
@@ -122,6 +126,8 @@ def _is_ideal_mean(plan: Plan) -> bool:
 def _choose_kernel(plan: Plan) -> Kernel | None:
     layout = plan.layer.layout
     shape = (layout.size("N"), layout.size("C"), *layout.spatial)
+    if plan.rules.bug:  # only `run_steps` knows these
+        return None
     if not (_is_large(shape, plan.axes) and has_numba() and _is_ideal_mean(plan)):
         return None
     from . import launch, plain
