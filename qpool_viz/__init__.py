@@ -14,6 +14,7 @@ from ._core.pool import AdaptivePool, MaxPool, Pool
 from ._core.quant import Quant
 from ._core.rules import Lanes, When
 from ._runtimes.catalogue import DIALECTS
+from ._runtimes.fixed_point import FixedPoint
 
 if TYPE_CHECKING:
     from ._display.explorer.explore import atlas, explore
@@ -45,6 +46,7 @@ __all__ = [
     "Diagnosis",
     "Dialect",
     "Exercise",
+    "FixedPoint",
     "Lanes",
     "MaxPool",
     "NotModelled",

@@ -18,9 +18,14 @@ REPORTS = {
 
 
 @cache
-def rows_of(name):
-    with gzip.open(DATA / "recordings" / f"{name}.jsonl.gz") as lines:
+def read_rows(path):
+    with gzip.open(path) as lines:
         return [json.loads(line) for line in lines]
+
+
+def rows_of(name):
+    """Read a dialect's average pools, or with a name such as "max/tosa" another file."""
+    return read_rows(DATA / "recordings" / f"{name}.jsonl.gz")
 
 
 def arguments(row):

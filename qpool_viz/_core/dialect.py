@@ -70,6 +70,7 @@ class Dialect:
     bug: str | Bug | When = "none"
     max_padding: str | When = "never"
     empty_max: str | When = "lowest"
+    clip_bounds: str | When = "half_away"
     note: str | When = ""
     kinds: Any = None
 
@@ -165,7 +166,7 @@ def _name_of(value: Any) -> str:
         return f"{vector} in groups of {value.width} channels, then {leftover}"
     if isinstance(value, tuple):
         return ", ".join(value)
-    return str(value.words if isinstance(value, Rounding) else getattr(value, "__name__", value))
+    return str(value.words if type(value) is Rounding else getattr(value, "__name__", value))
 
 
 def _rows(rule: str, value: Any) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """A pooling layer as asked for: everything but the values and the runtime."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -14,6 +15,14 @@ from .layout import MAX_ELEMENTS, Layout, read_layout
 from .pool import AnyPool, kind_of, per_axis
 from .quant import Quant, same_quant
 
+ClipBounds = Callable[[Array, np.float32, int], Array]
+
+
+def bounds_to_codes(bounds: Array, scale: np.float32, zero_point: int) -> Array:
+    """Follow LiteRT: divide in float32, round ties away from zero, and add the zero point."""
+    steps = (bounds / scale).astype(float)
+    return np.asarray(np.trunc(steps + np.copysign(0.5, steps)) + zero_point)
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -25,6 +34,7 @@ class Layer:
     quant: Quant | None
     out_quant: Quant | None
     clip_quant: Quant | None = None  # the `out_quant` that was given, if a runtime ignores it
+    clip_bounds: ClipBounds = bounds_to_codes
 
     def replace(self, **parts: Any) -> "Layer":
         return dataclasses.replace(self, **parts)
@@ -72,11 +82,7 @@ class Layer:
 
     @cached_property
     def clip(self) -> tuple[Any, Any] | None:
-        """The pool's bounds in the output's own type.
-
-        They become codes as in LiteRT: divide by the scale in float32, round ties away from zero,
-        and add the zero point.
-        """
+        """The pool's bounds in the output's own type."""
         if not (bounds := getattr(self.pool, "clip", None)):
             return None
         low = -np.inf if bounds[0] is None else bounds[0]
@@ -84,8 +90,8 @@ class Layer:
         with np.errstate(over="ignore"):
             if (quant := self.clip_quant or self.out_quant) is None:
                 return self.dtype.type(low), self.dtype.type(high)
-            steps = (np.array([low, high], np.float32) / np.float32(quant.scale)).astype(float)
-        codes = np.trunc(steps + np.copysign(0.5, steps)) + quant.zero_point
+            reals = np.array([low, high], np.float32)
+            codes = self.clip_bounds(reals, np.float32(quant.scale), quant.zero_point)
         low, high = codes.clip(np.iinfo(self.dtype).min, np.iinfo(self.dtype).max).astype(int)
         return int(low), int(high)
 

@@ -155,6 +155,8 @@ def plan_shapes(layer: Layer, dialect: Dialect) -> Plan:
         values["rounding"] = values["rounding"].leftover
     rules = Rules(**{rule: choice_of(rule, value).behaviour for rule, value in values.items()})
     layer, ignored = _without(layer, choices["ignores"]) if choices["ignores"] else (layer, ())
+    if rules.clip_bounds and layer.clip:
+        layer = layer.replace(clip_bounds=rules.clip_bounds)
     axes = place_windows(layer, rules)
     shape = layer.layout.resized([axis.outputs for axis in axes]).shape
     plan = Plan(layer, dialect, choices, rules, axes, shape, ignored)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from .average import Rounding
 from .errors import PoolError, unknown
 from .inputs import whole_number
-from .layer import Layer
+from .layer import ClipBounds, Layer
 from .maximum import MaxRules
 from .rounding import TEXTBOOK, own_rounding
 from .windows import Axes, WindowRules
@@ -36,6 +36,7 @@ class Rules(WindowRules, MaxRules):
     bug: Bug | None = None
     # The output size that shape inference announces, where a bug sets it apart from the real one.
     declared_size: Callable[[Axes, Layer, WindowRules], list[int]] | None = None
+    clip_bounds: ClipBounds | None = None  # where it is not `layer.bounds_to_codes`
 
 
 class Choice(NamedTuple):
@@ -78,6 +79,7 @@ _IDEAL = {
     "bug": ("none", "has none of the code bugs that `diagnose` can put here"),
     "max_padding": ("never", "never lets padding win a maximum"),
     "empty_max": ("lowest", "gives -inf or the lowest code for a maximum of no samples"),
+    "clip_bounds": ("half_away", "rounds the bounds of a clip to codes with ties away from zero"),
 }
 
 # The first choice of each rule is the ideal one.

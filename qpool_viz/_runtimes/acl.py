@@ -126,6 +126,7 @@ ACL_BEFORE = Dialect(
     types=("uint8", "int8"),
     refuses=("dilation", "divisor_override"),
     not_modelled=("three_axes", "channels_last", "skips_outputs", "empty_window"),
+    clip_bounds="not_modelled",
 )
 
 ACL_AFTER = ACL_BEFORE.replace(

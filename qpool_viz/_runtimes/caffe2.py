@@ -30,6 +30,7 @@ CAFFE2_BEFORE = Dialect(
     types=("float",),
     refuses=(*_NO_SUCH_OPTION, "pad_reaches_kernel"),
     not_modelled=("kernel_over_padded_input",),
+    clip_bounds="not_modelled",
 )
 
 CAFFE2_AFTER = CAFFE2_BEFORE.replace(

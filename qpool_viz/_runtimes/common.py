@@ -7,16 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from qpool_viz._core.average import EmptyWindow, Rounding, Steps, Terms
+from qpool_viz._core.average import EmptyWindow, Rounding, Steps, Terms, clamp
+from qpool_viz._core.errors import NotModelled
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.layer import Layer
 from qpool_viz._core.maximum import lowest
+from qpool_viz._core.plan import Plan
+from qpool_viz._core.pool import Pair
 from qpool_viz._core.rules import CONDITIONS, LIMITS, Condition, Limit, add_choice, add_rounding
 from qpool_viz._core.windows import Axes, Axis, place_windows, tap_counts, window_taps
 
 TO_EVEN = "{x}, ties to even"
 ADD_ZERO_POINT = "{x} + {out_zero_point}"
 USE_OTHER_SETTINGS = "Change the layer, or run it on the real runtime."
+# A note for a dialect whose float32 steps are not known exactly, so that a code can be off by one.
+UNCERTAIN_TIES = "ties may go either way"
 
 
 def is_unpadded(layer: Layer) -> bool:
@@ -33,6 +38,34 @@ def named_padding(layer: Layer) -> str:
     return padding if isinstance(padding, str) else ""
 
 
+def same_or_valid(layer: Layer) -> str:
+    """Return the padding mode that reads the same samples as the layer, if one does."""
+    if named_padding(layer) == "same_upper" and not layer.ceil_mode:
+        return "same"
+    for mode in ("valid", "same"):
+        pool = layer.pool.replace(padding=mode, ceil_mode=False)
+        if all(map(_same_samples, place_windows(layer), place_windows(layer.replace(pool=pool)))):
+            return mode
+    return ""
+
+
+def _same_samples(a: Axis, b: Axis) -> bool:
+    """Windows that start apart can still read the same samples, if the input cuts both short."""
+    return a.outputs == b.outputs and bool(
+        (a.counts.first_sample == b.counts.first_sample).all()
+        and (a.counts.samples == b.counts.samples).all()
+    )
+
+
+def undilated_same_total(axis: Axis) -> int:
+    """Return the cells of padding that SAME needs if dilation is left out. It may be negative."""
+    return (axis.size - 1) // axis.stride * axis.stride + axis.kernel - axis.size
+
+
+def scale_ratio(layer: Layer) -> float:
+    return layer.quant.scale / layer.out_quant.scale if layer.quant and layer.out_quant else 1.0
+
+
 def any_axis(test: Callable[[Axis], bool]) -> Callable[[Layer, Axes], bool]:
     return lambda layer, axes: any(map(test, axes))
 
@@ -42,6 +75,9 @@ CONDITIONS.update(
     ceil_mode=Condition("ceil_mode is on", lambda layer: layer.ceil_mode),
     padding_counted=Condition("count_include_pad is on", lambda layer: layer.count_include_pad),
     unpadded=Condition("every pad is 0", is_unpadded),
+    dilated=Condition(
+        "the kernel is dilated", lambda layer: any(a.span > a.kernel for a in place_windows(layer))
+    ),
 )
 
 
@@ -54,6 +90,11 @@ def _needs_override(layer: Layer, axes: Axes) -> bool:
         for axis, (before, after) in zip(axes, margins, strict=True)
     )
     return not (all_full and layer.divisor_override == window_taps(axes))
+
+
+def _reads_counted_padding(layer: Layer, axes: Axes) -> bool:
+    touched = any(axis.before or (axis.after and axis.end > axis.size) for axis in axes)
+    return layer.count_include_pad and touched
 
 
 def _negative_same(layer: Layer, axes: Axes) -> bool:
@@ -91,6 +132,34 @@ LIMITS.update(
         lambda layer, axes: layer.rank == 3,
         "shape layout",
         "Pool one or two axes at a time.",
+    ),
+    uint8=Limit("uint8 codes", lambda layer, axes: layer.dtype == "uint8", "dtype", "Use int8."),
+    int16_zero_point=Limit(
+        "int16 codes with a zero point other than 0",
+        lambda layer, axes: (
+            layer.dtype == "int16"
+            and any(q and q.zero_point for q in (layer.quant, layer.out_quant))
+        ),
+        "quant out_quant",
+        "Use the zero point 0.",
+    ),
+    counted_padding=Limit(
+        "padding that counts in the divisor",
+        _reads_counted_padding,
+        "padding count_include_pad",
+        "Set count_include_pad=False, or let qv.rewrite pad the input first.",
+    ),
+    neither_same_nor_valid=Limit(
+        "windows that neither SAME nor VALID padding gives",
+        lambda layer, axes: layer.kind != "adaptive" and not same_or_valid(layer),
+        "padding kernel_size stride ceil_mode shape",
+        "qv.rewrite can pad the input first.",
+    ),
+    not_global=Limit(
+        "an adaptive pool that is not global",
+        lambda layer, axes: layer.kind == "adaptive" and any(a.outputs > 1 for a in axes),
+        "output_size shape",
+        "qv.rewrite looks for a fixed kernel that gives the same result.",
     ),
     no_output=Limit(
         "a setting that leaves no output",
@@ -214,6 +283,68 @@ add_choice(
 )
 
 
+def divide_as_c_does(numerator: int, denominator: int) -> int:
+    return abs(numerator) // denominator * (1 if numerator >= 0 else -1)
+
+
+def _same_without_dilation(axis: Axis, odd_cell_first: bool) -> Pair:
+    total = undilated_same_total(axis)
+    before = divide_as_c_does(total + odd_cell_first, 2)
+    return before, total - before
+
+
+add_choice(
+    "same_padding",
+    "undilated",
+    "leaves dilation out of SAME padding, and lets it go negative and crop",
+    _same_without_dilation,
+)
+
+
+def _from_lowest_float(values: Array, dtype: np.dtype[Any]) -> Steps:
+    yield from clamp(values, dtype)
+    if dtype.kind == "f" and np.isneginf(values).any():
+        yield "clamp", "{x} to the lowest float", np.maximum(values, np.finfo(dtype).min)
+
+
+def _check_no_nan(planes: Array, plan: Plan) -> None:
+    if plan.layer.quant is None and np.isnan(planes).any():
+        raise NotModelled(
+            f"{plan.dialect.label} is not modelled for NaN in {plan.layer.pool}: whether it "
+            "reaches the output depends on its place in the window. Replace the NaN first."
+        )
+
+
+def _check_no_clip(planes: Array, plan: Plan) -> None:
+    if plan.layer.clip:
+        raise NotModelled(
+            f"{plan.dialect.label} was not measured with a clip, and this layer is "
+            f"{plan.layer.pool}. Leave clip out, and clamp the result."
+        )
+
+
+add_choice(
+    "overflow",
+    "lowest_float",
+    "starts a maximum at the lowest finite float, and so never gives -inf",
+    _from_lowest_float,
+)
+add_choice("nan_samples", "not_modelled", "is not modelled for NaN", "spread", _check_no_nan)
+add_choice("clip_bounds", "not_modelled", "is not modelled for a clip", None, _check_no_clip)
+add_choice(
+    "clip_bounds",
+    "half_even",
+    "rounds the bounds of a clip to codes with ties to even",
+    lambda bounds, scale, zero_point: np.rint(bounds / scale) + zero_point,
+)
+add_choice(
+    "clip_bounds",
+    "half_even_zero_point_first",
+    "adds the zero point to the bounds of a clip, then rounds ties to even",
+    lambda bounds, scale, zero_point: np.rint(bounds / scale + zero_point),
+)
+
+
 # Roundings in float32 follow the runtimes operation for operation.
 
 
@@ -236,6 +367,53 @@ def _one_multiplier(terms: Terms) -> Steps:
     yield from round_to_even(x, terms, zero_point_first=False)
 
 
+def _dequantized(zero_point_first: bool, terms: Terms) -> Steps:
+    yield "divide", "{x} / {divisor}", (x := terms.total / f32(terms.divisor))
+    yield "rescale", "{x} / {out_scale}", (x := x / terms.out_scale)
+    yield from round_to_even(x, terms, zero_point_first)
+
+
+def reciprocal_of(terms: Terms) -> tuple[str, Array]:
+    ratio = "1" if terms.scale == terms.out_scale else "{scale} / {out_scale}"
+    return f"({ratio} / {{divisor}})", terms.scale / terms.out_scale / f32(terms.divisor)
+
+
+def _reciprocal(zero_point_first: bool, terms: Terms) -> Steps:
+    words, multiplier = reciprocal_of(terms)
+    yield "divide", "{x} × " + words, (x := f32(terms.total) * multiplier)
+    yield from round_to_even(x, terms, zero_point_first)
+
+
+add_rounding(
+    "reciprocal",
+    Rounding(
+        "multiplies by a float32 reciprocal, rounds ties to even, then adds the zero point",
+        partial(_reciprocal, False),
+    ),
+)
+add_rounding(
+    "reciprocal_zero_point_first",
+    Rounding(
+        "multiplies by a float32 reciprocal, adds the zero point, then rounds ties to even",
+        partial(_reciprocal, True),
+    ),
+)
+add_rounding(
+    "dequantized",
+    Rounding(
+        "averages float32 real values, rounds ties to even, then adds the zero point",
+        partial(_dequantized, False),
+        adds="reals",
+    ),
+)
+add_rounding(
+    "dequantized_zero_point_first",
+    Rounding(
+        "averages float32 real values, adds the zero point, then rounds ties to even",
+        partial(_dequantized, True),
+        adds="reals",
+    ),
+)
 add_rounding(
     "one_multiplier",
     Rounding(

@@ -1,52 +1,89 @@
-"""LiteRT, formerly TensorFlow Lite."""
+"""LiteRT, formerly TensorFlow Lite: its builtin kernels, XNNPACK, and TFLite Micro."""
 
 from typing import Any
 
 import numpy as np
 
-from qpool_viz._core.average import Steps, clamp
+from qpool_viz._core.average import Rounding, Steps, Terms, clamp
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.layer import Layer
-from qpool_viz._core.rules import LIMITS, Limit, When, add_choice
-from qpool_viz._core.windows import Axes, Axis, place_windows
+from qpool_viz._core.rules import (
+    CONDITIONS,
+    LIMITS,
+    Condition,
+    Lanes,
+    Limit,
+    When,
+    add_choice,
+    add_rounding,
+)
+from qpool_viz._core.windows import Axes, divide_up, place_windows, window_taps
+
+from . import gemmlowp as gemmlowp  # for its roundings
+from .common import f32, is_unpadded, round_to_even, same_or_valid, scale_ratio
 
 ORDER = 40
 
 
-def _reads_counted_padding(layer: Layer, axes: Axes) -> bool:
-    touched = any(axis.before or (axis.after and axis.end > axis.size) for axis in axes)
-    return layer.count_include_pad and touched
+def _has_8_bits(layer: Layer) -> bool:
+    return layer.dtype.itemsize == 1
 
 
-def _same_samples(a: Axis, b: Axis) -> bool:
-    """Windows that start apart can still read the same samples, if the input cuts both short."""
-    return a.outputs == b.outputs and bool(
-        (a.counts.first_sample == b.counts.first_sample).all()
-        and (a.counts.samples == b.counts.samples).all()
-    )
+def _xnnpack_runs(layer: Layer) -> bool:
+    takes_type = layer.quant is None or (_has_8_bits(layer) and layer.kind != "average")
+    return takes_type and all(axis.stride <= axis.kernel for axis in place_windows(layer))
 
 
-def _neither_same_nor_valid(layer: Layer, axes: Axes) -> bool:
-    def is_given_by(padding: str) -> bool:
-        pool = layer.pool.replace(padding=padding, ceil_mode=False)
-        return all(map(_same_samples, axes, place_windows(layer.replace(pool=pool))))
+def _xnnpack_stretches(layer: Layer) -> bool:
+    is_short = any(axis.room < 0 for axis in place_windows(layer))
+    return is_short and is_unpadded(layer) and not layer.ceil_mode and _xnnpack_runs(layer)
 
-    return not (layer.kind == "adaptive" or is_given_by("same") or is_given_by("valid"))
+
+CONDITIONS.update(
+    image_of_bytes=Condition(
+        "the input has 8-bit codes and two axes",
+        lambda layer: _has_8_bits(layer) and layer.rank == 2,
+    ),
+    xnnpack_runs=Condition(
+        "no stride exceeds the kernel, and the input is float, or 8-bit in a max or global pool",
+        _xnnpack_runs,
+    ),
+    xnnpack_stretches=Condition(
+        "XNNPACK runs a VALID pool on an input smaller than its kernel", _xnnpack_stretches
+    ),
+)
+
+
+def _reads_wrong_rows(layer: Layer, axes: Axes) -> bool:
+    if layer.rank < 2 or same_or_valid(layer) != "same":
+        return False
+    pool = layer.pool.replace(padding="same", ceil_mode=False)
+    rows = place_windows(layer.replace(pool=pool))[0]
+    top, bottom = divide_up(rows.before, rows.stride), divide_up(rows.after, rows.stride)
+    overlap = top < rows.outputs < top + bottom
+    return overlap and rows.stride > 1 and bool((rows.counts.samples < rows.size).any())
+
+
+def _overflows_q31(layer: Layer, axes: Axes) -> bool:
+    largest_sum = window_taps(axes) << 8 * layer.dtype.itemsize
+    fits = largest_sum <= 2**31 and 2**-12 < scale_ratio(layer) < 2**12
+    return layer.quant is not None and not fits
 
 
 LIMITS.update(
-    counted_padding=Limit(
-        "padding that counts in the divisor",
-        _reads_counted_padding,
-        "padding count_include_pad",
-        "Set count_include_pad=False, or let qv.rewrite pad the input first.",
+    reads_wrong_rows=Limit(
+        "a strided SAME pool with a row of outputs that touches the padding above and below: the "
+        "real one can read the wrong rows",
+        _reads_wrong_rows,
+        "kernel_size stride shape",
+        "Use a shorter kernel, or the builtin kernels, which are the dialect litert.",
     ),
-    neither_same_nor_valid=Limit(
-        "windows that neither SAME nor VALID padding gives",
-        _neither_same_nor_valid,
-        "padding kernel_size stride ceil_mode shape",
-        "qv.rewrite can pad the input first.",
+    overflows_q31=Limit(
+        "scales 2^12 or more times apart, or a sum that can overflow int32",
+        _overflows_q31,
+        "quant out_quant shape",
+        "Bring the two scales closer, or pool in two steps.",
     ),
 )
 
@@ -58,12 +95,60 @@ def _clamp_infinity(values: Array, dtype: np.dtype[Any]) -> Steps:
         yield "clamp", "{x} to the finite floats", np.clip(values, -largest, largest)
 
 
+def _nan_to_lowest(values: Array, dtype: np.dtype[Any]) -> Steps:
+    yield from clamp(values, dtype)
+    if dtype.kind == "f" and np.isnan(values).any():
+        yield "clamp", "{x}, where NaN loses to -inf", np.fmax(values, -np.inf)
+
+
+def _scaled_reciprocal(terms: Terms) -> Steps:
+    x = f32(terms.total) * (terms.scale * (1 / f32(terms.divisor)) / terms.out_scale)
+    yield "divide", "{x} × ({scale} × (1 / {divisor}) / {out_scale})", x
+    yield from round_to_even(x, terms, zero_point_first=True)
+
+
 add_choice(
     "overflow",
     "clamp_infinity",
     "clamps the result to its type, and infinity to the largest float",
     _clamp_infinity,
 )
+add_choice(
+    "overflow", "nan_to_lowest", "clamps the result to its type, and NaN to -inf", _nan_to_lowest
+)
+add_choice(
+    "floor_size",
+    "at_least_one",
+    "gives one window to an input that is smaller than the kernel",
+    lambda room, stride: max(0, room) // stride,
+)
+add_rounding(
+    "scaled_reciprocal",
+    Rounding(
+        "multiplies by a float32 reciprocal that both scales were folded into, adds the zero "
+        "point, then rounds ties to even",
+        _scaled_reciprocal,
+    ),
+)
+
+_REFUSES = (
+    "three_axes",
+    "dilation",
+    "divisor_override",
+    "neither_same_nor_valid",
+    "counted_padding",
+)
+_MAX = {"nan_samples": "skip"}
+# A global pool is the operator MEAN with keep_dims. Unlike the pools, it requantizes.
+_MEAN = {
+    "rounding": When(
+        "image_of_bytes", Lanes(16, "q31_codes_half_up", "q31_codes_half_away"), "q31"
+    ),
+    "overflow": "clamp",
+    "ignores": (),
+    "refuses": ("not_global", "int16_zero_point"),
+    "not_modelled": ("overflows_q31",),
+}
 
 LITERT = Dialect(
     "litert",
@@ -73,14 +158,47 @@ LITERT = Dialect(
     rounding="codes_half_away",
     overflow=When("quantized", "clamp", "clamp_infinity"),
     ignores=("out_quant",),
-    refuses=(
-        "three_axes",
-        "dilation",
-        "divisor_override",
-        "neither_same_nor_valid",
-        "counted_padding",
-    ),
+    refuses=_REFUSES,
+    kinds={"average": {}, "max": _MAX, "adaptive": _MEAN},
 )
 
-CURRENT = (LITERT,)
+LITERT_XNNPACK = LITERT.replace(
+    name="litert-xnnpack",
+    summary="LiteRT's default: XNNPACK where it can, and otherwise the builtin kernels.",
+    evidence="recorded",
+    floor_size=When("xnnpack_stretches", "at_least_one", "down"),
+    kinds={
+        "average": {
+            "padding_counts": When("xnnpack_stretches", "always", "if_asked"),
+            "overhang_counts": When("xnnpack_stretches", "with_padding", "never"),
+            "overflow": When("xnnpack_runs", "nan_to_lowest", LITERT.overflow),
+            "not_modelled": When("xnnpack_runs", "reads_wrong_rows", ()),
+        },
+        "max": {
+            "nan_samples": When("xnnpack_runs", "not_modelled", "skip"),
+            "overflow": When("xnnpack_runs", "clamp", LITERT.overflow),
+            "clip_bounds": When("xnnpack_runs", "half_even_zero_point_first", "half_away"),
+            "ignores": When("xnnpack_runs", (), "out_quant"),
+            "refuses": When("xnnpack_runs", (*_REFUSES, "requantization"), _REFUSES),
+        },
+        "adaptive": {**_MEAN, "rounding": When("xnnpack_runs", "scaled_reciprocal", "q31")},
+    },
+)
+
+TFLITE_MICRO = LITERT.replace(
+    name="tflite-micro",
+    summary="The reference kernels of TFLite Micro, and not those of CMSIS-NN.",
+    version="tflite-micro 0.dev20261023182759",
+    evidence="recorded",
+    ignores=(),
+    types=("float", "int8", "int16"),
+    refuses=(*_REFUSES, "uint8", "requantization"),
+    kinds={
+        "average": {},
+        "max": _MAX,
+        "adaptive": {**_MEAN, "rounding": "q31", "refuses": ("not_global", "uint8")},
+    },
+)
+
+CURRENT = LITERT, LITERT_XNNPACK, TFLITE_MICRO
 ALIASES = {"tflite": LITERT}

@@ -1,7 +1,9 @@
 """The reference evaluator of the onnx package."""
 
 from qpool_viz._core.dialect import Dialect
+from qpool_viz._core.layer import Layer
 from qpool_viz._core.rules import LIMITS, Limit, When, add_choice
+from qpool_viz._core.windows import Axes
 
 from .common import named_padding
 
@@ -13,6 +15,20 @@ LIMITS["auto_pad_with_ceil"] = Limit(
     lambda layer, axes: bool(named_padding(layer)) and layer.ceil_mode,
     "padding ceil_mode",
     "Give the padding as numbers.",
+)
+
+
+def _misplaces_max_windows(layer: Layer, axes: Axes) -> bool:
+    if all(axis.stride == axis.dilation == 1 for axis in axes):
+        return any(axis.before or axis.after for axis in axes)
+    return bool(named_padding(layer))
+
+
+LIMITS["misplaces_max_windows"] = Limit(
+    "this padding in a max pool: the real one misplaces the windows, or fails",
+    _misplaces_max_windows,
+    "padding stride ceil_mode shape",
+    "Pad the input first.",
 )
 
 add_choice(
@@ -32,6 +48,16 @@ ONNX_REFERENCE = Dialect(
     nan_samples=When("padding_counted", "spread", "skip"),
     types=("float",),
     refuses=("divisor_override", "auto_pad_with_ceil", "negative_same", "no_output"),
+    kinds={
+        "average": {},
+        "max": {
+            "overhang_side": "after",
+            "nan_samples": "not_modelled",
+            "refuses": ("no_output",),
+            "not_modelled": ("misplaces_max_windows", "empty_window"),
+        },
+        "adaptive": {"nan_samples": "spread", "refuses": ("not_global",)},
+    },
 )
 
 CURRENT = (ONNX_REFERENCE,)

@@ -1,23 +1,19 @@
 """ONNX Runtime on the CPU: float pools, and quantized ones with and without fusion."""
 
-from functools import partial
+import numpy as np
 
-from qpool_viz._core.average import Rounding, Steps, Terms
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.layer import Layer
-from qpool_viz._core.pool import Pair
-from qpool_viz._core.rules import (
-    CONDITIONS,
-    LIMITS,
-    Condition,
-    Limit,
-    When,
-    add_choice,
-    add_rounding,
-)
-from qpool_viz._core.windows import Axis, place_windows, window_taps
+from qpool_viz._core.rules import CONDITIONS, LIMITS, Condition, Limit, When, add_choice
+from qpool_viz._core.windows import Axes, place_windows, window_taps
 
-from .common import any_axis, f32, is_unpadded, round_to_even
+from .common import (
+    UNCERTAIN_TIES,
+    any_axis,
+    divide_as_c_does,
+    is_unpadded,
+    scale_ratio,
+)
 
 ORDER = 30
 
@@ -28,11 +24,44 @@ CONDITIONS["global"] = Condition(
 )
 
 
-def _scale_ratio(layer: Layer) -> float:
-    return layer.quant.scale / layer.out_quant.scale if layer.quant and layer.out_quant else 1.0
+def _has_dilations(layer: Layer) -> bool:
+    return any(axis.dilation > 1 for axis in place_windows(layer))
+
+
+def _uses_plain_max_kernel(layer: Layer) -> bool:
+    on_codes = layer.quant is not None and not layer.requantizes and not layer.clip
+    return on_codes or _has_dilations(layer)
+
+
+CONDITIONS["plain_max_kernel"] = Condition(
+    "a dilation is above 1, or MaxPool can run on the codes themselves", _uses_plain_max_kernel
+)
+
+
+def _crops_dilated(layer: Layer, axes: Axes) -> bool:
+    return _has_dilations(layer) and any(min(axis.before, axis.after) < 0 for axis in axes)
+
+
+def _clips_codes(layer: Layer, axes: Axes) -> bool:
+    return bool(layer.quant and layer.clip) and layer.clip != (
+        np.iinfo(layer.dtype).min,
+        np.iinfo(layer.dtype).max,
+    )
 
 
 LIMITS.update(
+    crops_dilated=Limit(
+        "a dilated max pool whose SAME padding comes out negative",
+        _crops_dilated,
+        "kernel_size stride dilation shape",
+        "Give the padding as numbers.",
+    ),
+    clip_prevents_fusion=Limit(
+        "a clip that cuts codes off: the real one then leaves the pool unfused",
+        _clips_codes,
+        "clip out_quant",
+        "Use the dialect onnxruntime.",
+    ),
     dilations_attribute=Limit(
         "a dilations attribute, which the fused node does not have",
         any_axis(lambda axis: axis.dilation > 1),
@@ -41,7 +70,7 @@ LIMITS.update(
     ),
     factor_out_of_range=Limit(
         "a factor scale / (out_scale × taps) below 2^-32, or of 256 or more",
-        lambda layer, axes: not 2**-32 <= _scale_ratio(layer) / window_taps(axes) < 256,
+        lambda layer, axes: not 2**-32 <= scale_ratio(layer) / window_taps(axes) < 256,
         "quant out_quant kernel_size",
         "Bring the two scales closer.",
     ),
@@ -53,59 +82,29 @@ LIMITS.update(
     ),
     overflows_int32=Limit(
         "scales 2^23 or more times apart: the real one can overflow int32 before it clamps",
-        lambda layer, axes: _scale_ratio(layer) >= 2**23,
+        lambda layer, axes: scale_ratio(layer) >= 2**23,
         "quant out_quant",
         "Bring the two scales closer.",
     ),
 )
 
 
-def _divide_as_c_does(numerator: int, denominator: int) -> int:
-    return abs(numerator) // denominator * (1 if numerator >= 0 else -1)
-
-
-def _same_without_dilation(axis: Axis, odd_cell_first: bool) -> Pair:
-    total = (axis.size - 1) // axis.stride * axis.stride + axis.kernel - axis.size
-    before = _divide_as_c_does(total + odd_cell_first, 2)
-    return before, total - before
-
-
-def _dequantized(zero_point_first: bool, terms: Terms) -> Steps:
-    yield "divide", "{x} / {divisor}", (x := terms.total / f32(terms.divisor))
-    yield "rescale", "{x} / {out_scale}", (x := x / terms.out_scale)
-    yield from round_to_even(x, terms, zero_point_first)
-
-
 add_choice(
     "floor_size",
     "toward_zero",
     "rounds the output size toward zero, so a short input still gets a window",
-    _divide_as_c_does,
-)
-add_choice(
-    "same_padding",
-    "undilated",
-    "leaves dilation out of SAME padding, and lets it go negative and crop",
-    _same_without_dilation,
-)
-add_rounding(
-    "dequantized",
-    Rounding(
-        "averages float32 real values, rounds ties to even, then adds the zero point",
-        partial(_dequantized, False),
-        adds="reals",
-    ),
-)
-add_rounding(
-    "dequantized_zero_point_first",
-    Rounding(
-        "averages float32 real values, adds the zero point, then rounds ties to even",
-        partial(_dequantized, True),
-        adds="reals",
-    ),
+    divide_as_c_does,
 )
 
 _REFUSES = ("divisor_override", "pad_reaches_kernel", "negative_size")
+_MAX = {
+    "nan_samples": "not_modelled",
+    "overflow": "lowest_float",
+    "rounding": "dequantized",
+    "refuses": When("plain_max_kernel", _REFUSES, (*_REFUSES, "negative_same")),
+    "not_modelled": ("crops_dilated",),
+}
+_GLOBAL = {"refuses": ("not_global",)}
 
 ONNXRUNTIME = Dialect(
     "onnxruntime",
@@ -119,6 +118,16 @@ ONNXRUNTIME = Dialect(
     types=("float", "uint8", "int8"),
     refuses=_REFUSES,
     note=When("quantized", "unoptimized graph", ""),
+    clip_bounds="half_even",
+    kinds={
+        "average": {},
+        "max": _MAX,
+        # GlobalAveragePool adds in vectors, in an order that the dialect does not follow.
+        "adaptive": {
+            **_GLOBAL,
+            "note": When("quantized", f"unoptimized graph; {UNCERTAIN_TIES}", ""),
+        },
+    },
 )
 
 _OPSET11_REFUSES = (*_REFUSES, "dilation")
@@ -135,9 +144,11 @@ ONNXRUNTIME_OPSET11 = ONNXRUNTIME.replace(
         When("padding_counted", _OPSET11_REFUSES, (*_OPSET11_REFUSES, "negative_same")),
         (*_OPSET11_REFUSES, "negative_same"),
     ),
+    kinds={"average": {}, "max": _MAX, "adaptive": _GLOBAL},
 )
 
 _QLINEAR_REFUSES = (*_REFUSES, "dilations_attribute")
+_QLINEAR_NOT_MODELLED = ("crashes_when_empty", "overflows_int32")
 
 ONNXRUNTIME_QLINEAR = ONNXRUNTIME.replace(
     name="onnxruntime-qlinear",
@@ -148,7 +159,16 @@ ONNXRUNTIME_QLINEAR = ONNXRUNTIME.replace(
     rounding=When("global", "one_multiplier", "dequantized_zero_point_first"),
     types=("uint8", "int8"),
     refuses=When("global", (*_QLINEAR_REFUSES, "factor_out_of_range"), _QLINEAR_REFUSES),
-    not_modelled=When("global", (), ("crashes_when_empty", "overflows_int32")),
+    not_modelled=When("global", (), _QLINEAR_NOT_MODELLED),
+    kinds={
+        "average": {
+            "not_modelled": When(
+                "global", "clip_prevents_fusion", (*_QLINEAR_NOT_MODELLED, "clip_prevents_fusion")
+            )
+        },
+        "max": _MAX,
+        "adaptive": {"refuses": ("not_global", "factor_out_of_range")},
+    },
 )
 
 CURRENT = ONNXRUNTIME, ONNXRUNTIME_OPSET11, ONNXRUNTIME_QLINEAR

@@ -1,12 +1,17 @@
 """OpenVINO on the CPU."""
 
+import math
+
 import numpy as np
 
 from qpool_viz._core.average import EmptyWindow
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.inputs import Array
+from qpool_viz._core.layer import Layer
 from qpool_viz._core.rules import LIMITS, Limit, When, add_choice
 from qpool_viz._core.windows import Axes, Axis, per_window
+
+from .common import UNCERTAIN_TIES
 
 ORDER = 50
 
@@ -19,6 +24,29 @@ LIMITS["uncounted_pad_reaches_span"] = Limit(
     ),
     "padding kernel_size dilation",
     "Use less padding.",
+)
+
+
+def _may_scale_twice(layer: Layer, axes: Axes) -> bool:
+    """Test for oneDNN's fallback int8 kernel, where a scale that follows is applied twice.
+
+    It runs for padding as large as the kernel, and without AVX-512 for tensors too small to fill
+    a vector. A pool with one output also takes on the scale of a DequantizeLinear after it.
+    """
+    if layer.ceil_mode or any(axis.span > axis.kernel for axis in axes):
+        return False
+    planes = layer.layout.size("N") * layer.layout.size("C")
+    is_tiny = planes * math.prod(min(axis.size, axis.outputs) for axis in axes) < 16
+    is_scaled = layer.requantizes or all(axis.outputs == 1 for axis in axes)
+    return (is_tiny and is_scaled) or any(max(a.before, a.after) >= a.kernel for a in axes)
+
+
+LIMITS["may_scale_twice"] = Limit(
+    "a floor-mode pool with padding as large as the kernel, or with under 16 outputs that are "
+    "rescaled or one to a channel: the real one can apply a scale twice",
+    _may_scale_twice,
+    "kernel_size padding shape quant out_quant",
+    "Use less padding, more channels or a global pool.",
 )
 
 
@@ -41,6 +69,12 @@ add_choice(
     EmptyWindow(_nan_or_zero),
 )
 
+_MAX = {
+    "nan_samples": "skip",
+    "overflow": "lowest_float",
+    "refuses": ("kernel_over_padded_input",),
+}
+
 OPENVINO = Dialect(
     "openvino",
     "Float on the CPU, with the rounding type ceil.",
@@ -51,6 +85,7 @@ OPENVINO = Dialect(
     empty_window="nan_or_zero",
     types=("float",),
     refuses=("divisor_override", "kernel_over_padded_input", "uncounted_pad_reaches_span"),
+    kinds={"average": {}, "max": _MAX, "adaptive": {"refuses": ()}},
 )
 
 OPENVINO_CEIL_TORCH = OPENVINO.replace(
@@ -60,4 +95,22 @@ OPENVINO_CEIL_TORCH = OPENVINO.replace(
     ceil_last_window="drop",
 )
 
-CURRENT = OPENVINO, OPENVINO_CEIL_TORCH
+OPENVINO_QDQ = OPENVINO_CEIL_TORCH.replace(
+    name="openvino-qdq",
+    summary="A quantized ONNX model on the CPU. Floor mode fills counted padding with code 0.",
+    evidence="recorded",
+    padding_fill=When("ceil_mode", "zero_point", When("dilated", "zero_point", "code_zero")),
+    rounding="reciprocal_zero_point_first",
+    types=("uint8", "int8"),
+    not_modelled=("may_scale_twice",),
+    clip_bounds="half_even_zero_point_first",
+    note=UNCERTAIN_TIES,
+    kinds={
+        "average": {},
+        # The importer reads ceil_mode as ceil_torch for an average, but as ceil for a maximum.
+        "max": {**_MAX, "ceil_last_window": "keep", "not_modelled": ()},
+        "adaptive": {"refuses": ("not_global",), "not_modelled": ()},
+    },
+)
+
+CURRENT = OPENVINO, OPENVINO_CEIL_TORCH, OPENVINO_QDQ

@@ -1,7 +1,7 @@
 """PyTorch: its float kernels, its quantized engines, and the padding fix of pull request 28260."""
 
 import math
-from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -19,11 +19,29 @@ from qpool_viz._core.rules import (
     add_choice,
     add_rounding,
 )
-from qpool_viz._core.windows import Axes, window_taps
+from qpool_viz._core.windows import Axes, Axis, place_windows, window_taps
+from qpool_viz._kernels.choose import maxima
 
-from .common import ADD_ZERO_POINT, TO_EVEN, any_axis, f32, is_one_pixel, round_to_even
+from .common import (
+    ADD_ZERO_POINT,
+    TO_EVEN,
+    UNCERTAIN_TIES,
+    any_axis,
+    f32,
+    is_one_pixel,
+    reciprocal_of,
+    round_to_even,
+)
 
 ORDER = 10
+
+
+def _qnnpack_runs(layer: Layer) -> bool:
+    if layer.kind == "adaptive":
+        axes = place_windows(layer)
+        if window_taps(axes) == 1 or any(axis.size % axis.outputs for axis in axes):
+            return False
+    return layer.dtype == "uint8" and not layer.ceil_mode and layer.rank < 3
 
 
 CONDITIONS.update(
@@ -39,8 +57,16 @@ CONDITIONS.update(
         lambda layer: layer.layout.channels_last or is_one_pixel(layer) or layer.rank == 3,
     ),
     qnnpack_runs=Condition(
-        "the input is uint8, in floor mode, on one or two axes",
-        lambda layer: layer.dtype == "uint8" and not layer.ceil_mode and layer.rank < 3,
+        "the input is uint8, in floor mode, on one or two axes, with windows of one size",
+        _qnnpack_runs,
+    ),
+    global_3d=Condition(
+        "the pool has three axes and one output",
+        lambda layer: [axis.outputs for axis in place_windows(layer)] == [1, 1, 1],
+    ),
+    interleaved=Condition(
+        "the input is channels-last, with several channels",
+        lambda layer: layer.layout.channels_last and layer.layout.size("C") > 1,
     ),
 )
 
@@ -90,25 +116,45 @@ add_choice(
 )
 
 
-def _multiplier(terms: Terms) -> tuple[str, Array]:
-    ratio = "1" if terms.scale == terms.out_scale else "{scale} / {out_scale}"
-    return f"({ratio} / {{divisor}})", terms.scale / terms.out_scale / f32(terms.divisor)
+def _nearest_samples(x: Array, axes: Axes, layer: Layer) -> Array:
+    """Max-pool one axis at a time, with each tap of padding moved to the nearest sample."""
+    for index, axis in enumerate(axes):
+        others = [Axis(size, 1, outputs=size) for size in x.shape[2:]]
+        best = maxima(x, (*others[:index], axis, *others[index + 1 :]), compiled=False)
+        starts = axis.counts.starts.reshape(-1, *[1] * (len(axes) - index - 1))
+        for is_outside, edge in ((starts < 0, 0), (starts + axis.span > axis.size, -1)):
+            best = np.where(is_outside, np.maximum(best, x.take([edge], 2 + index)), best)
+        x = best
+    return x
 
 
-def _reciprocal(zero_point_first: bool, terms: Terms) -> Steps:
-    words, multiplier = _multiplier(terms)
-    yield "divide", "{x} × " + words, (x := f32(terms.total) * multiplier)
-    yield from round_to_even(x, terms, zero_point_first)
+add_choice(
+    "max_padding",
+    "nearest",
+    "reads the nearest sample in place of padding, even if the window skips that sample",
+    _nearest_samples,
+)
+add_choice(
+    "clip_bounds",
+    "reciprocal",
+    "multiplies the bounds of a clip by 1 / scale, then rounds ties to even",
+    lambda bounds, scale, zero_point: np.rint(bounds * (1 / scale)) + zero_point,
+)
+
+
+def _mean_of_codes(terms: Terms) -> Steps:
+    yield "divide", "{x} / {divisor}", (x := f32(terms.total) / f32(terms.divisor))
+    yield "round", TO_EVEN, np.rint(x)
 
 
 def _double_reciprocal(terms: Terms) -> Steps:
-    words, multiplier = _multiplier(terms)
+    words, multiplier = reciprocal_of(terms)
     yield "divide", f"{{x}} / (1 / {words})", (x := f32(terms.total) / (1 / multiplier))
     yield from round_to_even(x, terms, zero_point_first=True)
 
 
 def _fused_multiply_add(terms: Terms) -> Steps:
-    words, multiplier = _multiplier(terms)
+    words, multiplier = reciprocal_of(terms)
     # float64 holds the product of two float32 numbers exactly, as the fused operation does.
     x = f32(terms.total).astype(np.float64) * (1 / (1 / multiplier))
     yield "divide", f"{{x}} × (1 / (1 / {words}))", x
@@ -117,17 +163,9 @@ def _fused_multiply_add(terms: Terms) -> Steps:
 
 
 add_rounding(
-    "reciprocal",
+    "codes_in_float32",
     Rounding(
-        "multiplies by a float32 reciprocal, rounds ties to even, then adds the zero point",
-        partial(_reciprocal, False),
-    ),
-)
-add_rounding(
-    "reciprocal_zero_point_first",
-    Rounding(
-        "multiplies by a float32 reciprocal, adds the zero point, then rounds ties to even",
-        partial(_reciprocal, True),
+        "averages the stored codes in float32 and rounds ties to even", _mean_of_codes, adds="codes"
     ),
 )
 add_rounding(
@@ -158,6 +196,28 @@ _REFUSES = When(
     (*_CHECKS, "negative_size"),
     (*_CHECKS, "no_output", "kernel_over_3d_input"),
 )
+_MAX_CHECKS = ("uneven_padding", "requantization", "int16", "pad_over_half_kernel", "no_output")
+# A global 3-D pool is a mean, which dequantizes a channels-last input and adds it in vectors.
+_ADAPTIVE_ROUNDING = When(
+    "global_3d",
+    When("interleaved", "dequantized_zero_point_first", "codes_in_float32"),
+    When(
+        "channels_last",
+        Lanes(8, vector="fused_multiply_add", leftover="reciprocal_zero_point_first"),
+        "reciprocal_zero_point_first",
+    ),
+)
+_KINDS: dict[str, dict[str, Any]] = {
+    "average": {},
+    "max": {"refuses": _MAX_CHECKS, "not_modelled": ()},
+    "adaptive": {
+        "rounding": _ADAPTIVE_ROUNDING,
+        "refuses": ("requantization", "int16"),
+        "note": When(
+            "global_3d", When("interleaved", When("quantized", UNCERTAIN_TIES, ""), ""), ""
+        ),
+    },
+}
 
 PYTORCH = Dialect(
     "pytorch",
@@ -168,6 +228,8 @@ PYTORCH = Dialect(
     types=("float", "uint8", "int8"),
     refuses=_REFUSES,
     not_modelled=("mixes_channels",),
+    clip_bounds="reciprocal",
+    kinds=_KINDS,
 )
 
 PYTORCH_AVX2 = PYTORCH.replace(
@@ -175,6 +237,7 @@ PYTORCH_AVX2 = PYTORCH.replace(
     summary="The same engines with 8 lanes (AVX2).",
     evidence="recorded",
     rounding=_rounding(lanes=8),
+    kinds=_KINDS,
 )
 
 PYTORCH_QNNPACK = PYTORCH.replace(
@@ -187,6 +250,22 @@ PYTORCH_QNNPACK = PYTORCH.replace(
     types=("uint8", "int8", "float"),
     refuses=When("qnnpack_runs", (*_CHECKS, "one_tap", "no_output"), PYTORCH.refuses),
     not_modelled=When("qnnpack_runs", (), PYTORCH.not_modelled),
+    kinds={
+        "average": {},
+        "max": {
+            "max_padding": When("qnnpack_runs", When("dilated", "nearest", "never"), "never"),
+            "refuses": When(
+                "qnnpack_runs",
+                (*_MAX_CHECKS, "one_tap"),
+                When("quantized", (*_MAX_CHECKS, "three_axes"), _MAX_CHECKS),
+            ),
+            "not_modelled": (),
+        },
+        "adaptive": {
+            **_KINDS["adaptive"],
+            "rounding": When("qnnpack_runs", "one_multiplier", _ADAPTIVE_ROUNDING),
+        },
+    },
 )
 
 PYTORCH_BEFORE = Dialect(
@@ -204,6 +283,7 @@ PYTORCH_BEFORE = Dialect(
     types=("uint8", "int8"),
     refuses=_NO_SUCH_OPTION,
     not_modelled=("three_axes", "pad_over_half_kernel", "empty_window", "mixes_channels"),
+    clip_bounds="not_modelled",
 )
 
 PYTORCH_AFTER = PYTORCH_BEFORE.replace(

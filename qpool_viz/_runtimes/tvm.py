@@ -93,6 +93,11 @@ TVM = Dialect(
     accumulator=When("no_padded_copy", "input_type", "wide"),
     rounding="codes_toward_zero",
     refuses=("divisor_override", "requantization", "negative_size"),
+    kinds={
+        "average": {},
+        "max": {"nan_samples": "not_modelled", "overflow": "lowest_float"},
+        "adaptive": {},
+    },
 )
 
 TVM_BEFORE_FLAG = Dialect(
@@ -107,6 +112,7 @@ TVM_BEFORE_FLAG = Dialect(
     types=("float",),
     refuses=("three_axes", "uneven_padding", "dilation", "divisor_override"),
     not_modelled=("reads_outside",),
+    clip_bounds="not_modelled",
 )
 
 TVM_AFTER_FLAG = TVM_BEFORE_FLAG.replace(
@@ -128,6 +134,7 @@ TVM_BEFORE_SHAPE = Dialect(
     empty_window="zero",
     types=("float",),
     refuses=("dilation", "divisor_override"),
+    clip_bounds="not_modelled",
 )
 
 TVM_AFTER_SHAPE = TVM_BEFORE_SHAPE.replace(
