@@ -5,7 +5,7 @@ from qpool_viz._core.layer import Layer
 from qpool_viz._core.rules import LIMITS, Limit, When, add_choice
 from qpool_viz._core.windows import Axes
 
-from .common import named_padding
+from .common import is_unpadded, named_padding
 
 ORDER = 20
 
@@ -19,9 +19,14 @@ LIMITS["auto_pad_with_ceil"] = Limit(
 
 
 def _misplaces_max_windows(layer: Layer, axes: Axes) -> bool:
-    if all(axis.stride == axis.dilation == 1 for axis in axes):
-        return any(axis.before or axis.after for axis in axes)
-    return bool(named_padding(layer))
+    mode = named_padding(layer)
+    if any(axis.stride > 1 or axis.dilation > 1 for axis in axes):
+        is_cropped = LIMITS["negative_same"].applies(layer, axes)
+        return mode == "same_lower" or is_cropped or (bool(mode) and layer.ceil_mode)
+    if is_unpadded(layer) and not mode.startswith("same"):
+        return False
+    # Its code for stride 1 pads only in 2-D, and takes the left padding for the bottom's.
+    return layer.rank != 2 or layer.ceil_mode or (not mode and axes[0].after != axes[1].before)
 
 
 LIMITS["misplaces_max_windows"] = Limit(

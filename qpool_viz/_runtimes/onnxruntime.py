@@ -9,7 +9,6 @@ from qpool_viz._core.windows import Axes, place_windows, window_taps
 
 from .common import (
     UNCERTAIN_TIES,
-    any_axis,
     divide_as_c_does,
     is_unpadded,
     scale_ratio,
@@ -64,7 +63,7 @@ LIMITS.update(
     ),
     dilations_attribute=Limit(
         "a dilations attribute, which the fused node does not have",
-        any_axis(lambda axis: axis.dilation > 1),
+        lambda layer, axes: _has_dilations(layer) and not _clips_codes(layer, axes),
         "dilation",
         "Turn graph optimization off, which is the dialect onnxruntime.",
     ),
@@ -166,7 +165,7 @@ ONNXRUNTIME_QLINEAR = ONNXRUNTIME.replace(
                 "global", "clip_prevents_fusion", (*_QLINEAR_NOT_MODELLED, "clip_prevents_fusion")
             )
         },
-        "max": _MAX,
+        "max": {**_MAX, "not_modelled": ("crops_dilated", "clip_prevents_fusion")},
         "adaptive": {"refuses": ("not_global", "factor_out_of_range")},
     },
 )

@@ -4,47 +4,72 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from tempfile import TemporaryFile
+from typing import IO
 
 from qpool_viz._analysis.cases.case import Row
 from qpool_viz._analysis.cases.generator import Generator
+from qpool_viz._core.dialect import choices_for
 from qpool_viz._core.errors import PoolError
+from qpool_viz._runtimes.catalogue import DIALECTS
+from qpool_viz._runtimes.common import UNCERTAIN_TIES
 
 from .targets import TARGETS
 
 _ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1", "TVM_NUM_THREADS": "1"}
-_BATCH = 500  # bounds what is sent again after a crash
+_SHARES = {"average": 2, "max": 1, "adaptive": 1}
 
 
-def questions(dialect: str, cases: int, seed: int) -> list[Row]:
-    """Draw cases. Each depends only on its id."""
-    ids = (f"{dialect}-s{seed}-{index:04}" for index in range(cases))
-    menu = TARGETS[dialect].menu
-    return [{"id": name, **Generator(name).case(menu).to_row(), "dialect": dialect} for name in ids]
+def questions(name: str, cases: int, seed: int) -> list[Row]:
+    """Draw cases of every kind that the dialect covers. Each depends only on its id."""
+    dialect, rows = DIALECTS[name], []
+    kinds = tuple(kind for kind in dialect.kinds for _ in range(_SHARES[kind]))
+    menu = replace(TARGETS[name].menu, kinds=kinds)
+    for index in range(cases):
+        row: Row = {"id": f"{name}-s{seed}-{index:04}"}
+        case = Generator(row["id"]).case(menu).replace(dialect=dialect)
+        if UNCERTAIN_TIES in choices_for(dialect, case.layer)["note"]:
+            row["tolerance"] = 1
+        rows.append(row | case.to_row())
+    return rows
 
 
-def ask(dialect: str, rows: list[Row]) -> list[Row]:
-    """Return the rows with the real runtime's answers."""
-    answered: list[Row] = []
-    while waiting := rows[len(answered) :][:_BATCH]:
-        answers = _answers(dialect, waiting)
-        answered += [row | answer for row, answer in zip(waiting, answers, strict=False)]
-    return answered
+def ask(dialect: str, rows: list[Row]) -> Iterator[Row]:
+    """Yield the rows with the real runtime's answers."""
+    waiting = iter(rows)
+    with TemporaryFile("w+", errors="replace") as log:
+        for row in waiting:
+            # Each child answers rows until there are no more, or until one crashes it.
+            with _start(dialect, log) as child:
+                if (version := _reply(child)) is None:
+                    log.seek(0)
+                    reason = log.read().strip().rpartition("\n")[2]
+                    raise PoolError(f"{TARGETS[dialect].runtime} did not start: {reason}")
+                for asked in chain([row], waiting):
+                    print(json.dumps(asked), file=child.stdin, flush=True)
+                    if (answer := _reply(child)) is None:
+                        yield (
+                            asked | version | {"hazard": f"crashed with exit status {child.wait()}"}
+                        )
+                        break
+                    yield asked | version | answer
 
 
-def _answers(dialect: str, rows: list[Row]) -> list[Row]:
-    """Answer the rows up to and including the first that crashes the runtime."""
-    child = subprocess.run(
+def _start(dialect: str, log: IO[str]) -> subprocess.Popen[str]:
+    return subprocess.Popen(
         [sys.executable, "-m", "qpool_viz._verify.worker", dialect],
-        input="".join(json.dumps(row) + "\n" for row in rows),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=log,
         env={**os.environ, **_ENVIRONMENT, **TARGETS[dialect].environment},
-        capture_output=True,
         text=True,
-        errors="replace",
     )
-    if not child.stdout:
-        reason = child.stderr.strip().rpartition("\n")[2]
-        raise PoolError(f"{TARGETS[dialect].runtime} did not start: {reason}")
-    version, *answers = map(json.loads, child.stdout.splitlines())
-    if len(answers) < len(rows):
-        answers.append({"hazard": f"crashed with exit status {child.returncode}"})
-    return [version | answer for answer in answers]
+
+
+def _reply(child: subprocess.Popen[str]) -> Row | None:
+    assert child.stdout
+    line = child.stdout.readline()
+    return json.loads(line) if line.endswith("\n") else None

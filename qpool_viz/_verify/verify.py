@@ -6,6 +6,8 @@ from collections import Counter
 from importlib.util import find_spec
 from pathlib import Path
 
+from tqdm import tqdm
+
 from qpool_viz._analysis.cases.case import Case, Row, mismatch
 from qpool_viz._core.errors import NotModelled, PoolError, unknown
 from qpool_viz._core.inputs import whole_number
@@ -26,7 +28,12 @@ def verify(runtimes: list[str] | None, cases: int, seed: int, record: Path | Non
     print(_line("dialect", "runtime", *VERDICTS))
     total: Counter[str] = Counter()
     for dialect in dialects:
-        rows = ask(dialect, questions(dialect, cases, seed))
+        if (needs := TARGETS[dialect].needs) and not find_spec(RUNTIMES[needs]):
+            print(_line(dialect, "", 0, 0, 0, cases, 0), f"  skipped: it needs {needs}", sep="\n")
+            total["skipped"] += cases
+            continue
+        answers = ask(dialect, questions(dialect, cases, seed))
+        rows = list(tqdm(answers, dialect, cases, leave=False, unit="case", disable=None))
         total += _report(dialect, rows)
         if record:
             _write(files[dialect], rows)
@@ -69,7 +76,7 @@ def _report(dialect: str, rows: list[Row]) -> Counter[str]:
 
 def _line(dialect: str, runtime: str, *cells: object) -> str:
     columns = (f"{cell:>{len(name) + 2}}" for cell, name in zip(cells, VERDICTS, strict=True))
-    return f"{dialect:<21}{runtime:<21}{''.join(columns)}"
+    return f"{dialect:<21}{runtime[:20]:<21}{''.join(columns)}"
 
 
 def _installed(runtimes: list[str] | None) -> list[str]:

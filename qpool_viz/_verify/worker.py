@@ -9,7 +9,7 @@ from collections.abc import Callable
 from qpool_viz._analysis.cases.case import Case, Row, as_lists
 from qpool_viz._core.inputs import Array
 
-from .case import Question, Skipped
+from .question import Question, Skipped
 from .targets import TARGETS
 
 
@@ -31,10 +31,11 @@ def main(dialect: str) -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     target = TARGETS[dialect]
-    module = importlib.import_module(f"qpool_viz._verify.adapters.{target.runtime}")
+    name, function = target.adapter.split(".")
+    module = importlib.import_module(f"qpool_viz._verify.adapters.{name}")
     print(json.dumps({"recorded_on": f"{target.runtime} {module.VERSION}"}), file=answers)
     for line in sys.stdin:
-        print(json.dumps(answer(json.loads(line), getattr(module, target.adapter))), file=answers)
+        print(json.dumps(answer(json.loads(line), getattr(module, function))), file=answers)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ _SCALES = (1.0, 0.5, 0.25, 0.1)
 _LONGEST_KERNEL = {1: 300, 2: 20, 3: 7}  # by rank: windows of over 255 taps
 _AUTO_PADS = ("same_upper", "same_lower", "valid")
 _CLIPS = ((0, None), (0, 6), (-1, 1))  # the activations that converters fuse
+_SCALES_WITH_TIES = (0.4, 0.8, 2.0, 2.4, 4.0, 12.0)  # each puts 1 or 6 between two codes
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Menu:
     override: float = 0.0
     requantize: float = 0.0
     clip: float = 0.0
+    ceil: float = 0.45
+    symmetric: float = 0.0  # of the int16 cases: both zero points are 0
     global_pool: float = 0.3  # of the adaptive pools
 
 
@@ -79,7 +82,13 @@ class Generator:
             return Case(self._reals(shape).astype(dtype), layout, pool)
         quant = self._quant(dtype)
         out_quant = self._quant(dtype) if self.chance(menu.requantize) else quant
-        return Case(self._codes(shape, dtype), layout, pool, quant, out_quant)
+        quants = [quant, out_quant]
+        if dtype == "int16" and menu.symmetric and self.chance(menu.symmetric):
+            quants = [Quant(q.scale, 0) for q in quants]
+        if getattr(pool, "clip", None) and self.chance(0.5):
+            scale = self.pick(_SCALES_WITH_TIES)
+            quants = [Quant(scale, q.zero_point) for q in quants]
+        return Case(self._codes(shape, dtype), layout, pool, quants[0], quants[1])
 
     def _adaptive(self, menu: Menu, rank: int) -> tuple[list[int], AnyPool]:
         longest = _LONGEST_KERNEL[rank] if self.chance(0.1) else 14 - 3 * rank
@@ -110,7 +119,7 @@ class Generator:
             "stride": per_axis(self.pick((1, 2, 4, 6))),
             "padding": padding,
             "dilation": dilation,
-            "ceil_mode": self.chance(0.45),
+            "ceil_mode": self.chance(menu.ceil),
             "clip": self.pick(_CLIPS) if self.chance(menu.clip) else None,
         }
         if kind == "max":

@@ -6,51 +6,37 @@ from onnx import ModelProto
 from onnx.helper import make_node
 
 from qpool_viz._core.inputs import Array
-from qpool_viz._verify.case import Question
+from qpool_viz._verify.question import Question
 
-from .onnx import attributes, model
+from .onnx import OPERATORS, attributes, model, wrap
 
 VERSION = onnxruntime.__version__
 
 
 def opset22(case: Question) -> Array:
-    if case.layer.quant:
-        return _run(_qdq(case), case.planes)
-    node = make_node("AveragePool", ["x"], ["y"], **attributes(case))
-    return _run(model(case, [node], opset=22), case.planes)
+    if case.layer.kind == "max" and not (case.layer.requantizes or case.clip):
+        node = make_node("MaxPool", ["x"], ["y"], **attributes(case))  # it takes codes too
+        return _run(wrap(case, [node], case.planes.shape, 22), case.planes)
+    return _run(model(case), case.planes)
 
 
 def opset11(case: Question) -> Array:
-    settings = attributes(case)
-    if not case.is_dilated:
-        settings.pop("dilations", None)
-    node = make_node("AveragePool", ["x"], ["y"], **settings)
-    return _run(model(case, [node], opset=11), case.planes)
+    return _run(model(case, opset=11), case.planes)
 
 
 def qlinear(case: Question) -> Array:
-    """Let the optimizer make the node, unless it is channels-last, which QDQ cannot spell."""
-    layout = case.layer.layout
-    if not layout.channels_last:
-        return _run(_qdq(case), case.x, optimization="ORT_ENABLE_ALL")
+    """Let the optimizer make the node, unless it is channels-last, which QDQ cannot express."""
+    if not case.layer.layout.channels_last or case.layer.kind == "max" or case.clip:
+        return _run(model(case), case.planes, optimization="ORT_ENABLE_ALL")
     node = make_node(
-        "QLinearAveragePool",
+        f"QLinear{OPERATORS[case.layer.kind]}",
         ["x", "x_scale", "x_zero", "y_scale", "y_zero"],
         ["y"],
         domain="com.microsoft",
         channels_last=1,
         **attributes(case),
     )
-    return layout.to_planes(_run(model(case, [node], opset=22), case.x))
-
-
-def _qdq(case: Question) -> ModelProto:
-    nodes = [
-        make_node("DequantizeLinear", ["x", "x_scale", "x_zero"], ["reals"]),
-        make_node("AveragePool", ["reals"], ["means"], **attributes(case)),
-        make_node("QuantizeLinear", ["means", "y_scale", "y_zero"], ["y"]),
-    ]
-    return model(case, nodes, opset=22)
+    return case.layer.layout.to_planes(_run(wrap(case, [node], case.x.shape, 22), case.x))
 
 
 def _run(pool: ModelProto, x: Array, optimization: str = "ORT_DISABLE_ALL") -> Array:
