@@ -1,11 +1,16 @@
 """The saved form of the notebooks, and their exercises. `pytest --nbval` runs the cells."""
 
+import os
 import re
+import subprocess
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import nbformat
 import numpy as np
 import pytest
+from recordings import rows_of
 
 import qpool_viz as qv
 from qpool_viz._exercises.course import EXERCISES
@@ -75,3 +80,32 @@ def test_the_starter_is_unattempted_and_the_solution_is_right(name):
     starter, solution = CELLS[name]
     assert graded(starter).status == "not attempted"
     assert graded(solution).status == "right", graded(solution)
+
+
+def blocks(name, language):
+    text = "\n".join(cell.source for cell in NOTEBOOKS[name].cells)
+    return re.findall(rf"```{language}\n(.*?)```", text, re.S)
+
+
+def test_the_lesson_shows_the_real_kernel():
+    source = (Path(qv.__file__).parent / "_kernels" / "plain.py").read_text(encoding="utf-8")
+    assert blocks("18-multiplier-and-shift.ipynb", "python")[0] + "\n\n" in source
+
+
+def test_the_openvino_case_study_quotes_a_real_recording():
+    [row] = (r for r in rows_of("average/openvino-qdq") if r["id"] == "openvino-qdq-average-101-32")
+    [cell] = (c for c in NOTEBOOKS["19-case-openvino.ipynb"].cells if "recorded = " in c.source)
+    exec(cell.source.rpartition("\n")[0], quoted := {"qv": qv})
+    assert (quoted["x"], quoted["recorded"]) == (row["input"][0][0], row["output"][0][0])
+    assert quoted["layer"][1] == qv.Quant(**row["quant"])
+
+
+def test_the_openvino_script_prints_what_the_case_study_says():
+    if not (find_spec("openvino") and find_spec("onnxruntime")):
+        pytest.skip("OpenVINO and ONNX Runtime are not installed.")
+    # OpenVINO's converter would start its telemetry.
+    script = "import sys; sys.modules['openvino.tools.ovc'] = None\n"
+    script += blocks("19-case-openvino.ipynb", "python")[0]
+    environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True, env=environment)
+    assert printed == blocks("19-case-openvino.ipynb", "text")[0]

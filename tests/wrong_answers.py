@@ -20,6 +20,10 @@ def blur(padded, kernel, rounding=np.rint):
     return rounding(np.convolve(padded, np.ones(kernel), "valid") / kernel)
 
 
+def sliding_max(x, kernel):
+    return [max(x[i : i + kernel]) for i in range(len(x) - kernel + 1)]
+
+
 def clip(code):
     return np.clip(code, 0, 255)
 
@@ -176,4 +180,36 @@ WRONG_ANSWERS = {
         (lambda c, p, o, z, on: round(np.mean([*c, *[z] * (p * on + o)])), "in neither"),
         (lambda c, p, o, z, on: round(np.mean([*c, *[z] * p])), "both or in neither"),
     ],
+    "max.border": [
+        (10, "zero point"),
+        (0, "code 0"),
+        (-20, "reach the first"),
+        (-50, "larger code"),
+    ],
+    "max.pool": [
+        (lambda x, k, p: sliding_max(np.pad(x, p, constant_values=-1e9), k), "not enough"),
+        (lambda x, k, p: sliding_max(np.pad(x, p, constant_values=-128), k), "no sample can lose"),
+        (lambda x, k, p: sliding_max(np.pad(x, p, "wrap"), k), "no sample can lose"),
+        (lambda x, k, p: sliding_max(x, k), "leave the padding out"),
+    ],
+    "adaptive.window": [
+        (lambda n, m, i: (floor(i * n / m), floor((i + 1) * n / m)), "rounded up"),
+        (lambda n, m, i: (n // m * i, n // m * (i + 1)), "Multiply before"),
+        (lambda n, m, i: (int(i * n / m), int((i + 1) * n / m) + 1), "too far"),
+        (lambda n, m, i: (round(i * n / m), round((i + 1) * n / m)), "outward"),
+    ],
+    "adaptive.substitute": [
+        (lambda n, m: not n % m, "one more case"),
+        (lambda n, m: n % m == 1, "exact too"),
+        (lambda n, m: n % m == 0 or m <= 2, "remainder"),
+        (lambda n, m: n % m < m / 2, "remainder"),
+    ],
+    "multiplier.divide": [
+        (lambda t, d, b: (t * round(2**b / d)) // 2**b, "bare shift"),
+        (lambda t, d, b: (t * ((1 << b) // d) + (1 << b - 1)) >> b, "nearest integer"),
+        (lambda t, d, b: round(t / d), "true quotient"),
+        (lambda t, d, b: round(t * round(2**b / d) / 2**b), "add 2**"),
+    ],
+    "multiplier.width": [(16, "fewer bits"), (8, "error grows"), (13, "each width")],
+    "openvino.corner": [(100, "what OpenVINO gives"), (16, "3×3 samples"), (44, "full kernel")],
 }

@@ -111,18 +111,19 @@ class PlainComparison:
 
     def _footnotes(self) -> list[str]:
         """Say which settings were ignored, and why some runtimes give no output."""
-        ignored = [note for p in self._predictions.values() for note in p.plan.notes]
-        other_kind = [n for n, d in self._dialects.items() if self._case.layer.kind not in d.kinds]
-        reasons = [
-            str(error) if str(error).startswith(name) else f"{name}: {error}"
-            for name, error in self.refusals.items()
-            if name not in other_kind
-        ]
-        if other_kind:
-            reasons.append(
-                f"Not measured on {self._case.layer.kind} pools: {', '.join(other_kind)}."
-            )
-        return ignored + reasons
+        notes = [note for p in self._predictions.values() for note in p.plan.notes]
+        kind, unmeasured = self._case.layer.kind, []
+        names_by_reason: dict[str, list[str]] = {}
+        for name, error in self.refusals.items():
+            label = self._dialects[name].label
+            if kind in self._dialects[name].kinds:
+                names_by_reason.setdefault(str(error).removeprefix(f"{label} "), []).append(label)
+            else:
+                unmeasured.append(label)
+        notes += [f"{', '.join(names)}: {reason}" for reason, names in names_by_reason.items()]
+        return notes + [f"Not measured on {kind} pools: {', '.join(unmeasured)}."] * bool(
+            unmeasured
+        )
 
     def __repr__(self) -> str:
         lines = [self._headline()]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from numpy.typing import ArrayLike
 
-from qpool_viz._core.dialect import Dialect, choices_for
+from qpool_viz._core.dialect import Dialect, choices_for, label_for
 from qpool_viz._core.errors import PoolError
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.layer import Layer, read_input
@@ -50,9 +50,12 @@ class PlainRewrite:
             return
         if (steps := recipe.steps(self._layer.pool, self._target.label)) != self.steps:
             yield f"take these steps instead. {' '.join(steps)}"
+        layer = with_type(self._layer, kind)
+        for dialect, own in (self._source, layer), (self._target, recipe.layer_for(layer)):
+            if (label := label_for(dialect, own)) != dialect.label:
+                yield f"this holds for {label}."
         if kind == "float":
             return
-        layer = with_type(self._layer, kind)
         theirs = choices_for(self._target, recipe.layer_for(layer))["rounding"]
         if recipe.factor is not None:
             yield f"rounding twice may move codes by up to {recipe.tolerance}."
