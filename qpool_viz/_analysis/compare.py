@@ -117,10 +117,15 @@ class PlainComparison:
         for name, error in self.refusals.items():
             label = self._dialects[name].label
             if kind in self._dialects[name].kinds:
-                names_by_reason.setdefault(str(error).removeprefix(f"{label} "), []).append(label)
+                reason = str(error).removeprefix(label)
+                reason = reason if reason.startswith(" ") else f": {reason}"
+                names_by_reason.setdefault(reason, []).append(label)
             else:
                 unmeasured.append(label)
-        notes += [f"{', '.join(names)}: {reason}" for reason, names in names_by_reason.items()]
+        for reason, (first, *others) in names_by_reason.items():
+            notes.append(
+                first + reason + f" The same holds for {', '.join(others)}." * bool(others)
+            )
         return notes + [f"Not measured on {kind} pools: {', '.join(unmeasured)}."] * bool(
             unmeasured
         )

@@ -108,7 +108,7 @@ EXERCISES = {
     ),
     "multiplier.divide": Exercise(
         lambda total, divisor, bits: _by_multiplier(total, divisor, bits).value,
-        itertools.product((1800, 14, 2295, -14, -600, 10), (9, 3, 49, 4), (8, 16)),
+        itertools.product((1800, 14, 2295, -14, -600, 10), (9, 3, 7, 49, 4), (8, 16)),
         {
             "A bare shift rounds down. Add half of 2**bits before it.": (
                 lambda total, d, bits: total * round(2**bits / d) >> bits
