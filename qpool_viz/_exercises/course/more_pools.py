@@ -15,7 +15,7 @@ from qpool_viz._tools.trace import Trace, trace
 
 from .layers import prediction, samples
 
-_CODES, _QUANT = np.int8([-20, -35, -50]), Quant(0.5, 10)
+_CODES, _QUANT = np.array([-20, -35, -50], np.int8), Quant(0.5, 10)
 
 
 def _padded_max(x: Any, kernel: int, padding: int, fill: float = 0) -> list[float]:
@@ -40,7 +40,7 @@ def _substitute_is_exact(size: int, outputs: int) -> bool:
 
 def _by_multiplier(total: int, divisor: int, bits: int) -> Trace:
     pool, dialect = Pool(1, divisor_override=divisor), Dialect("yours", rounding=FixedPoint(bits))
-    return trace(np.int16([total]), pool, Quant(1.0, 0), at=0, dialect=dialect)
+    return trace(np.array([total], np.int16), pool, Quant(1.0, 0), at=0, dialect=dialect)
 
 
 def _fewest_bits() -> int:
