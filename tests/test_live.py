@@ -2,7 +2,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from recordings import REPORTS, mismatch, read_rows, rows_of
+from recordings import DATA, REPORTS, has_plain_output, mismatch, read_rows
 
 import qpool_viz as qv
 from qpool_viz._runtimes.catalogue import CURRENT
@@ -92,10 +92,19 @@ def test_a_crash_costs_one_case():
     assert answers[1]["hazard"] == "crashed with exit status 1"
 
 
+def test_a_dialect_is_skipped_without_the_package_that_builds_its_models(monkeypatch, capsys):
+    monkeypatch.setattr(live, "find_spec", lambda module: module == "tflite_micro")
+    assert not verify(None, 5, 0, None)
+    assert "skipped: it needs litert" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("dialect", TARGETS)
 def test_installed_runtime_repeats_its_recordings(dialect):
-    if not find_spec(RUNTIMES[TARGETS[dialect].runtime]):
-        pytest.skip(f"{TARGETS[dialect].runtime} is not installed")
-    recorded = [row for row in rows_of(dialect) if "output" in row and "hazard" not in row][:12]
-    answers = ask(dialect, [{key: row[key] for key in QUESTION} for row in recorded])
-    assert set(map(verdict, answers)) - {"skipped"} == {"equal"}
+    target = TARGETS[dialect]
+    if not all(find_spec(RUNTIMES[name]) for name in (target.runtime, target.needs) if name):
+        pytest.skip(f"{target.runtime} is not installed")
+    asked = []
+    for path in DATA.glob(f"recordings/**/{dialect}.jsonl.gz"):
+        recorded = [row for row in read_rows(path) if has_plain_output(row)][:6]
+        asked += [{key: row[key] for key in row if key != "output"} for row in recorded]
+    assert set(map(verdict, ask(dialect, asked))) - {"skipped"} == {"equal"}

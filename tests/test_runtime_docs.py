@@ -1,17 +1,20 @@
 import runpy
 from pathlib import Path
 
+import pytest
+
 import qpool_viz as qv
 
 SCRIPT = runpy.run_path(str(Path(__file__).parent.parent / "scripts" / "runtime_docs.py"))
-PAGE = SCRIPT["PAGE"].read_text(encoding="utf-8")
 
 
-def test_page_is_current():
-    assert SCRIPT["current_page"]() == PAGE, "run: python scripts/runtime_docs.py"
+@pytest.mark.parametrize("page", SCRIPT["PAGES"], ids=lambda page: page.name)
+def test_page_is_current(page):
+    expected = SCRIPT["current_text"](page)
+    assert page.read_text(encoding="utf-8") == expected, "run: python scripts/runtime_docs.py"
 
 
-def test_page_has_every_runtime_with_its_caveat():
-    headings = {line.removeprefix("### ") for line in PAGE.splitlines() if line.startswith("### ")}
-    assert headings == {dialect.label for dialect in qv.DIALECTS.values()} - {"ideal"}
-    assert "acl-after-1319 (stand-in)" in headings
+def test_page_has_every_runtime_with_its_evidence():
+    text = SCRIPT["PAGES"][0].read_text(encoding="utf-8")
+    assert [name for name in qv.DIALECTS if f"| `{name}`" not in text] == ["ideal"]
+    assert "| `acl-after-1319` | Arm Compute Library 24.11 | stand-in |" in text

@@ -40,7 +40,7 @@ class Dialect:
         kinds: The kinds of pool that it covers, out of "average", "max" and "adaptive". A dict
             gives, for each kind, the rules that differ from the dialect's own.
 
-    Every other parameter is a rule, and docs/runtimes.md lists its choices. Any rule may be a
+    Every other parameter is a rule, and docs/rules.md lists its choices. Any rule may be a
     `When`. Print a dialect to see its rules.
     """
 
@@ -118,6 +118,7 @@ class Dialect:
         for rule, value in departures(self).items():
             is_limit = rule in ("refuses", "not_modelled")
             rows += [(rule, ", ".join(_all_names(value)))] if is_limit else _rows(rule, value)
+        rows += [(kind, f"has its own {', '.join(own)}") for kind, own in self.kinds.items() if own]
         width = max(len(rule) for rule, _ in rows)
         head = f"{self.label}: {self.summary}" if self.summary else self.label
         return "\n".join([head, *(f"  {rule:<{width}}  {text}" for rule, text in rows)])

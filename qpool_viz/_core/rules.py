@@ -122,7 +122,7 @@ class When:
     'never'
 
     Args:
-        condition: The name of a test on the layer. docs/runtimes.md lists them.
+        condition: The name of a test on the layer. docs/rules.md lists them.
         then: The rule's value if the condition holds. It may be another `When`.
         otherwise: The rule's value if it does not.
     """

@@ -40,7 +40,7 @@ def named_padding(layer: Layer) -> str:
 
 def same_or_valid(layer: Layer) -> str:
     """Return the padding mode that reads the same samples as the layer, if one does."""
-    if named_padding(layer) == "same_upper" and not layer.ceil_mode:
+    if named_padding(layer) == "same_upper":
         return "same"
     for mode in ("valid", "same"):
         pool = layer.pool.replace(padding=mode, ceil_mode=False)
@@ -75,6 +75,7 @@ CONDITIONS.update(
     ceil_mode=Condition("ceil_mode is on", lambda layer: layer.ceil_mode),
     padding_counted=Condition("count_include_pad is on", lambda layer: layer.count_include_pad),
     unpadded=Condition("every pad is 0", is_unpadded),
+    clipped=Condition("the pool has a clip", lambda layer: layer.clip is not None),
     dilated=Condition(
         "the kernel is dilated", lambda layer: any(a.span > a.kernel for a in place_windows(layer))
     ),
@@ -307,6 +308,12 @@ def _from_lowest_float(values: Array, dtype: np.dtype[Any]) -> Steps:
         yield "clamp", "{x} to the lowest float", np.maximum(values, np.finfo(dtype).min)
 
 
+def _nan_to_lowest(values: Array, dtype: np.dtype[Any]) -> Steps:
+    yield from clamp(values, dtype)
+    if dtype.kind == "f" and np.isnan(values).any():
+        yield "clamp", "{x}, where NaN loses to -inf", np.fmax(values, -np.inf)
+
+
 def _check_no_nan(planes: Array, plan: Plan) -> None:
     if plan.layer.quant is None and np.isnan(planes).any():
         raise NotModelled(
@@ -328,6 +335,9 @@ add_choice(
     "lowest_float",
     "starts a maximum at the lowest finite float, and so never gives -inf",
     _from_lowest_float,
+)
+add_choice(
+    "overflow", "nan_to_lowest", "clamps the result to its type, and NaN to -inf", _nan_to_lowest
 )
 add_choice("nan_samples", "not_modelled", "is not modelled for NaN", "spread", _check_no_nan)
 add_choice("clip_bounds", "not_modelled", "is not modelled for a clip", None, _check_no_clip)

@@ -79,6 +79,12 @@ LIMITS.update(
         "kernel_size stride shape",
         "Use a shorter kernel, or the builtin kernels, which are the dialect litert.",
     ),
+    requantized_window=Limit(
+        "an output quantization of its own, unless the kernel is 1x1",
+        lambda layer, axes: layer.requantizes and window_taps(axes) > 1,
+        "quant out_quant",
+        "Leave out_quant out, and requantize after the pool.",
+    ),
     overflows_q31=Limit(
         "scales 2^12 or more times apart, or a sum that can overflow int32",
         _overflows_q31,
@@ -95,12 +101,6 @@ def _clamp_infinity(values: Array, dtype: np.dtype[Any]) -> Steps:
         yield "clamp", "{x} to the finite floats", np.clip(values, -largest, largest)
 
 
-def _nan_to_lowest(values: Array, dtype: np.dtype[Any]) -> Steps:
-    yield from clamp(values, dtype)
-    if dtype.kind == "f" and np.isnan(values).any():
-        yield "clamp", "{x}, where NaN loses to -inf", np.fmax(values, -np.inf)
-
-
 def _scaled_reciprocal(terms: Terms) -> Steps:
     x = f32(terms.total) * (terms.scale * (1 / f32(terms.divisor)) / terms.out_scale)
     yield "divide", "{x} × ({scale} × (1 / {divisor}) / {out_scale})", x
@@ -112,9 +112,6 @@ add_choice(
     "clamp_infinity",
     "clamps the result to its type, and infinity to the largest float",
     _clamp_infinity,
-)
-add_choice(
-    "overflow", "nan_to_lowest", "clamps the result to its type, and NaN to -inf", _nan_to_lowest
 )
 add_choice(
     "floor_size",
@@ -179,7 +176,8 @@ LITERT_XNNPACK = LITERT.replace(
             "overflow": When("xnnpack_runs", "clamp", LITERT.overflow),
             "clip_bounds": When("xnnpack_runs", "half_even_zero_point_first", "half_away"),
             "ignores": When("xnnpack_runs", (), "out_quant"),
-            "refuses": When("xnnpack_runs", (*_REFUSES, "requantization"), _REFUSES),
+            "refuses": When("xnnpack_runs", (*_REFUSES, "requantized_window"), _REFUSES),
+            "not_modelled": When("xnnpack_runs", "requantization", ()),
         },
         "adaptive": {**_MEAN, "rounding": When("xnnpack_runs", "scaled_reciprocal", "q31")},
     },

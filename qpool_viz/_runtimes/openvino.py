@@ -85,7 +85,11 @@ OPENVINO = Dialect(
     empty_window="nan_or_zero",
     types=("float",),
     refuses=("divisor_override", "kernel_over_padded_input", "uncounted_pad_reaches_span"),
-    kinds={"average": {}, "max": _MAX, "adaptive": {"refuses": ()}},
+    kinds={
+        "average": {"overflow": When("clipped", "nan_to_lowest", "clamp")},
+        "max": _MAX,
+        "adaptive": {"refuses": ()},
+    },
 )
 
 OPENVINO_CEIL_TORCH = OPENVINO.replace(

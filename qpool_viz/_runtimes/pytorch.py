@@ -137,8 +137,8 @@ add_choice(
 add_choice(
     "clip_bounds",
     "reciprocal",
-    "multiplies the bounds of a clip by 1 / scale, then rounds ties to even",
-    lambda bounds, scale, zero_point: np.rint(bounds * (1 / scale)) + zero_point,
+    "multiplies the bounds of a clip by 1 / scale, adds the zero point, then rounds ties to even",
+    lambda bounds, scale, zero_point: np.rint(bounds * (1 / scale) + zero_point),
 )
 
 

@@ -11,7 +11,7 @@ ORDER = 74
 
 
 def _is_same_3d(layer: Layer) -> bool:
-    return layer.rank == 3 and named_padding(layer) == "same_upper" and not layer.ceil_mode
+    return layer.rank == 3 and named_padding(layer) == "same_upper"
 
 
 def _needs_cropping_same(layer: Layer, axes: Axes) -> bool:
@@ -21,7 +21,7 @@ def _needs_cropping_same(layer: Layer, axes: Axes) -> bool:
 
 CONDITIONS.update(
     three_axes=Condition("the pool has three axes", lambda layer: layer.rank == 3),
-    same_3d=Condition("the pool is SAME on three axes, in floor mode", _is_same_3d),
+    same_3d=Condition("the pool is SAME on three axes", _is_same_3d),
 )
 
 LIMITS["needs_cropping_same"] = Limit(
@@ -39,17 +39,12 @@ TENSORFLOW = Dialect(
     same_padding=When("same_3d", "undilated", "dilated"),
     nan_samples=When("three_axes", "not_modelled", "spread"),
     types=("float",),
-    refuses=(
-        "dilation",
-        "divisor_override",
-        "neither_same_nor_valid",
-        "counted_padding",
-        "needs_cropping_same",
-    ),
+    refuses=("dilation", "divisor_override", "neither_same_nor_valid", "counted_padding"),
+    not_modelled=("needs_cropping_same",),
     kinds={
         "average": {},
         "max": {"nan_samples": "not_modelled", "overflow": "lowest_float"},
-        "adaptive": {"nan_samples": "spread", "refuses": ("not_global",)},
+        "adaptive": {"nan_samples": "spread", "refuses": ("not_global",), "not_modelled": ()},
     },
 )
 

@@ -32,7 +32,8 @@ def _run(case: Question, engine: str) -> Array:
         x = x.permute(0, -1, *range(1, x.ndim - 1))
     y = {"average": _average, "max": _max, "adaptive": _adaptive}[case.layer.kind](x, case)
     if case.clip:
-        y = torch.clamp(y, *case.clip)
+        y = y.contiguous()  # QNNPACK's clamp mixes up a channels-last tensor
+        y = torch.relu(y) if case.clip == (0, None) else torch.clamp(y, *case.clip)
     return np.asarray(y.int_repr() if quant else y)
 
 
