@@ -194,13 +194,12 @@ class Worksheet:
     def _maximum_lines(self, position: int, value: str) -> list[Line]:
         _, padding, overhang = self._tap_counts[position]
         samples, winner = ", ".join(self._samples(position)), self.winner(position)
-        outcome: list[Term] = [
-            (f"the sample at {list(winner)}", "sample") if winner else ("none", "")
-        ]
-        losers = [(f"{padding:,} padding", "padding")] * bool(
-            padding and not self.plan.rules.max_padding
-        )
-        losers += [(f"{overhang:,} overhang", "overhang")] * bool(overhang)
+        can_win = bool(padding and self.plan.rules.max_padding)
+        outcome: list[Term] = [("the padding", "padding") if can_win else ("none", "")]
+        if winner:
+            outcome = [(f"the sample at {list(winner)}", "sample")]
+        taps = {"padding": 0 if can_win else padding, "overhang": overhang}
+        losers = [(f"{amount:,} {kind}", kind) for kind, amount in taps.items() if amount]
         if losers:
             outcome += [(" (", ""), *_joined(losers, " and "), (" cannot win)", "")]
         working = [("max(", ""), (samples, "sample"), (") = ", ""), (value, "value")]

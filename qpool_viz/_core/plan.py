@@ -55,7 +55,8 @@ class Plan:
     @property
     def notes(self) -> list[str]:
         """Say which of the given settings have no effect."""
-        return [f"{self.dialect.label} ignores {name} here." for name in self.ignored]
+        effects = {"out_quant": ", so its codes keep the input's scale and zero point"}
+        return [f"{self.dialect.label} ignores {n} here{effects.get(n, '')}." for n in self.ignored]
 
     @property
     def counts_padding(self) -> bool:

@@ -79,7 +79,7 @@ class Recipe:
             listed = " and ".join(dict.fromkeys(map(_briefly, self.picks)))
             steps.append(
                 f"Gather the positions {listed} along the spatial axes, so that the windows lie "
-                "side by side. A short window is filled up with the padding."
+                "side by side." + " The padding fills up short windows." * any(map(any, self.pads))
             )
         steps.append(f"Run {'the same pool' if self.pool == pool else self.pool} on {target}.")
         if self.crop:

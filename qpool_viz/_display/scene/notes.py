@@ -63,7 +63,7 @@ def _ceil_mode_adds(plan: Plan, number: int) -> bool:
 
 def _adaptive_notes(axis: Axis) -> Iterator[str]:
     if axis.outputs == 1:
-        yield f"one window covers all {axis.size} samples."
+        yield "one window covers the whole axis."
     elif axis.size % axis.outputs == 0:
         yield f"{axis.outputs} divides {axis.size}, so this is kernel and stride {axis.kernel}."
     else:
