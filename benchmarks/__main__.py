@@ -1,7 +1,9 @@
-"""Print every table of docs/benchmarks.md: `python -m benchmarks`."""
+"""Print the tables of docs/benchmarks.md and docs/scan.md: `python -m benchmarks`."""
 
-from . import interaction, kernels
+from . import interaction, kernels, scan
 
 kernels.main()
 print()
 interaction.main()
+print()
+scan.main()

@@ -20,22 +20,24 @@ if TYPE_CHECKING:
     from ._display.explorer.explore import atlas, explore
     from ._exercises.exercise import Exercise
     from ._exercises.grading import grade
-    from ._models.scan import Scan, scan
     from ._tools.check import Report, check
     from ._tools.compare import Comparison, compare
     from ._tools.diagnose import Diagnosis, diagnose
+    from ._tools.fix import Fix, fix
     from ._tools.rewrite import Rewrite, rewrite
+    from ._tools.scan import Scan, scan
     from ._tools.trace import Trace, trace
 
 _TOOLS = {
     "_display.explorer.explore": ("atlas", "explore"),
     "_exercises.exercise": ("Exercise",),
     "_exercises.grading": ("grade",),
-    "_models.scan": ("Scan", "scan"),
     "_tools.check": ("Report", "check"),
     "_tools.compare": ("Comparison", "compare"),
     "_tools.diagnose": ("Diagnosis", "diagnose"),
+    "_tools.fix": ("Fix", "fix"),
     "_tools.rewrite": ("Rewrite", "rewrite"),
+    "_tools.scan": ("Scan", "scan"),
     "_tools.trace": ("Trace", "trace"),
 }
 
@@ -46,6 +48,7 @@ __all__ = [
     "Diagnosis",
     "Dialect",
     "Exercise",
+    "Fix",
     "FixedPoint",
     "Lanes",
     "MaxPool",
@@ -66,6 +69,7 @@ __all__ = [
     "diagnose",
     "divisors",
     "explore",
+    "fix",
     "grade",
     "max_pool",
     "output_shape",

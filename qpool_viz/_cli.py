@@ -1,10 +1,12 @@
 """The qpool-viz command."""
 
 import argparse
+import io
 import os
 import re
 import shutil
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +17,9 @@ _PACKAGE = Path(__file__).parent
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Exit with 0, with 1 when runtimes differ, or with 2 on bad input."""
+    """Exit with 0, with 1 when runtimes differ, or with 2 on bad input or a crash."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name in a model may not fit its encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = _parse(sys.argv[1:] if arguments is None else list(arguments))
     try:
         return int(options.command(options))
@@ -24,6 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 0
     except (PoolError, OSError) as error:
         print(f"qpool-viz: {error}", file=sys.stderr)
+        return 2
+    except Exception:  # Python's own status would be 1, which here means a difference
+        traceback.print_exc()
         return 2
 
 
@@ -64,19 +71,29 @@ def _parser() -> argparse.ArgumentParser:
     lab.add_argument("--port", type=int)
     lab.set_defaults(command=_lab)
 
-    scan = commands.add_parser("scan", help="list a model's average pools, and who would differ")
-    scan.add_argument("model", metavar="MODEL.onnx")
+    scan = commands.add_parser("scan", help="list a model's pools, and which runtimes differ")
+    scan.add_argument("model", metavar="MODEL", help="an ONNX or .tflite file")
     scan.add_argument("--json", action="store_true")
-    scan.add_argument("--runtimes", nargs="+", metavar="NAME", help="the dialects to compare")
-    scan.add_argument(
-        "--shape",
-        action="append",
-        default=[],
-        type=_named_shape,
-        metavar="NAME=1,3,224,224",
-        help="the shape of an input, or the size of a symbolic dimension; may be repeated",
-    )
+    scan.add_argument("--runtimes", nargs="+", metavar="NAME", help="the runtimes to compare")
+    scan.add_argument("--run", action="store_true", help="also run the installed runtimes")
     scan.set_defaults(command=_scan)
+
+    fix = commands.add_parser("fix", help="repair an ONNX model's pools for several runtimes")
+    fix.add_argument("model", metavar="MODEL.onnx")
+    fix.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.onnx")
+    fix.add_argument("--targets", nargs="+", metavar="NAME", required=True)
+    fix.add_argument("--overwrite", action="store_true", help="replace an existing file")
+    fix.set_defaults(command=_fix)
+
+    for command in (scan, fix):
+        command.add_argument(
+            "--shape",
+            action="append",
+            default=[],
+            type=_named_shape,
+            metavar="NAME=1,3,224,224",
+            help="the shape of an input, or the size of a symbolic dimension; may be repeated",
+        )
 
     vectors = commands.add_parser("vectors", help="write conformance cases as JSON Lines")
     vectors.add_argument("--dialect", default="ideal")
@@ -140,12 +157,21 @@ def _lab(options: argparse.Namespace) -> int:
 
 
 def _scan(options: argparse.Namespace) -> int:
-    from ._models.scan import scan
+    from ._tools.scan import scan
 
-    shapes = {name: shape if len(shape) > 1 else shape[0] for name, shape in options.shape}
-    found = scan(options.model, dialects=_names(options.runtimes), shapes=shapes)
+    dialects, shapes = _names(options.runtimes), dict(options.shape)
+    found = scan(options.model, dialects=dialects, shapes=shapes, run=options.run)
     print(found.to_json() if options.json else found)
     return found.differs
+
+
+def _fix(options: argparse.Namespace) -> int:
+    from ._tools.fix import fix
+
+    fixed = fix(options.model, targets=_names(options.targets) or (), shapes=dict(options.shape))
+    fixed.save(options.output, overwrite=options.overwrite)
+    print(fixed)
+    return bool(fixed.unfixed)
 
 
 def _vectors(options: argparse.Namespace) -> int:

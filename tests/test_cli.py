@@ -1,3 +1,4 @@
+import io
 import json
 from pathlib import Path
 
@@ -78,7 +79,7 @@ def model(tmp_path):
 @pytest.mark.parametrize(
     ("options", "status"),
     [
-        ([], 0),
+        ([], 1),
         (["--shape", "x=1,1,4,4"], 1),
         (["--shape", "x=1x1x5x5"], 0),
         (["--shape", "H=4", "--shape", "W=5"], 1),
@@ -89,6 +90,23 @@ def model(tmp_path):
 def test_scan_exits_with_1_when_runtimes_differ(model, options, status, capsys):
     assert main(["scan", model, "--json", *options]) == status
     assert json.loads(capsys.readouterr().out)["nodes"][0]["op"] == "AveragePool"
+
+
+def test_a_name_that_the_terminal_cannot_encode(model, monkeypatch):
+    onnx = pytest.importorskip("onnx")
+    renamed = onnx.load(model)
+    renamed.graph.node[0].name = "池化"
+    onnx.save(renamed, model)
+    monkeypatch.setattr("sys.stdout", terminal := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert main(["scan", model, "--shape", "x=1,1,5,5"]) == 0
+    terminal.seek(0)
+    assert r"\u6c60\u5316 (AveragePool)" in terminal.read()
+
+
+def test_a_crash_does_not_exit_with_1(model, monkeypatch, capsys):
+    monkeypatch.setattr("qpool_viz._tools.scan.read_pools", lambda *_: 1 / 0)
+    assert main(["scan", model]) == 2
+    assert "ZeroDivisionError" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

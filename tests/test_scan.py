@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -7,83 +8,42 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node
+from onnx_models import (
+    BYTES,
+    INCEPTION,
+    OVERHANG,
+    PLAIN,
+    dq,
+    model_of,
+    only,
+    pad,
+    pool,
+    q,
+    qdq,
+    qlinear,
+    value,
+    verdicts,
+)
 
 import qpool_viz as qv
-from qpool_viz._models.scan import scan
+from qpool_viz import scan
 
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
-PLAIN = {"kernel_shape": [2, 2], "strides": [2, 2]}
-OVERHANG = {
-    "kernel_shape": [3, 3],
-    "strides": [2, 2],
-    "pads": [1, 1, 1, 1],
-    "ceil_mode": 1,
-    "count_include_pad": 1,
-}
-CONSTANTS = {
-    "scale": np.float32(0.25),
-    "zero": np.uint8(128),
-    "pads": np.array([0, 0, 1, 1, 0, 0, 1, 1]),
-    "one": np.float32(1),
-    "scales": np.array([0.5, 0.25, 1], np.float32),
-    "zeros": np.array([1, 2, 3], np.uint8),
-}
-
-
-def value(name, shape=None, kind=TensorProto.FLOAT):
-    return helper.make_tensor_value_info(name, kind, shape)
-
-
-def model_of(*nodes, shape=(1, 3, 4, 4), kind=TensorProto.FLOAT, opset=22, **fields):
-    constants = [numpy_helper.from_array(np.array(v), name) for name, v in CONSTANTS.items()]
-    graph = helper.make_graph(nodes, "g", [value("x", shape, kind)], [value("y")], constants)
-    opsets = [("", opset), ("com.microsoft", 1), ("local", 1)]
-    opset_imports = [helper.make_opsetid(*entry) for entry in opsets]
-    return helper.make_model(graph, opset_imports=opset_imports, **fields)
-
-
-def pool(x="x", y="y", name="pool", **settings):
-    return make_node("AveragePool", [x], [y], name, **(settings or PLAIN))
-
-
-def qlinear(x="x", y="y", **settings):
-    inputs = [x, "scale", "zero", "scale", "zero"]
-    return make_node("QLinearAveragePool", inputs, [y], domain="com.microsoft", **settings)
-
-
-def dq(x, y):
-    return make_node("DequantizeLinear", [x, "scale", "zero"], [y])
-
-
-def q(x, y):
-    return make_node("QuantizeLinear", [x, "scale", "zero"], [y])
-
-
-def qdq(**settings):
-    return dq("x", "a"), pool("a", "b", **settings), q("b", "y")
-
-
-def only(*nodes, dialects=None, **options):
-    [node] = scan(model_of(*nodes, **options), dialects=dialects).nodes
-    return node
-
-
-def verdicts(node):
-    return {verdict.dialect: verdict for verdict in node.runtimes}
 
 
 def test_text_names_the_rule_behind_a_difference():
     found = scan(model_of(pool(**OVERHANG)))
     assert found.differs
     assert str(found).splitlines() == [
-        "1 average pool: runtimes differ on 1",
+        "1 pool: runtimes differ on 1",
         "",
         "pool (AveragePool)",
         "  input (1, 3, 4, 4) NCHW float32",
         "  Pool(kernel_size=(3, 3), stride=(2, 2), padding=((1, 1), (1, 1)), ceil_mode=True)",
         "  DIFFERS: divisor",
-        "  onnx-reference, openvino: output (1, 3, 3, 3); counts overhang like padding, and so "
-        "divides by the full kernel",
+        "  onnx-reference, openvino (as openvino-ceil-torch): output (1, 3, 3, 3); 55.6% of "
+        "outputs are off, by up to 0.167; counts overhang like padding, and so divides by the "
+        "full kernel",
         "  onnxruntime, tvm: output (1, 3, 3, 3)",
     ]
 
@@ -93,9 +53,9 @@ def test_text_names_the_rule_behind_a_difference():
     [
         (4, PLAIN, ()),
         (5, OVERHANG, ()),
-        (3, PLAIN | {"pads": [1] * 4, "ceil_mode": 1}, ("shape",)),
+        (3, PLAIN | {"pads": [1] * 4, "ceil_mode": 1}, ()),
         (4, {"kernel_shape": [3, 3], "strides": [3, 3], "ceil_mode": 1}, ("samples", "divisor")),
-        (4, PLAIN | {"pads": [2] * 4}, ("refusal",)),
+        (4, PLAIN | {"pads": [2] * 4}, ("values", "refusal")),
         (1, PLAIN, ("refusal",)),
     ],
 )
@@ -119,19 +79,25 @@ def test_json():
     [
         ([pool()], 19, ["onnxruntime"]),
         ([pool()], 9, ["onnxruntime-opset11"]),
-        (qdq(), 13, ["onnxruntime-opset11", "onnxruntime-qlinear"]),
+        (qdq(), 13, ["onnxruntime-qlinear"]),
         ([qlinear(**PLAIN)], 22, ["onnxruntime-qlinear"]),
     ],
 )
 def test_onnxruntime_dialect_follows_the_model(nodes, opset, expected):
     node = only(*nodes, opset=opset)
-    assert list(verdicts(node)) == ["onnx-reference", *expected, "openvino", "tvm"]
+    assert [v.runtime for v in node.runtimes] == [
+        "onnx-reference",
+        "onnxruntime",
+        "openvino",
+        "tvm",
+    ]
+    assert [verdicts(node)["onnxruntime"].dialect] == expected
 
 
 def test_rounding_is_reported_without_failing():
     node = only(*qdq(), kind=TensorProto.UINT8)
     assert not node.differs
-    assert node.notes[0].startswith("rounding in onnxruntime: averages float32 real values")
+    assert node.notes[0].startswith("rounding in onnxruntime-qlinear: averages float32 real values")
 
 
 def test_dilations_of_one_stop_the_fused_node():
@@ -158,10 +124,6 @@ def test_per_channel_quantization_is_compared_on_geometry():
     node = only(reader, pool("a", **OVERHANG), kind=TensorProto.UINT8)
     assert (node.quant, node.differences) == (None, ("divisor",))
     assert "per channel" in node.warnings[0]
-
-
-def pad(x, y, *fill, **settings):
-    return make_node("Pad", [x, "pads", *fill], [y], "border", **settings)
 
 
 @pytest.mark.parametrize(
@@ -217,7 +179,7 @@ def test_shapes_pass_through_contrib_operators():
     )
     last = scan(model).nodes[1]
     assert (last.layout, last.shape) == ("NHWC", (1, 4, 6, 3))
-    assert {verdict.output_shape for verdict in last.runtimes} == {(1, 2, 3, 3)}
+    assert verdicts(last)["onnxruntime"].output_shape == (1, 2, 3, 3)
 
 
 def test_a_dropped_window_is_dropped_downstream_at_any_opset():
@@ -231,9 +193,10 @@ def test_a_dropped_window_is_dropped_downstream_at_any_opset():
 def test_dynamic_shapes():
     model = model_of(pool(**OVERHANG), shape=("batch", 3, "side", "side"))
     unknown = scan(model)
-    assert not unknown.differs
+    assert unknown.differs
     assert "input (batch, 3, side, side)" in str(unknown)
-    assert "the shape is unknown" in str(unknown)
+    assert "differ when H (side) is 2, 4, 6, 8, 10 and so on (H % 2 is 0)." in str(unknown)
+    assert unknown.nodes[0].runtimes[0].output_shape == ("batch", 3, None, None)
     assert scan(model, shapes={"x": (1, 3, 4, 4)}).differs
     assert not scan(model, shapes={"side": 5}).differs
     [node] = scan(model, shapes={"side": 4}).nodes
@@ -274,9 +237,10 @@ def test_damaged_models_scan_or_get_one_line(tmp_path):
     assert not any("\n" in message for message in messages)
 
 
-def test_external_weights_are_not_loaded(tmp_path):
+def test_small_external_tensors_are_read_if_they_are_there(tmp_path):
     path = tmp_path / "model.onnx"
     onnx.save(model_of(*qdq()), path, save_as_external_data=True, location="w", size_threshold=0)
+    assert scan(path).nodes[0].quant == qv.Quant(0.25, 128)
     (tmp_path / "w").unlink()
     [node] = scan(path).nodes
     assert (node.shape, node.quant) == ((1, 3, 4, 4), None)
@@ -315,16 +279,23 @@ def test_bad_input(model, options, message):
         scan(model, **options)
 
 
-def test_without_onnx(monkeypatch):
-    monkeypatch.setitem(sys.modules, "onnx", None)
-    monkeypatch.delitem(sys.modules, "qpool_viz._models.pools", raising=False)
-    with pytest.raises(qv.PoolError, match="needs the onnx package"):
-        scan("model.onnx")
+@pytest.mark.parametrize(
+    ("package", "reader", "start"),
+    [("onnx", "onnx.pools", b"\x08"), ("tflite", "tflite", b"....TFL3")],
+)
+def test_a_missing_extra_is_named(monkeypatch, tmp_path, package, reader, start):
+    monkeypatch.setitem(sys.modules, package, None)
+    monkeypatch.delitem(sys.modules, f"qpool_viz._models.{reader}", raising=False)
+    (tmp_path / "model").write_bytes(start)
+    with pytest.raises(qv.PoolError, match=rf"needs the {package} package.*\[{package}\]"):
+        scan(tmp_path / "model")
 
 
 def test_light_models():
     found = {path.stem.removeprefix("light_"): scan(path) for path in LIGHT.glob("*.onnx")}
-    assert {name: len(result.nodes) for name, result in found.items()} == {
+    kinds = {name: [node.kind for node in result.nodes] for name, result in found.items()}
+    assert kinds["squeezenet"] == ["max", "max", "max", "adaptive"]
+    assert {name: listed.count("average") for name, listed in kinds.items()} == {
         "bvlc_alexnet": 0,
         "densenet121": 3,
         "inception_v1": 1,
@@ -358,3 +329,103 @@ def test_a_new_size_keeps_the_declared_shapes_of_weights():
     model.graph.value_info.extend([value("w", (2, 3, 1, 1)), value("c", (1, 2, 5, 5))])
     assert not scan(model).differs
     assert scan(model, shapes={"x": (1, 3, 6, 6)}).differs
+
+
+@pytest.mark.parametrize("suffix", ["onnx", "pb", "json", "textproto", "onnxtxt"])
+@pytest.mark.filterwarnings("ignore:.*experimental")
+def test_every_serialization(tmp_path, suffix):
+    model = model_of(pool(**OVERHANG))
+    onnx.save(model, path := tmp_path / f"model.{suffix}")
+    assert scan(path).to_json() == scan(model).to_json()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "git lfs pull"),
+        (model_of(pool()).SerializeToString()[:90], "truncated"),
+        (b"PK\x03\x04....", "zip archive"),
+        (b"", "empty"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_unreadable_file_gets_its_cause(tmp_path, content, cause):
+    (tmp_path / "m.onnx").write_bytes(content)
+    with pytest.raises(qv.PoolError, match=cause):
+        scan(tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize(
+    ("op", "attributes", "kind", "settings", "output"),
+    [
+        ("MaxPool", PLAIN, "max", qv.MaxPool((2, 2), padding=[(0, 0)] * 2), (1, 3, 2, 3)),
+        ("GlobalMaxPool", {}, "max", qv.MaxPool((4, 6), 1), (1, 3, 1, 1)),
+        ("GlobalAveragePool", {}, "adaptive", qv.AdaptivePool(1), (1, 3, 1, 1)),
+        ("ReduceMean", {"axes": [-1, -2]}, "adaptive", qv.AdaptivePool(1), (1, 3, 1, 1)),
+        ("ReduceMean", {"axes": [1, 2], "keepdims": 0}, "adaptive", qv.AdaptivePool(1), (1, 6)),
+    ],
+)
+def test_other_kinds_of_pool(op, attributes, kind, settings, output):
+    found = scan(model_of(make_node(op, ["x"], ["y"], **attributes), shape=(1, 3, 4, 6), opset=17))
+    [node] = json.loads(found.to_json())["nodes"]
+    assert (node["kind"], node["pool"], type(settings)(**node["settings"])) == (
+        kind,
+        None,
+        settings,
+    )
+    assert {tuple(verdict["output_shape"]) for verdict in node["runtimes"]} == {output}
+    assert (found.differs, found.complete) == (False, True)
+
+
+def test_a_mean_over_other_axes_is_no_pool():
+    mean = make_node("ReduceMean", ["x"], ["y"], axes=[-1])
+    assert str(scan(model_of(mean, opset=17))) == "The model has no pools."
+
+
+def headline(*nodes, dialects=None, **options):
+    return str(scan(model_of(*nodes, **options), dialects=dialects)).splitlines()[0]
+
+
+def test_the_headline_holds_whatever_spoils_an_all_clear():
+    other = make_node("LpPool", ["a"], ["y"], **PLAIN)
+    assert headline(pool("x", "a"), other) == (
+        "2 pools: runtimes differ on none of those compared; 1 not compared"
+    )
+    assert headline(
+        make_node("MaxPool", ["x"], ["y"], **PLAIN), dialects=["tvm", "tvm-before-1163"]
+    ).endswith("; 1 not modelled on tvm-before-1163 (from source)")
+    assert headline(*qdq(**OVERHANG), dialects=["onnxruntime", "openvino"], **BYTES).endswith(
+        "; on 1 they agree, but not with the operator's definition"
+    )
+    assert headline(pad("x", "p"), dq("p", "a"), pool("a"), **BYTES).endswith("; 1 with a warning")
+
+
+@pytest.mark.parametrize(
+    "settings", [OVERHANG, PLAIN | {"ceil_mode": 1}, INCEPTION, OVERHANG | {"strides": [3, 2]}]
+)
+def test_what_is_said_of_open_sizes_holds_at_each_size(settings):
+    model = model_of(pool(**settings), shape=(1, 3, "H", 5))
+    said = re.search(r"when H is ([\d, ]+)", str(scan(model)))
+    listed = [int(size) for size in said[1].split(",")] if said else []
+    sizes = range(2, max(listed, default=9) + 1)
+    assert [n for n in sizes if scan(model, shapes={"H": n}).differs] == listed
+
+
+def test_the_share_counts_the_outputs_that_are_cut_to_save_time():
+    node = only(*qdq(**INCEPTION), shape=(1, 288, 35, 35), **BYTES)
+    assert verdicts(node)["openvino"].share == pytest.approx(1 - (33 / 35) ** 2)
+
+
+def test_the_table_has_a_row_for_each_pool_and_a_column_for_each_runtime():
+    table = scan(model_of(pool("x", "a"), pool("a", **OVERHANG), shape=(1, 3, 8, 8)))._repr_html_()
+    assert [row.count("<td") for row in table.split("<tr>")[2:]] == [6, 6]
+    assert (table.count("≠ differs"), ".explore(1)" in table) == (2, True)
+
+
+def test_a_row_opens_in_the_explorer():
+    found = scan(model_of(*qdq(**INCEPTION), shape=(1, 8, 12, 12), **BYTES))
+    for explorer in found.explore(), found.explore(0), found.explore("pool", "openvino"):
+        assert explorer.result.shape[2:] == (12, 12)
+        assert explorer.controls["versus"].label == "openvino-qdq"
+    with pytest.raises(qv.PoolError, match="no row 3"):
+        found.explore(3)

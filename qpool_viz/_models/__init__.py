@@ -1,1 +1,1 @@
-"""Find the pools of an ONNX model, and compare the runtimes on each."""
+"""Read the pools of a model file, predict what each runtime makes of them, and repair them."""

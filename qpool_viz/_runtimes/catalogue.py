@@ -6,8 +6,11 @@ from importlib import import_module
 from pathlib import Path
 from types import MappingProxyType
 
-from qpool_viz._core.dialect import Dialect
+from qpool_viz._core.dialect import Dialect, choices_for
 from qpool_viz._core.errors import PoolError, unknown
+from qpool_viz._core.layer import Layer
+
+from .importing import Importer
 
 IDEAL = Dialect("ideal", "The textbook rules, in exact arithmetic, rounded once.")
 
@@ -19,6 +22,7 @@ _modules = (
 RUNTIME_MODULES = sorted((m for m in _modules if hasattr(m, "ORDER")), key=lambda m: m.ORDER)
 
 CURRENT: tuple[Dialect, ...] = tuple(d for m in RUNTIME_MODULES for d in getattr(m, "CURRENT", ()))
+IMPORTERS: list[Importer] = [i for m in RUNTIME_MODULES for i in getattr(m, "IMPORTERS", ())]
 _HISTORICAL = [d for m in RUNTIME_MODULES for d in getattr(m, "HISTORICAL", ())]
 ALIASES: dict[str, Dialect] = {
     name: dialect for m in RUNTIME_MODULES for name, dialect in getattr(m, "ALIASES", {}).items()
@@ -42,6 +46,13 @@ def find_dialect(dialect: str | Dialect) -> Dialect:
         return DIALECTS[str(dialect).strip().lower().replace("_", "-")]
     except KeyError:
         raise unknown("dialect", dialect, [*DIALECTS, *ALIASES]) from None
+
+
+def dialect_for(dialect: Dialect, layer: Layer) -> Dialect:
+    """Return the dialect that a runtime uses for a layer's type, where its own lacks that type."""
+    routes = (r for importer in IMPORTERS if importer.serves(dialect) for r in importer.routes)
+    options = (dialect, *(route.dialect for route in routes if route.dialect))
+    return next((d for d in options if layer.type_name in choices_for(d, layer)["types"]), dialect)
 
 
 def find_dialects(dialects: str | Dialect | Iterable[str | Dialect]) -> list[Dialect]:

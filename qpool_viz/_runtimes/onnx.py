@@ -6,6 +6,7 @@ from qpool_viz._core.rules import LIMITS, Limit, When, add_choice
 from qpool_viz._core.windows import Axes
 
 from .common import is_unpadded, named_padding
+from .importing import NO_CONTRIB, Importer
 
 ORDER = 20
 
@@ -66,3 +67,4 @@ ONNX_REFERENCE = Dialect(
 )
 
 CURRENT = (ONNX_REFERENCE,)
+IMPORTERS = (Importer(ONNX_REFERENCE, ("onnx",), "onnx", (NO_CONTRIB,)),)

@@ -32,6 +32,7 @@ from .common import (
     reciprocal_of,
     round_to_even,
 )
+from .importing import Importer
 
 ORDER = 10
 
@@ -296,3 +297,4 @@ PYTORCH_AFTER = PYTORCH_BEFORE.replace(
 
 CURRENT = PYTORCH, PYTORCH_AVX2, PYTORCH_QNNPACK
 HISTORICAL = PYTORCH_BEFORE, PYTORCH_AFTER
+IMPORTERS = (Importer(PYTORCH, ("torch",), "pytorch"),)

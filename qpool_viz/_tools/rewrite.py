@@ -30,6 +30,7 @@ def rewrite(
     >>> qv.rewrite((3,), pool, source="pytorch", target="openvino")
     To get the result of pytorch on openvino:
     1. Run Pool(kernel_size=2, stride=2, padding=1) on openvino.
+    For codes: these steps fail. Use target='openvino-qdq', or qv.fix.
 
     The steps are verified by running them, for each type that both runtimes support.
 

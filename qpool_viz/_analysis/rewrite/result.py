@@ -1,5 +1,6 @@
 """A rewrite as the user meets it: its steps in words, and a way to run them."""
 
+import contextlib
 from collections.abc import Iterator
 
 from numpy.typing import ArrayLike
@@ -9,10 +10,11 @@ from qpool_viz._core.errors import PoolError
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.layer import Layer, read_input
 from qpool_viz._core.quant import Quant
+from qpool_viz._runtimes.catalogue import dialect_for
 
 from . import adaptive
 from .recipe import Recipe
-from .search import with_type
+from .search import with_type, works
 
 
 class PlainRewrite:
@@ -28,6 +30,7 @@ class PlainRewrite:
             for caveat in self._caveats(kind):
                 kinds_by_caveat.setdefault(caveat, []).append(kind)
         self.caveats = [f"For {' and '.join(k)}: {words}" for words, k in kinds_by_caveat.items()]
+        self.caveats += self._quantized_caveat(recipe)
         if layer.kind == "adaptive":
             self.caveats[:0] = adaptive.caveats(layer)
 
@@ -42,6 +45,16 @@ class PlainRewrite:
             kinds = ", ".join(kind for kind, found in self._recipes.items() if found)
             raise PoolError(f"This rewrite is for {kinds} input, not for {layer.type_name}.")
         return recipe.apply(array, layer, self._target)
+
+    def _quantized_caveat(self, recipe: Recipe) -> Iterator[str]:
+        """Warn if the target pools codes under another dialect, where these steps fail."""
+        layer = with_type(self._layer, "uint8")
+        other = dialect_for(self._target, layer)
+        if other == self._target or recipe.factor is not None:
+            return
+        with contextlib.suppress(PoolError):  # the source may take no codes
+            if not works(recipe, layer, self._source, other.replace(not_modelled=())):
+                yield f"For codes: these steps fail. Use target={other.name!r}, or qv.fix."
 
     def _caveats(self, kind: str) -> Iterator[str]:
         recipe = self._recipes[kind]

@@ -64,7 +64,7 @@ def find_recipe(layer: Layer, wanted: Plan, target: Dialect) -> Recipe | None:
         recipes = _ranked(fixed, make_plan(fixed, IDEAL), target)
     else:
         recipes = [r for r in gathering_recipes(wanted.axes) if _target_plan(r, layer, target)]
-    return next((r for r in recipes if _works(r, layer, wanted.dialect, target)), None)
+    return next((r for r in recipes if works(r, layer, wanted.dialect, target)), None)
 
 
 def _ranked(layer: Layer, wanted: Plan, target: Dialect) -> list[Recipe]:
@@ -155,7 +155,7 @@ def _is_literal(plan: Plan) -> bool:
     return not any(has_no_option.get(limit) for limit in plan.choices["refuses"])
 
 
-def _works(recipe: Recipe, layer: Layer, source: Dialect, target: Dialect) -> bool:
+def works(recipe: Recipe, layer: Layer, source: Dialect, target: Dialect) -> bool:
     layout = layer.layout
     shape = layout.join(1, min(2, layout.size("C")), layout.spatial)
     layer = dataclasses.replace(layer, layout=Layout(layout.letters, shape))

@@ -1,0 +1,146 @@
+"""A scan as plain data and text."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from qpool_viz._runtimes.importing import Shape
+
+from .verdicts import Measured, ScannedNode, Verdict, as_json
+
+
+@dataclass(frozen=True, repr=False)
+class PlainScan:
+    nodes: list[ScannedNode]
+
+    @property
+    def differs(self) -> bool:
+        """Whether runtimes differ on a pool by more than rounding, or one refuses it."""
+        return any(node.differs for node in self.nodes) or any(map(_mispredicted, self.nodes))
+
+    @property
+    def complete(self) -> bool:
+        """Whether every pool was compared on every runtime."""
+        return all(node.complete for node in self.nodes)
+
+    def to_json(self) -> str:
+        """Return the scan as JSON, which docs/scan.md describes."""
+        nodes = list(map(as_json, self.nodes))
+        found = {"nodes": nodes, "differs": self.differs, "complete": self.complete}
+        return json.dumps(found, indent=2, default=str)
+
+    def __repr__(self) -> str:
+        blocks = ("\n".join(map(printable, _describe(node))) for node in self.nodes)
+        return "\n\n".join([printable(headline(self.nodes)), *blocks])
+
+
+def _mispredicted(node: ScannedNode) -> bool:
+    return any(v.measured and v.measured.as_predicted is False for v in node.runtimes)
+
+
+def headline(nodes: list[ScannedNode]) -> str:
+    """Give the count of differences, and everything that keeps "none" from being an all-clear."""
+    if not nodes:
+        return "The model has no pools."
+    total = f"{len(nodes)} pool{'s' * (len(nodes) > 1)}"
+    compared = [node for node in nodes if node.runtimes]
+    if not compared:
+        return f"{total}: not compared"
+    parts = [f"{total}: runtimes differ on {sum(node.differs for node in nodes) or 'none'}"]
+    if not all(node.complete for node in nodes):
+        parts[0] += " of those compared"
+    if len(compared) < len(nodes):
+        parts.append(f"{len(nodes) - len(compared)} not compared")
+    verdicts = [verdict for node in nodes for verdict in node.runtimes]
+    if names := dict.fromkeys(v.runtime for v in verdicts if v.status == "not modelled"):
+        count = sum(not node.complete for node in compared)
+        parts.append(f"{count} not modelled on {' or '.join(names)}")
+    if count := sum(not n.differs and any(v.departs for v in n.runtimes) for n in nodes):
+        parts.append(f"on {count} they agree, but not with the operator's definition")
+    if count := sum(bool(node.warnings) for node in nodes):
+        parts.append(f"{count} with a warning")
+    if len({verdict.runtime for verdict in verdicts}) == 1:
+        parts.append("only one runtime was compared, so name a second, such as ideal")
+    if count := sum(map(_mispredicted, nodes)):
+        parts.append(f"OUR PREDICTION WAS WRONG on {count}")
+    elif measured := [verdict.measured for verdict in verdicts if verdict.measured]:
+        count = sum(bool(each.as_predicted) for each in measured)
+        parts.append(f"{count} of {len(measured)} predictions confirmed by running")
+    return "; ".join(parts)
+
+
+def _describe(node: ScannedNode) -> Iterator[str]:
+    yield title(node)
+    yield from (f"  {line}" for line in settings(node))
+    if node.differs:
+        yield f"  DIFFERS: {', '.join(node.differences)}"
+    groups: dict[tuple[str, str], list[str]] = {}
+    for verdict in node.runtimes:
+        outcome = "; ".join(filter(None, (*result(verdict), verdict.reason)))
+        groups.setdefault((outcome, measurement(verdict)), []).append(runtime_name(verdict))
+    for (outcome, measured), names in groups.items():
+        yield f"  {', '.join(names)}: {outcome}"
+        if measured:
+            yield f"    {measured}"
+    yield from (f"  {remark}" for remark in remarks(node))
+
+
+def title(node: ScannedNode) -> str:
+    return f"{node.name} ({node.op}{f' in {node.graph}' if node.graph else ''})"
+
+
+def settings(node: ScannedNode) -> Iterator[str]:
+    yield f"input {shape_text(node.shape)} {node.layout} {node.dtype or ''}".rstrip()
+    if node.settings:
+        yield str(node._node.pool)
+    if node.quant and node.quant == node.out_quant:
+        yield f"{node.quant} in and out"
+    elif node.quant or node.out_quant:
+        yield f"{node.quant or 'real values'} -> {node.out_quant or 'real values'}"
+
+
+def remarks(node: ScannedNode) -> Iterator[str]:
+    yield from (f"Warning: {warning}" for warning in node.warnings)
+    yield from (f"Note: {note}" for note in node.notes)
+
+
+def runtime_name(verdict: Verdict) -> str:
+    return verdict.runtime + f" (as {verdict.dialect})" * (verdict.dialect != verdict.runtime)
+
+
+def result(found: Verdict | Measured) -> list[str]:
+    """Put an output's shape and the size of its error into words."""
+    words = [f"output {shape_text(found.output_shape)}"] if found.output_shape else []
+    if found.share:
+        share = f"{100 * found.share:.3g}% of outputs are off"
+        if found.worst_real is None:
+            words.append(f"{share}, and some are not finite")
+        elif found.worst_codes is None:
+            words.append(f"{share}, by up to {found.worst_real:.3g}")
+        else:
+            real = f"{found.worst_real:.3g} in real units"
+            words.append(f"{share}, by up to {found.worst_codes} codes ({real})")
+    return words
+
+
+def measurement(verdict: Verdict) -> str:
+    if (found := verdict.measured) is None:
+        return ""
+    if found.status == "not run":
+        return f"not run: {found.reason}"
+    words = "; ".join(result(found)) or f"refused: {found.reason}"
+    version = f" on {found.version}" if found.version else ""
+    if found.as_predicted is False:
+        return f"measured{version}: {words}. NOT AS PREDICTED, which is a bug in qpool_viz"
+    return f"measured{version}{', as predicted' if found.as_predicted else ''}: {words}"
+
+
+def shape_text(shape: Shape | None) -> str:
+    return f"({', '.join(str(size or '?') for size in shape)})" if shape else "(unknown)"
+
+
+def printable(line: str) -> str:
+    """Names come from the file, and must not steer a terminal."""
+    if line.isprintable():
+        return line
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in line)

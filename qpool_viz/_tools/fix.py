@@ -1,0 +1,77 @@
+"""`fix`: repair an ONNX model, so that its pools give one result on several runtimes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qpool_viz._core.dialect import Dialect
+from qpool_viz._core.errors import PoolError
+from qpool_viz._display.results import Result
+from qpool_viz._models.outcomes import runtimes_for
+from qpool_viz._models.reading import checked_shapes, format_of, load
+from qpool_viz._models.report import printable
+from qpool_viz._runtimes.catalogue import find_dialects
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+    from qpool_viz._models.onnx.fixing import Repaired
+
+
+class Fix(Result):
+    """The repaired `model`, with a sentence for each of its `changes` and each `unfixed` pool."""
+
+    def __init__(self, repaired: "Repaired", targets: Sequence[Dialect]) -> None:
+        self._repaired, self._targets = repaired, targets
+        self.model, self.changes, self.unfixed = repaired.model, repaired.changes, repaired.unfixed
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the model. Tensors that were external go to a file of its name plus `.data`.
+
+        Args:
+            path: The file to write. It may not be the input.
+            overwrite: Whether to replace a file that exists.
+        """
+        self._repaired.save(Path(path).expanduser(), overwrite)
+
+    def __repr__(self) -> str:
+        total, targets = self._repaired.pools, ", ".join(each.label for each in self._targets)
+        count = len(self.changes)
+        made = f"{count} change{'s' * (count > 1)}" if count else "No change"
+        if self.unfixed:
+            state = f"{len(self.unfixed)} of {total} pools could not be repaired or compared for"
+        else:
+            state = "every pool gives the intended result on" if total else "there is no pool for"
+        lines = [f"{made}: {state} {targets}", *self.changes]
+        return "\n".join(map(printable, [*lines, *(f"Not fixed: {x}" for x in self.unfixed)]))
+
+
+def fix(
+    model: "str | PathLike[str] | ModelProto",
+    *,
+    targets: str | Dialect | Iterable[str | Dialect],
+    shapes: Mapping[str, int | Sequence[int]] | None = None,
+) -> Fix:
+    """Return a copy of an ONNX model whose pools give their intended result on every target.
+
+    >>> import onnx.parser, qpool_viz as qv
+    >>> model = onnx.parser.parse_model('''<ir_version: 10, opset_import: ["" : 22]>
+    ... g (float[1, 1, 3] x) => (float[1, 1, ?] y) {
+    ...     y = MaxPool <kernel_shape = [2], strides = [2], pads = [1, 1], ceil_mode = 1> (x) }''')
+    >>> qv.fix(model, targets=["onnxruntime", "openvino"])
+    1 change: every pool gives the intended result on onnxruntime, openvino
+    y: Set ceil_mode=0.
+
+    Args:
+        model: The path of an ONNX file, or a `ModelProto`. It is never changed.
+        targets: The runtimes that are to load it, named as for `scan`.
+        shapes: Sizes that the model leaves open, as for `scan`. A repaired model has them set.
+    """
+    if format_of(model) != "onnx":
+        raise PoolError("fix repairs ONNX models only. Export this model to ONNX, or use scan.")
+    dialects = find_dialects(targets)
+    repair_model = load("onnx", "fixing").repair_model
+    return Fix(
+        repair_model(model, runtimes_for("onnx", dialects), checked_shapes(shapes)), dialects
+    )

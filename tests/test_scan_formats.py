@@ -1,0 +1,209 @@
+"""Scanning LiteRT files and PyTorch modules."""
+
+from importlib.util import find_spec
+
+import flatbuffers
+import numpy as np
+import pytest
+import tflite
+
+import qpool_viz as qv
+
+
+def table(builder, kind, **fields):
+    getattr(tflite, f"{kind}Start")(builder)
+    for name, value in fields.items():
+        getattr(tflite, f"{kind}Add{name}")(builder, value)
+    return getattr(tflite, f"{kind}End")(builder)
+
+
+def tables(builder, *entries):
+    builder.StartVector(4, len(entries), 4)
+    for entry in reversed(entries):
+        builder.PrependUOffsetTRelative(entry)
+    return builder.EndVector()
+
+
+def litert_file(folder, op, shape, dtype="FLOAT32", quants=(None, None), axes=None, **options):
+    """Write a model of one operator. Its output's shape is left for the interpreter to set."""
+    builder = flatbuffers.Builder()
+
+    def numbers(values, kind=np.int32):
+        return builder.CreateNumpyVector(np.array(values, kind))
+
+    def tensor(name, sizes, kind, quant=None, **fields):
+        if quant:
+            scale, zero = numbers([quant.scale], np.float32), numbers([quant.zero_point], np.int64)
+            fields["Quantization"] = table(
+                builder, "QuantizationParameters", Scale=scale, ZeroPoint=zero
+            )
+        fields |= {"Name": builder.CreateString(name), "Shape": numbers(sizes)}
+        return table(builder, "Tensor", Type=getattr(tflite.TensorType, kind), **fields)
+
+    data = numbers(np.array(axes or [0], np.int32).view(np.uint8), np.uint8)
+    buffers = tables(builder, table(builder, "Buffer"), table(builder, "Buffer", Data=data))
+    tensors = [tensor(name, shape, dtype, quant) for name, quant in zip("xy", quants, strict=True)]
+    tensors.append(tensor("axes", [len(axes or [0])], "INT32", Buffer=1))
+    kind = "ReducerOptions" if axes else "Pool2DOptions"
+    operator = table(
+        builder,
+        "Operator",
+        Inputs=numbers([0, 2] if axes else [0]),
+        Outputs=numbers([1]),
+        BuiltinOptionsType=getattr(tflite.BuiltinOptions, kind),
+        BuiltinOptions=table(builder, kind, **options),
+    )
+    graph = table(
+        builder,
+        "SubGraph",
+        Tensors=tables(builder, *tensors),
+        Inputs=numbers([0]),
+        Outputs=numbers([1]),
+        Operators=tables(builder, operator),
+    )
+    number = getattr(tflite.BuiltinOperator, op)
+    code = table(
+        builder, "OperatorCode", DeprecatedBuiltinCode=number, BuiltinCode=number, Version=1
+    )
+    model = table(
+        builder,
+        "Model",
+        Version=3,
+        OperatorCodes=tables(builder, code),
+        Subgraphs=tables(builder, graph),
+        Buffers=buffers,
+    )
+    builder.Finish(model, file_identifier=b"TFL3")
+    (folder / "model.tflite").write_bytes(builder.Output())
+    return folder / "model.tflite"
+
+
+def window(kernel, stride, **more):
+    return {"FilterHeight": kernel, "FilterWidth": 3, "StrideH": stride, "StrideW": 1, **more}
+
+
+def scanned(path, **options):
+    """Scan a file, and let LiteRT confirm each prediction if it is installed."""
+    [node] = qv.scan(path, run=find_spec("ai_edge_litert") is not None, **options).nodes
+    assert all(v.measured.as_predicted is not False for v in node.runtimes if v.measured), node
+    return node
+
+
+QUANT, OTHER = qv.Quant(0.125, -7), qv.Quant(0.0625, 3)
+
+
+def test_a_quantized_pool_with_a_fused_activation(tmp_path):
+    options = window(2, 2, FusedActivationFunction=tflite.ActivationFunctionType.RELU6)
+    node = scanned(
+        litert_file(tmp_path, "AVERAGE_POOL_2D", (1, 5, 6, 3), "INT8", [QUANT] * 2, **options)
+    )
+    assert node.pool == qv.Pool((2, 3), (2, 1), "same", count_include_pad=False, clip=(0, 6))
+    assert (node.op, node.layout, node.dtype, node.quant) == (
+        "AVERAGE_POOL_2D",
+        "NHWC",
+        "int8",
+        QUANT,
+    )
+    assert [v.dialect for v in node.runtimes] == ["litert", "litert-xnnpack", "tflite-micro"]
+    assert ({v.output_shape for v in node.runtimes}, node.differs) == ({(1, 3, 6, 3)}, False)
+
+
+def test_max_pool(tmp_path):
+    options = window(2, 2, Padding=tflite.Padding.VALID)
+    node = scanned(litert_file(tmp_path, "MAX_POOL_2D", (1, 5, 6, 3), **options))
+    assert qv.MaxPool(**node.settings) == qv.MaxPool((2, 3), (2, 1), "valid")
+
+
+def test_a_mean_requantizes_and_a_pool_does_not(tmp_path):
+    shape, quants = (1, 5, 6, 3), (QUANT, OTHER)
+    mean = scanned(litert_file(tmp_path, "MEAN", shape, "INT8", quants, axes=[1, 2]))
+    assert (mean.kind, mean.runtimes[0].output_shape, mean.differs) == ("adaptive", (1, 3), False)
+    pool = scanned(litert_file(tmp_path, "AVERAGE_POOL_2D", shape, "INT8", quants, **window(2, 2)))
+    assert all(verdict.departs for verdict in pool.runtimes)
+    assert "ignores" in pool.runtimes[0].reason
+    assert not qv.scan(litert_file(tmp_path, "MEAN", shape, axes=[3])).nodes
+
+
+def test_tflite_micro_refuses_uint8(tmp_path):
+    quants = [qv.Quant(0.5, 128)] * 2
+    node = scanned(
+        litert_file(tmp_path, "MAX_POOL_2D", (1, 5, 6, 3), "UINT8", quants, **window(2, 2))
+    )
+    assert [verdict.status for verdict in node.runtimes] == ["runs", "runs", "refuses"]
+
+
+def test_litert_alone_means_its_default_delegate(tmp_path):
+    path = litert_file(tmp_path, "AVERAGE_POOL_2D", (1, 5, 5, 3), **window(7, 2))
+    assert [verdict.departs for verdict in scanned(path).runtimes] == [False, True, False]
+    [verdict] = scanned(path, dialects="litert").runtimes
+    assert (verdict.dialect, "wrong rows" in verdict.reason) == ("litert-xnnpack", True)
+
+
+def test_a_truncated_file_never_scans_clean(tmp_path):
+    path = litert_file(tmp_path, "MAX_POOL_2D", (1, 5, 6, 3), **window(2, 2))
+    content = path.read_bytes()
+    for end in range(8, len(content), 7):
+        path.write_bytes(content[:end])
+        with pytest.raises(qv.PoolError, match="truncated"):
+            qv.scan(path)
+
+
+def test_fix_takes_only_onnx(tmp_path):
+    with pytest.raises(qv.PoolError, match="ONNX models only"):
+        qv.fix(litert_file(tmp_path, "MEAN", (1, 2, 2, 1), axes=[1, 2]), targets="litert")
+
+
+@pytest.fixture
+def module():
+    nn = pytest.importorskip("torch.nn")
+
+    class Network(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.norm, self.down = nn.BatchNorm2d(3), nn.MaxPool2d(2, 2, 1, ceil_mode=True)
+
+        def forward(self, image):
+            x = self.down(self.down(self.norm(image + 1)))
+            x = nn.functional.avg_pool2d(x, 2, 1, divisor_override=3)
+            x = nn.functional.adaptive_avg_pool2d(nn.functional.adaptive_avg_pool2d(x, 2), 3)
+            return x.mean((2, 3))
+
+    return Network()
+
+
+def test_a_module_with_functional_calls(module):
+    found = qv.scan(module, shapes={"image": (1, 3, 15, 15)})
+    assert [
+        (node.name, node.shape[2], node.differences, node.complete) for node in found.nodes
+    ] == [
+        ("down", 15, ("shape",), True),
+        ("down (call 2)", 8, (), True),
+        ("avg_pool2d", 5, ("divisor",), True),
+        ("adaptive_avg_pool2d", 4, (), True),
+        ("adaptive_avg_pool2d (call 2)", 2, (), False),
+        ("mean", 3, (), True),
+    ]
+    assert [v.runtime for v in found.nodes[0].runtimes] == [
+        "pytorch",
+        "onnxruntime",
+        "openvino",
+        "tvm",
+    ]
+    assert (module.training, module.norm.running_mean.any().item()) == (True, False)
+
+
+def test_a_module_is_run_and_exported(module):
+    pytest.importorskip("onnxscript")
+    pytest.importorskip("onnxruntime")
+    found = qv.scan(
+        module, shapes={"image": (1, 3, 15, 15)}, dialects=["pytorch", "onnxruntime"], run=True
+    )
+    assert "11 of 12 predictions confirmed" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("shapes", "message"), [(None, "Give a shape"), ({"image": (1, 5, 8, 8)}, "does not run")]
+)
+def test_a_module_needs_a_shape_that_fits(module, shapes, message):
+    with pytest.raises(qv.PoolError, match=message):
+        qv.scan(module, shapes=shapes)
