@@ -16,6 +16,7 @@ from qpool_viz._core.plan import Plan
 from qpool_viz._core.pool import Pair
 from qpool_viz._core.rules import CONDITIONS, LIMITS, Condition, Limit, add_choice, add_rounding
 from qpool_viz._core.windows import Axes, Axis, place_windows, tap_counts, window_taps
+from qpool_viz._kernels.choose import maxima
 
 TO_EVEN = "{x}, ties to even"
 ADD_ZERO_POINT = "{x} + {out_zero_point}"
@@ -322,6 +323,16 @@ def _check_no_nan(planes: Array, plan: Plan) -> None:
         )
 
 
+def _check_finite_maxima(planes: Array, plan: Plan) -> None:
+    if plan.layer.quant is None and np.isneginf(planes).any():
+        best = maxima(planes, plan.axes, compiled=False)
+        if (np.isneginf(best) & (tap_counts(plan.axes)[0] > 0)).any():
+            raise NotModelled(
+                f"{plan.dialect.label} is not modelled for a window of nothing but -inf: some of "
+                "its kernels give -inf, and others the lowest float. Use a finite value."
+            )
+
+
 def _check_no_clip(planes: Array, plan: Plan) -> None:
     if plan.layer.clip:
         raise NotModelled(
@@ -335,6 +346,13 @@ add_choice(
     "lowest_float",
     "starts a maximum at the lowest finite float, and so never gives -inf",
     _from_lowest_float,
+)
+add_choice(
+    "overflow",
+    "lowest_float_if_empty",
+    "gives the lowest float for a maximum of no samples; one of only -inf is not modelled",
+    _from_lowest_float,
+    _check_finite_maxima,
 )
 add_choice(
     "overflow", "nan_to_lowest", "clamps the result to its type, and NaN to -inf", _nan_to_lowest

@@ -107,7 +107,7 @@ add_choice(
 _REFUSES = ("divisor_override", "pad_reaches_kernel", "negative_size")
 _MAX = {
     "nan_samples": "not_modelled",
-    "overflow": "lowest_float",
+    "overflow": "lowest_float_if_empty",
     "rounding": "dequantized",
     "refuses": When("plain_max_kernel", _REFUSES, (*_REFUSES, "negative_same")),
     "not_modelled": ("crops_dilated",),
