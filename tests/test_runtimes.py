@@ -43,6 +43,8 @@ def test_openvino_makes_no_claim_where_it_may_scale_twice():
     assert (pool(16) == 50).all()
     with pytest.raises(qv.NotModelled, match="scale twice"):
         pool(3)
+    trace = qv.trace(np.ones((7, 7), np.uint8), qv.Pool(7), UNIT, dialect="openvino-qdq", at=(0, 0))
+    assert "scale it twice" in str(trace)
 
 
 def test_qnnpack_reads_the_nearest_sample_for_padding():

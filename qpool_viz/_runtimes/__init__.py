@@ -7,7 +7,7 @@ A runtime's module adds the conditions, limits and rule choices that only it use
 - `ALIASES`: other names for its dialects, if any.
 - `ORDER`: its place in lists of dialects.
 
-catalogue.py finds the modules. What several runtimes share is in common.py.
+catalogue.py finds the modules. What several runtimes share is in common/.
 """
 
 from . import common as common  # first, since every runtime's module builds on it

@@ -11,7 +11,8 @@ from qpool_viz._core.layer import Layer
 from qpool_viz._core.rules import CONDITIONS, LIMITS, Condition, Limit, When, add_rounding
 from qpool_viz._core.windows import place_windows
 
-from .common import ADD_ZERO_POINT, TO_EVEN, USE_OTHER_SETTINGS, f32
+from .common.float32 import ADD_ZERO_POINT, TO_EVEN, f32
+from .common.limits import USE_OTHER_SETTINGS
 
 ORDER = 80
 

@@ -14,7 +14,7 @@ from qpool_viz._core.errors import PoolError
 from qpool_viz._core.inputs import Array, whole_number
 from qpool_viz._core.rounding import DIRECTIONS
 
-from .common import ADD_ZERO_POINT
+from .common.float32 import ADD_ZERO_POINT
 
 MOST_BITS = 62
 

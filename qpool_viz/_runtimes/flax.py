@@ -3,7 +3,7 @@
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.rules import LIMITS, Limit
 
-from .common import any_axis
+from .common.limits import any_axis
 
 ORDER = 76
 

@@ -14,7 +14,7 @@ from qpool_viz._core.average import Rounding, Steps, Terms
 from qpool_viz._core.rounding import DIRECTIONS
 from qpool_viz._core.rules import add_rounding
 
-from .common import ADD_ZERO_POINT
+from .common.float32 import ADD_ZERO_POINT
 from .fixed_point import for_each_divisor, multiply, shift_right
 
 

@@ -22,7 +22,8 @@ from qpool_viz._core.rules import (
 from qpool_viz._core.windows import Axes, divide_up, place_windows, window_taps
 
 from . import gemmlowp as gemmlowp  # for its roundings
-from .common import f32, is_unpadded, round_to_even, same_or_valid, scale_ratio
+from .common.float32 import f32, round_to_even
+from .common.limits import is_unpadded, same_or_valid, scale_ratio
 from .importing import Importer, PoolNode, Route, refusal
 
 ORDER = 40

@@ -5,7 +5,7 @@ from qpool_viz._core.layer import Layer
 from qpool_viz._core.rules import LIMITS, Limit, When, add_choice
 from qpool_viz._core.windows import Axes
 
-from .common import is_unpadded, named_padding
+from .common.limits import is_unpadded, named_padding
 from .importing import NO_CONTRIB, Importer
 
 ORDER = 20

@@ -7,12 +7,9 @@ from qpool_viz._core.layer import Layer
 from qpool_viz._core.rules import CONDITIONS, LIMITS, Condition, Limit, When, add_choice
 from qpool_viz._core.windows import Axes, place_windows, window_taps
 
-from .common import (
-    UNCERTAIN_TIES,
-    divide_as_c_does,
-    is_unpadded,
-    scale_ratio,
-)
+from .common.choices import divide_as_c_does
+from .common.float32 import UNCERTAIN_TIES
+from .common.limits import is_unpadded, scale_ratio
 from .importing import (
     Importer,
     PoolNode,

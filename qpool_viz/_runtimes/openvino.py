@@ -8,10 +8,10 @@ from qpool_viz._core.average import EmptyWindow
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.layer import Layer
-from qpool_viz._core.rules import LIMITS, Limit, When, add_choice
-from qpool_viz._core.windows import Axes, Axis, per_window
+from qpool_viz._core.rules import CONDITIONS, LIMITS, Condition, Limit, When, add_choice
+from qpool_viz._core.windows import Axes, Axis, per_window, place_windows
 
-from .common import UNCERTAIN_TIES
+from .common.float32 import UNCERTAIN_TIES
 from .importing import NO_FUNCTIONS, Importer, PoolNode, Route, can_absorb_pad, refusal
 
 ORDER = 50
@@ -46,17 +46,24 @@ def _is_overpadded(axes: Axes) -> bool:
 
 
 def _may_scale_twice(layer: Layer, axes: Axes) -> bool:
-    """A pool with one output also takes on the scale of a DequantizeLinear after it."""
-    is_scaled = layer.requantizes or all(axis.outputs == 1 for axis in axes)
-    return _takes_fallback_kernel(layer, axes) and (is_scaled or _is_overpadded(axes))
+    return _takes_fallback_kernel(layer, axes) and (layer.requantizes or _is_overpadded(axes))
 
 
+def _may_fuse_next_scale(layer: Layer) -> bool:
+    axes = place_windows(layer)
+    return _takes_fallback_kernel(layer, axes) and all(axis.outputs == 1 for axis in axes)
+
+
+CONDITIONS["tiny_single_output"] = Condition(
+    "an undilated floor-mode pool gives one output for each of fewer than 16 channels",
+    _may_fuse_next_scale,
+)
 LIMITS["may_scale_twice"] = Limit(
-    "a floor-mode pool with padding as large as the kernel, or with under 16 outputs that are "
-    "rescaled or one to a channel: the real one can apply a scale twice",
+    "a floor-mode pool with padding as large as the kernel, or one that requantizes fewer than 16 "
+    "outputs: the real one can apply a scale twice",
     _may_scale_twice,
     "kernel_size padding shape quant out_quant",
-    "Use less padding, more channels or a global pool.",
+    "Use less padding, the input's quantization, or a global pool.",
 )
 
 
@@ -109,6 +116,8 @@ OPENVINO_CEIL_TORCH = OPENVINO.replace(
     ceil_last_window="drop",
 )
 
+_SCALE_WARNING = f"{UNCERTAIN_TIES}; without AVX-512, dequantizing this output can scale it twice"
+
 OPENVINO_QDQ = OPENVINO_CEIL_TORCH.replace(
     name="openvino-qdq",
     summary="A quantized ONNX model on the CPU. Floor mode fills counted padding with code 0.",
@@ -120,7 +129,7 @@ OPENVINO_QDQ = OPENVINO_CEIL_TORCH.replace(
     clip_bounds="half_even_zero_point_first",
     note=UNCERTAIN_TIES,
     kinds={
-        "average": {},
+        "average": {"note": When("tiny_single_output", _SCALE_WARNING, UNCERTAIN_TIES)},
         # The importer reads ceil_mode as ceil_torch for an average, but as ceil for a maximum.
         "max": {**_MAX, "ceil_last_window": "keep", "not_modelled": ()},
         "adaptive": {"refuses": ("not_global",), "not_modelled": ()},

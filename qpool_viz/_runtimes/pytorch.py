@@ -22,16 +22,15 @@ from qpool_viz._core.rules import (
 from qpool_viz._core.windows import Axes, Axis, place_windows, window_taps
 from qpool_viz._kernels.choose import maxima
 
-from .common import (
+from .common.float32 import (
     ADD_ZERO_POINT,
     TO_EVEN,
     UNCERTAIN_TIES,
-    any_axis,
     f32,
-    is_one_pixel,
     reciprocal_of,
     round_to_even,
 )
+from .common.limits import any_axis, is_one_pixel
 from .importing import Importer
 
 ORDER = 10

@@ -5,7 +5,7 @@ from qpool_viz._core.layer import Layer
 from qpool_viz._core.rules import CONDITIONS, LIMITS, Condition, Limit, When
 from qpool_viz._core.windows import Axes
 
-from .common import named_padding, same_or_valid, undilated_same_total
+from .common.limits import named_padding, same_or_valid, undilated_same_total
 
 ORDER = 74
 

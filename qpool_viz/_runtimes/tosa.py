@@ -6,7 +6,7 @@ from qpool_viz._core.average import Rounding
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.rules import LIMITS, Limit, add_rounding
 
-from .common import any_axis, scale_ratio
+from .common.limits import any_axis, scale_ratio
 from .fixed_point import multiply_and_shift
 
 ORDER = 72

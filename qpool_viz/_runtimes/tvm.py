@@ -25,9 +25,7 @@ from qpool_viz._core.windows import (
 )
 from qpool_viz._kernels.choose import sums
 
-from .common import (
-    is_unpadded,
-)
+from .common.limits import is_unpadded
 from .importing import NO_CONTRIB, NO_FUNCTIONS, Importer, PoolNode, Route
 
 ORDER = 70

@@ -15,7 +15,7 @@ from qpool_viz._analysis.cases.generator import Generator
 from qpool_viz._core.dialect import choices_for
 from qpool_viz._core.errors import PoolError
 from qpool_viz._runtimes.catalogue import DIALECTS
-from qpool_viz._runtimes.common import UNCERTAIN_TIES
+from qpool_viz._runtimes.common.float32 import UNCERTAIN_TIES
 
 from .targets import TARGETS
 
