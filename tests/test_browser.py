@@ -222,9 +222,9 @@ def test_the_keyboard_alone_and_copy(lab, any_browser):
             tab_to(page, name)
             keyboard.type("xmdda")
         keyboard.press("Enter")
-        assert {"kind", "type", "dilation"} <= set(tab_to(page, "clip"))
-        keyboard.type("0, 50\n")
-        expect_working(view, "101 to 0..50")
+        assert {"kind", "type", "size"} <= set(tab_to(page, "stride"))
+        keyboard.type("1, 2\n")
+        expect(view).to_contain_text("Output 98×49")
 
         tab_to(page, "Input")
         keyboard.press("Enter")
