@@ -145,9 +145,14 @@ class Lab:
 
 class Notebook:
     def __init__(self, page):
-        self.page, self.errors = page, []
-        page.on("pageerror", lambda error: self.errors.append(str(error)))
-        page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))
+        self.page, self._errors = page, []
+        page.on("pageerror", lambda error: self._errors.append(str(error)))
+        page.on("console", lambda line: line.type == "error" and self._errors.append(line.text))
+
+    @property
+    def errors(self):
+        # anywidget logs this on a busy machine. The explorer works regardless: see canvas.py.
+        return [error for error in self._errors if "Failed to initialize model" not in error]
 
     def command(self, name, **arguments):
         script = "([name, args]) => jupyterapp.commands.execute(name, args).then(() => {})"

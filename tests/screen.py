@@ -6,11 +6,11 @@ import json
 
 def scene(explorer):
     """Return what the browser was last sent."""
-    return json.loads(explorer.children[-1].scene)
+    return json.loads(explorer._channel.scene)
 
 
 def ask(explorer, request, **details):
-    explorer.children[-1]._handle_custom_msg({"request": request, **details}, [])
+    explorer._channel._handle_custom_msg({"request": request, **details}, [])
 
 
 def type_into(explorer, name, text):

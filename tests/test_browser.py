@@ -168,6 +168,17 @@ def test_a_saved_notebook_reopens_with_its_pictures(lab):
             assert notebook.errors == []
 
 
+def test_a_slider_step_is_drawn_before_the_kernel_answers(lab):
+    with lab.open(lab.write(PREAMBLE + "view = qv.explore()\nview")) as notebook:
+        notebook.run_all()
+        view = notebook.explorer()
+        slide(view, "zero point", "ArrowLeft")
+        expect(view.locator(".qv-code pre")).to_contain_text("zero_point=127")
+        notebook.ask("setattr(view, '_show', lambda *_, **__: None)")
+        slide(view, "zero point", "ArrowLeft")
+        expect_working(view, "output[1, 2] = 127", "1 + 126 = 127")
+
+
 def test_no_text_is_under_ten_pixels_in_a_narrow_window(lab):
     source = "qv.explore(np.arange(40) * 1234.567, qv.Pool(3, 1, 1), versus='openvino')"
     with lab.open(lab.write(PREAMBLE + source), width=800) as notebook:

@@ -169,7 +169,7 @@ def test_only_the_viewport_of_a_large_input_is_sent(pool):
     x = np.random.default_rng(0).integers(0, 256, (2, 5, 224, 224), dtype=np.uint8)
     explorer = qv.explore(x, pool, QUANT)
     explorer.set(at=(1, 4, -1, -1))
-    assert len(explorer.children[-1].scene) < 250_000
+    assert len(explorer._channel.scene) < 250_000
     assert f"{list(explorer.at)} = {qv.avg_pool(x, pool, QUANT)[1, 4, -1, -1]}" in repr(explorer)
 
 
@@ -243,7 +243,7 @@ def test_an_edit_that_cannot_be_held_says_so(text, words):
 
 def test_a_window_that_is_partly_out_of_view_says_so():
     explorer = qv.explore(np.ones((40, 40)), qv.Pool(3, 1))
-    explorer.children[-1].move = {"corner": [2, 2]}
+    explorer._channel.move = {"corner": [2, 2]}
     pin(explorer, "output", [0, 0])
     explorer.set()
     assert pinned_window(explorer)["clipped"] == "Only 1 of this window's 9 cells are in view."

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import cache
 from importlib.resources import files
 
 from .palette import css_variables
@@ -13,8 +14,17 @@ def read(name: str) -> str:
     return files(__package__).joinpath("static", name).read_text(encoding="utf-8")
 
 
-def script(entry: str) -> str:
-    """Return one self-contained module that loads `entry` and everything that it imports."""
+def page_script(entry: str) -> str:
+    return f"{read('loader.js')}\n{_loading(entry)};"
+
+
+@cache
+def widget_script(entry: str) -> str:
+    return f"{read('loader.js')}\nexport default asWidget({_loading(entry)});"
+
+
+def _loading(entry: str) -> str:
+    """Return a call that holds, and loads, `entry` and everything that it imports."""
     sources, wanted = {}, [entry]
     while wanted:
         if (name := wanted.pop()) not in sources:
@@ -22,7 +32,7 @@ def script(entry: str) -> str:
             wanted += _IMPORT.findall(sources[name])
     # With no "<" in it, the text cannot end the <script> element of a page.
     packed = json.dumps(sources).replace("<", r"\u003c")
-    return f'{read("loader.js")}\nexport default (await loadModules({packed}, "{entry}")).default;'
+    return f'loadModules({packed}, "{entry}")'
 
 
 def stylesheet() -> str:

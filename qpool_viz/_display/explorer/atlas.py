@@ -3,12 +3,10 @@
 from collections import Counter
 from typing import Any
 
-import anywidget
 import ipywidgets as w
 import traitlets
 
 from qpool_viz._core.errors import PoolError
-from qpool_viz._display import assets
 from qpool_viz._display.pictures.markup import atlas_html
 from qpool_viz._display.scene.atlas import (
     KERNELS,
@@ -22,14 +20,13 @@ from qpool_viz._display.scene.atlas import (
 )
 from qpool_viz._runtimes.catalogue import DIALECTS
 
-from .widget import Bundle, Explorer, with_picture
+from .canvas import Bundle, Canvas, Channel, with_picture
+from .widget import Explorer
 
 _DIFFERENCES = ("shape", "window", "divisor", "value")
 
 
-class _Map(anywidget.AnyWidget):  # type: ignore[misc]
-    _esm = assets.script("atlas.js")
-    _css = assets.stylesheet()
+class _Map(Channel):
     chart = traitlets.Dict().tag(sync=True)
     point = traitlets.List[int]().tag(sync=True)
 
@@ -57,7 +54,8 @@ class Atlas(w.VBox):  # type: ignore[misc]
             control.observe(self._on_control, "value")
         self._map.on_msg(lambda _map, message, _buffers: self.choose(*message["point"]))
         row = w.HBox(list(self.controls.values()), _dom_classes=["qv-row"])
-        super().__init__([row, self._map, self.explorer], _dom_classes=["qv-controls"])
+        children = [row, Canvas("atlas.js", self._map), self.explorer]
+        super().__init__(children, _dom_classes=["qv-controls"])
 
     @property
     def verdicts(self) -> dict[Point, str]:

@@ -20,7 +20,7 @@ class Session:
         self.example = next(iter(self.examples))
         self._states: Mapping[str, State] = {self.example: self.examples[self.example]()}
         self._earlier: list[tuple[str, Mapping[str, State]]] = []
-        self._dragged = ""
+        self.dragged = ""  # the slider that took the last step, if one did
 
     @property
     def state(self) -> State:
@@ -37,11 +37,11 @@ class Session:
 
     def step(self, states: Mapping[str, State], example: str, slider: str = "") -> None:
         """Take a step that can be undone. Moves of one slider in a row are one step."""
-        if not slider or slider != self._dragged:
+        if not slider or slider != self.dragged:
             # Copies hold none of the arrays that were derived for the screen.
             kept = {n: s.but(values=dataclasses.replace(s.values)) for n, s in self._states.items()}
             self._earlier = [*self._earlier[1 - _MOST_STEPS :], (self.example, kept)]
-        self.example, self._states, self._dragged = example, {**self._states, **states}, slider
+        self.example, self._states, self.dragged = example, {**self._states, **states}, slider
 
     def look(self, state: State) -> None:
         """Move the pin or the viewport, which is not a step."""
@@ -50,4 +50,4 @@ class Session:
     def undo(self) -> None:
         if self._earlier:
             self.example, self._states = self._earlier.pop()
-            self._dragged = ""
+            self.dragged = ""

@@ -1,10 +1,10 @@
 """The explorer: controls above a live picture."""
 
+import contextlib
 import json
 from collections.abc import Callable
 from typing import Any
 
-import anywidget
 import ipywidgets
 import numpy as np
 import traitlets
@@ -13,7 +13,6 @@ from qpool_viz._core.errors import PoolError
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.pool import AnyPool
 from qpool_viz._core.quant import Quant
-from qpool_viz._display import assets
 from qpool_viz._display.pictures.markup import scene_html
 from qpool_viz._display.pictures.picture import Picture
 from qpool_viz._display.scene.build import build_scene
@@ -25,26 +24,16 @@ from qpool_viz._display.scene.text import scene_text
 from qpool_viz._display.scene.verdict import next_difference
 from qpool_viz._kernels.choose import run
 
+from .canvas import Bundle, Canvas, Channel, with_picture
 from .controls import AXIS_SLIDERS, FIELDS, TYPED, WHEN_EMPTY, Controls
 from .session import OWN_INPUT, Session
 from .snippet import is_long, snippet
 
-Bundle = tuple[dict[str, Any], dict[str, Any]]
 
-
-class Canvas(anywidget.AnyWidget):  # type: ignore[misc]
-    """Carries scenes to the browser, and its requests back."""
-
-    _esm = assets.script("widget.js")
-    _css = assets.stylesheet()
+class _Scenes(Channel):
     # One string is far cheaper to send than nested lists, which ipywidgets would walk.
     scene = traitlets.Unicode("").tag(sync=True)
     move = traitlets.Dict().tag(sync=True, echo_update=False)
-
-
-def with_picture(live: dict[str, Any], picture: str) -> Bundle:
-    """Add what a saved notebook shows until it is run. notebook.js looks for the metadata."""
-    return live | {"text/html": picture}, {"qpool_viz": {"saved_as": "text/html"}}
 
 
 class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
@@ -52,12 +41,13 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
 
     def __init__(self, own: State | None) -> None:
         self._session, self._last_pin = Session(own), 0
-        self._canvas = Canvas(scene=self._message())
+        self._channel = _Scenes(scene=self._message())
         self._controls = Controls(self._session, self._scene, self._on_control)
-        self._canvas.observe(lambda event: self._move(event["new"]["corner"]), "move")
-        self._canvas.on_msg(self._on_request)
+        self._channel.observe(lambda event: self._move(event["new"]["corner"]), "move")
+        self._channel.on_msg(self._on_request)
         super().__init__(
-            [*self._controls.rows, self._canvas], _dom_classes=["qv-controls", "qv-explorer"]
+            [*self._controls.rows, Canvas("widget.js", self._channel)],
+            _dom_classes=["qv-controls", "qv-explorer"],
         )
 
     @property
@@ -158,7 +148,7 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
     def _step(self, state: State, slider: str = "") -> None:
         self._session.step({self._session.example: state}, self._session.example, slider)
 
-    def _apply(self, settings: dict[str, Any], slider: str = "") -> None:
+    def _apply(self, settings: dict[str, Any]) -> None:
         example = self._session.example
         states = {example: self._state}
         for name, value in settings.items():
@@ -167,11 +157,11 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
                 states.setdefault(example, state)
             else:
                 states[example] = change(states[example], name, value)
-        self._session.step(states, example, slider)
+        self._session.step(states, example)
 
     def _show(self, problem: str = "", *, brief: bool = False, completes: bool = False) -> None:
         """Send the scene. A brief one is quicker, and the browser asks for the rest when idle."""
-        self._canvas.scene = self._message(problem, brief, completes)
+        self._channel.scene = self._message(problem, brief, completes)
         if not completes:
             self._controls.mirror(self._state, self._scene, self._session.example)
 
@@ -197,7 +187,6 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
 
     def _on_control(self, name: str, old: Any, new: Any) -> None:
         widget = self._controls.widgets[name]
-        slider = name if isinstance(widget, ipywidgets.IntSlider) else ""
         # A change made from Python may be followed by a long cell, which would hold up the rest.
         is_by_hand = bool(widget._property_lock)
         if name.startswith("view_"):
@@ -205,13 +194,28 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
             self._move([*corner[: int(name[-1])], new, *corner[int(name[-1]) + 1 :]])
         elif name.startswith(TYPED):
             self._attempt(lambda: self._type(name.removeprefix(TYPED), new))
-        elif name in AXIS_SLIDERS:
-            self._attempt(
-                lambda: self._step(slide(self._state, name, old, new), name), brief=is_by_hand
-            )
+        elif isinstance(widget, ipywidgets.IntSlider):
+            self._attempt(lambda: self._step(self._slid(name, old, new), name), brief=is_by_hand)
         else:
             setting = {name: None if new == "" else new}
-            self._attempt(lambda: self._apply(setting, slider), brief=is_by_hand)
+            self._attempt(lambda: self._apply(setting), brief=is_by_hand)
+
+    def _slid(self, name: str, old: int, new: int) -> State:
+        if name in AXIS_SLIDERS:
+            return slide(self._state, name, old, new)
+        return change(self._state, name, new)
+
+    def _send_next_steps(self) -> None:
+        """Send the scenes one step to either side of the slider that moved last."""
+        name, scenes = self._session.dragged, {}
+        if not name or (self._state.rival and is_long(self._state)):  # that would take too long
+            return
+        slider = self._controls.widgets[name]
+        for value in {max(slider.value - 1, slider.min), min(slider.value + 1, slider.max)}:
+            with contextlib.suppress(PoolError):
+                scenes[value] = build_scene(self._slid(name, slider.value, value), only_pinned=True)
+        about = {"slider": slider.model_id, "last_pin": self._last_pin}
+        self._channel.send(about | {"scenes": json.dumps(scenes, separators=(",", ":"))})
 
     def _type(self, name: str, text: str) -> None:
         value, (label, example) = parse(text), FIELDS[name]
@@ -231,8 +235,9 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
                 self._show(brief=True)
             case "complete":
                 self._show(self._problem, completes=True)
+                self._send_next_steps()
             case "code":
-                self._canvas.send({"code": self.code})
+                self._channel.send({"code": self.code})
             case "undo":
                 self.undo()
             case "reset":

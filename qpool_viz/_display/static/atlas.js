@@ -3,10 +3,12 @@
 import { html } from "./dom.js";
 import { adoptControls } from "./notebook.js";
 
+export { saveAsPictures } from "./notebook.js";
+
 // Key: [the entry of a point that it changes, step].
 const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [2, -1], ArrowDown: [2, 1] };
 
-function render({ model, el }) {
+export function render(model, el) {
   el.classList.add("qv");
   const status = html("p", "qv-hint");
   const tiles = new Map();
@@ -75,7 +77,9 @@ function render({ model, el }) {
   model.on("change:chart", draw);
   model.on("change:point", mark);
   draw();
-  return adoptControls(el);
+  const release = adoptControls(el);
+  return () => {
+    release();
+    model.off("change:chart", draw).off("change:point", mark);
+  };
 }
-
-export default { render };

@@ -8,5 +8,18 @@ function loadModules(sources, entry) {
     addresses[name] ??= URL.createObjectURL(new Blob([source()], { type: "text/javascript" }));
     return addresses[name];
   };
-  return import(addressOf(entry)).finally(() => Object.values(addresses).forEach((a) => URL.revokeObjectURL(a)));
+  // Every widget on a page shares one copy.
+  const loaded = (globalThis.qpoolVizModules ??= {});
+  return (loaded[JSON.stringify(sources)] ??= import(addressOf(entry)));
+}
+
+// Returns what anywidget expects, at once. Its parts wait for the modules themselves.
+function asWidget(loading) {
+  return {
+    initialize: ({ model }) => void loading.then((module) => module.saveAsPictures(model.widget_manager)),
+    async render({ model, el }) {
+      const channel = await model.widget_manager.get_model(model.get("channel"));
+      return (await loading).render(channel, el);
+    },
+  };
 }

@@ -4,8 +4,8 @@ const WIDGET_VIEW = "application/vnd.jupyter.widget-view+json";
 
 // A saved widget view reopens as an error once its kernel is gone, and hides the picture saved
 // beside it. So the views of outputs that the kernel marked are left out of the saved file.
-export function saveAsPictures(model) {
-  const notebook = model.widget_manager?.context?.model;
+export function saveAsPictures(widgetManager) {
+  const notebook = widgetManager.context?.model;
   if (!notebook?.toJSON || notebook.savesPictures) return;
   const toJSON = notebook.toJSON.bind(notebook);
   const asPicture = (output) => {

@@ -1,16 +1,23 @@
 // Connects the view to the kernel.
 
 import { button, html, setAttributes, setHidden, setText } from "./dom.js";
-import { adoptControls, saveAsPictures } from "./notebook.js";
+import { adoptControls } from "./notebook.js";
 import { createView } from "./view.js";
+
+export { saveAsPictures } from "./notebook.js";
 
 const QUIET_MILLISECONDS = 40;
 
-function render({ model, el }) {
+export function render(model, el) {
   let scene, quiet;
   let lastPin = 0;
   let isCopying = false;
-  const ask = (request, details) => model.send({ request, ...details });
+  let slider; // the model of the slider that moved last
+  let ahead = {}; // the scenes for its next positions, by value
+  const ask = (request, details) => {
+    ahead = {};
+    model.send({ request, ...details });
+  };
   const view = createView(el, {
     pin: (pin, follow) => ask("pin", { pin, follow, number: (lastPin = Math.max(lastPin + 1, Date.now())) }),
     edit: (index, text) => ask("edit", { index, text }),
@@ -49,6 +56,7 @@ function render({ model, el }) {
 
   function repaint() {
     scene = JSON.parse(model.get("scene"));
+    ahead = {};
     view.update(scene, scene.last_pin < lastPin);
     if (scene.code) setText(code, scene.code);
     if (!scene.is_completion) setText(status, "");
@@ -59,9 +67,23 @@ function render({ model, el }) {
     if (!scene.code) quiet = setTimeout(() => ask("complete"), QUIET_MILLISECONDS);
   }
 
-  function onMessage(message) {
-    if (isCopying) copyText(message.code);
-    isCopying = false;
+  // One step of a slider is drawn at once. The kernel's own answer follows as usual.
+  function drawAhead() {
+    const next = ahead[slider.get("value")];
+    ahead = {};
+    if (next) view.update(next);
+  }
+
+  async function onMessage(message) {
+    if (message.slider) {
+      const [known, moved] = [scene, await model.widget_manager.get_model(message.slider)];
+      slider?.off("change:value", drawAhead);
+      slider = moved.on("change:value", drawAhead);
+      if (known === scene && message.last_pin >= lastPin) ahead = JSON.parse(message.scenes);
+    } else if (isCopying) {
+      isCopying = false;
+      copyText(message.code);
+    }
   }
 
   const release = adoptControls(el, (event) => {
@@ -77,9 +99,8 @@ function render({ model, el }) {
     view.stop();
     release();
     clearTimeout(quiet);
+    slider?.off("change:value", drawAhead);
     model.off("change:scene", repaint);
     model.off("msg:custom", onMessage);
   };
 }
-
-export default { initialize: ({ model }) => saveAsPictures(model), render };
