@@ -21,8 +21,6 @@ CHROMIUM_FLAGS = [
     "--disable-sync",
 ]
 FIREFOX_SETTINGS = {"app.update.enabled": False, "toolkit.telemetry.enabled": False}
-# An unpatched Firefox cannot emulate these, so Playwright must leave them alone.
-_MEDIA = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
 _SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     # Every cell is rendered, so that tests can see those out of view.
@@ -124,9 +122,7 @@ class Lab:
     @contextmanager
     def open(self, name, width=1200, height=1000, scale=1, browser=None):
         size = {"width": width, "height": height}
-        page = (browser or self.browser).new_page(
-            viewport=size, device_scale_factor=scale, **_MEDIA
-        )
+        page = (browser or self.browser).new_page(viewport=size, device_scale_factor=scale)
         page.set_default_timeout(120_000)
         notebook = Notebook(page)
         workspace = secrets.token_hex(4)
