@@ -102,7 +102,7 @@ def _average_codes(
     yield "divisor", "", divisor
 
     is_empty = divisor == 0
-    for step in rounding.steps(Terms.of(total, divisor + is_empty, layer)):
+    for step in rounding.steps(Terms.of(total, divisor + is_empty, layer)._replace(axes=axes)):
         yield step
     if is_empty.any():
         # A runtime that averages plain integers knows no zero point.
@@ -129,6 +129,7 @@ class Terms(NamedTuple):
     zero_point: int
     out_scale: np.float32
     out_zero_point: int
+    axes: Axes = ()  # for a rounding that divides one axis at a time
 
     @classmethod
     def of(cls, total: Array, divisor: Array, layer: Layer) -> "Terms":

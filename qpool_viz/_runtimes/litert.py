@@ -22,7 +22,7 @@ from qpool_viz._core.rules import (
 from qpool_viz._core.windows import Axes, divide_up, place_windows, window_taps
 
 from . import gemmlowp as gemmlowp  # for its roundings
-from .common.float32 import f32, round_to_even
+from .common.float32 import TO_EVEN, f32
 from .common.limits import is_unpadded, same_or_valid, scale_ratio
 from .importing import Importer, PoolNode, Route, refusal
 
@@ -104,10 +104,17 @@ def _clamp_infinity(values: Array, dtype: np.dtype[Any]) -> Steps:
         yield "clamp", "{x} to the finite floats", np.clip(values, -largest, largest)
 
 
-def _scaled_reciprocal(terms: Terms) -> Steps:
-    x = f32(terms.total) * (terms.scale * (1 / f32(terms.divisor)) / terms.out_scale)
-    yield "divide", "{x} × ({scale} × (1 / {divisor}) / {out_scale})", x
-    yield from round_to_even(x, terms, zero_point_first=True)
+def _codes_with_bias(terms: Terms) -> Steps:
+    factor = terms.scale / terms.out_scale * (1 / f32(terms.divisor))
+    bias = terms.out_zero_point - f32(terms.zero_point * terms.divisor) * factor
+    yield (
+        "divide",
+        "{x} × ({scale} / {out_scale} × (1 / {divisor}))",
+        (x := f32(terms.total) * factor),
+    )
+    wording = "{x} + ({out_zero_point} - {zero_point} × {scale} / {out_scale})"
+    yield "zero point", wording, (x := x + bias)
+    yield "round", TO_EVEN, np.rint(x)
 
 
 add_choice(
@@ -123,11 +130,12 @@ add_choice(
     lambda room, stride: max(0, room) // stride,
 )
 add_rounding(
-    "scaled_reciprocal",
+    "codes_with_bias",
     Rounding(
-        "multiplies by a float32 reciprocal that both scales were folded into, adds the zero "
-        "point, then rounds ties to even",
-        _scaled_reciprocal,
+        "multiplies the sum of the stored codes by a float32 factor, adds a float32 bias for both "
+        "zero points, then rounds ties to even",
+        _codes_with_bias,
+        adds="codes",
     ),
 )
 
@@ -182,7 +190,7 @@ LITERT_XNNPACK = LITERT.replace(
             "refuses": When("xnnpack_runs", (*_REFUSES, "requantized_window"), _REFUSES),
             "not_modelled": When("xnnpack_runs", "requantization", ()),
         },
-        "adaptive": {**_MEAN, "rounding": When("xnnpack_runs", "scaled_reciprocal", "q31")},
+        "adaptive": {**_MEAN, "rounding": When("xnnpack_runs", "codes_with_bias", "q31")},
     },
 )
 

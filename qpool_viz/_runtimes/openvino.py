@@ -12,6 +12,7 @@ from qpool_viz._core.rules import CONDITIONS, LIMITS, Condition, Limit, When, ad
 from qpool_viz._core.windows import Axes, Axis, per_window, place_windows
 
 from .common.float32 import UNCERTAIN_TIES
+from .common.limits import scale_ratio
 from .importing import NO_FUNCTIONS, Importer, PoolNode, Route, can_absorb_pad, refusal
 
 ORDER = 50
@@ -64,6 +65,17 @@ LIMITS["may_scale_twice"] = Limit(
     _may_scale_twice,
     "kernel_size padding shape quant out_quant",
     "Use less padding, the input's quantization, or a global pool.",
+)
+
+
+LIMITS["clip_before_requantizing"] = Limit(
+    "a floor-mode pool with a clip and an output scale of its own: the real one can round twice",
+    lambda layer, axes: bool(layer.clip) and scale_ratio(layer) != 1 and not layer.ceil_mode,
+    "clip quant out_quant",
+    "Leave clip out, and clamp the result.",
+)
+CONDITIONS["requantizes"] = Condition(
+    "the output has a quantization of its own", lambda layer: layer.requantizes
 )
 
 
@@ -125,13 +137,17 @@ OPENVINO_QDQ = OPENVINO_CEIL_TORCH.replace(
     padding_fill=When("ceil_mode", "zero_point", When("dilated", "zero_point", "code_zero")),
     rounding="reciprocal_zero_point_first",
     types=("uint8", "int8"),
-    not_modelled=("may_scale_twice",),
+    not_modelled=("may_scale_twice", "clip_before_requantizing"),
     clip_bounds="half_even_zero_point_first",
     note=UNCERTAIN_TIES,
     kinds={
         "average": {"note": When("tiny_single_output", _SCALE_WARNING, UNCERTAIN_TIES)},
         # The importer reads ceil_mode as ceil_torch for an average, but as ceil for a maximum.
-        "max": {**_MAX, "ceil_last_window": "keep", "not_modelled": ()},
+        "max": {
+            **_MAX,
+            "ceil_last_window": "keep",
+            "not_modelled": When("requantizes", "empty_window", ()),
+        },
         "adaptive": {"refuses": ("not_global",), "not_modelled": ()},
     },
 )

@@ -1,6 +1,7 @@
 """PyTorch: its float kernels, its quantized engines, and the padding fix of pull request 28260."""
 
 import math
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from qpool_viz._core.rules import (
     add_choice,
     add_rounding,
 )
-from qpool_viz._core.windows import Axes, Axis, place_windows, window_taps
+from qpool_viz._core.windows import Axes, Axis, per_window, place_windows, window_taps
 from qpool_viz._kernels.choose import maxima
 
 from .common.float32 import (
@@ -44,6 +45,14 @@ def _qnnpack_runs(layer: Layer) -> bool:
     return layer.dtype == "uint8" and not layer.ceil_mode and layer.rank < 3
 
 
+def _is_mean(layer: Layer) -> bool:
+    return bool(layer.quant) and [axis.outputs for axis in place_windows(layer)] == [1, 1, 1]
+
+
+def _is_interleaved(layer: Layer) -> bool:
+    return layer.layout.channels_last and layer.layout.size("C") > 1
+
+
 CONDITIONS.update(
     overridden=Condition(
         "the divisor is overridden", lambda layer: layer.divisor_override is not None
@@ -60,13 +69,14 @@ CONDITIONS.update(
         "the input is uint8, in floor mode, on one or two axes, with windows of one size",
         _qnnpack_runs,
     ),
-    global_3d=Condition(
-        "the pool has three axes and one output",
-        lambda layer: [axis.outputs for axis in place_windows(layer)] == [1, 1, 1],
+    interleaved=Condition("the input is channels-last, with several channels", _is_interleaved),
+    mean_of_codes=Condition(
+        "a quantized pool has three axes and one output, and its input is contiguous",
+        lambda layer: _is_mean(layer) and not _is_interleaved(layer),
     ),
-    interleaved=Condition(
-        "the input is channels-last, with several channels",
-        lambda layer: layer.layout.channels_last and layer.layout.size("C") > 1,
+    dequantizes_for_mean=Condition(
+        "a quantized pool has three axes and one output, and its input is channels-last",
+        lambda layer: _is_mean(layer) and _is_interleaved(layer),
     ),
 )
 
@@ -147,6 +157,20 @@ def _mean_of_codes(terms: Terms) -> Steps:
     yield "round", TO_EVEN, np.rint(x)
 
 
+def _reciprocal_per_axis(terms: Terms) -> Steps:
+    lengths = [axis.counts.samples for axis in terms.axes]
+    if lengths and np.array_equal(per_window(lengths), terms.divisor):
+        reciprocal = reduce(np.divide.outer, map(f32, lengths[1:]), 1 / f32(lengths[0]))
+    else:
+        reciprocal = 1 / f32(terms.divisor)
+    yield (
+        "divide",
+        "{x} × (1 / {divisor}, one axis at a time)",
+        (x := f32(terms.total) * reciprocal),
+    )
+    yield "round", TO_EVEN, np.rint(x)
+
+
 def _double_reciprocal(terms: Terms) -> Steps:
     words, multiplier = reciprocal_of(terms)
     yield "divide", f"{{x}} / (1 / {words})", (x := f32(terms.total) / (1 / multiplier))
@@ -166,6 +190,15 @@ add_rounding(
     "codes_in_float32",
     Rounding(
         "averages the stored codes in float32 and rounds ties to even", _mean_of_codes, adds="codes"
+    ),
+)
+add_rounding(
+    "codes_reciprocal_per_axis",
+    Rounding(
+        "multiplies the sum of the stored codes by 1 / height / width in float32, and rounds ties "
+        "to even",
+        _reciprocal_per_axis,
+        adds="codes",
     ),
 )
 add_rounding(
@@ -197,14 +230,15 @@ _REFUSES = When(
     (*_CHECKS, "no_output", "kernel_over_3d_input"),
 )
 _MAX_CHECKS = ("uneven_padding", "requantization", "int16", "pad_over_half_kernel", "no_output")
-# A global 3-D pool is a mean, which dequantizes a channels-last input and adds it in vectors.
+_ADAPTIVE_LANES = Lanes(8, vector="fused_multiply_add", leftover="reciprocal_zero_point_first")
+# A global 3-D pool runs as a mean, which dequantizes a channels-last input and adds in vectors.
 _ADAPTIVE_ROUNDING = When(
-    "global_3d",
-    When("interleaved", "dequantized_zero_point_first", "codes_in_float32"),
+    "mean_of_codes",
+    "codes_in_float32",
     When(
-        "channels_last",
-        Lanes(8, vector="fused_multiply_add", leftover="reciprocal_zero_point_first"),
-        "reciprocal_zero_point_first",
+        "dequantizes_for_mean",
+        "dequantized_zero_point_first",
+        When("interleaved", _ADAPTIVE_LANES, "codes_reciprocal_per_axis"),
     ),
 )
 _KINDS: dict[str, dict[str, Any]] = {
@@ -213,9 +247,7 @@ _KINDS: dict[str, dict[str, Any]] = {
     "adaptive": {
         "rounding": _ADAPTIVE_ROUNDING,
         "refuses": ("requantization", "int16"),
-        "note": When(
-            "global_3d", When("interleaved", When("quantized", UNCERTAIN_TIES, ""), ""), ""
-        ),
+        "note": When("dequantizes_for_mean", UNCERTAIN_TIES, ""),
     },
 }
 
