@@ -11,7 +11,7 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from lab import chromium, jupyterlab
 
-EVENTS, ROUNDS = 10, 3
+EVENTS, ROUNDS, PAUSE_MILLISECONDS = 10, 3, 400
 CONTROLS = ("zero point", "padding")
 PREAMBLE = """import numpy as np, qpool_viz as qv
 rng, pool, quant = np.random.default_rng(0), qv.Pool(3, 1, 1), qv.Quant(0.25, 128)
@@ -70,7 +70,7 @@ STOPWATCH = """([event, selector]) => {
 
 
 def _timed(page: Any, event: str, selector: str, act: Any, *arguments: object) -> float:
-    page.wait_for_timeout(150)
+    page.wait_for_timeout(PAUSE_MILLISECONDS)
     page.evaluate(STOPWATCH, [event, selector])
     act(*arguments)
     return float(page.evaluate("window.stopwatch"))
@@ -86,12 +86,22 @@ def _control_times(page: Any, selector: str, label: str) -> list[float]:
     return [_timed(page, "keydown", selector, page.keyboard.press, key) for key in keys]
 
 
+def _alternating_times(page: Any, selector: str) -> list[float]:
+    """Move the two sliders in turn. The explorer prepares only the slider that moved last."""
+    times = []
+    for turn in range(EVENTS + 2):
+        _slider(page, CONTROLS[turn % 2]).focus()
+        key = "ArrowRight" if turn % 4 > 1 else "ArrowLeft"
+        times.append(_timed(page, "keydown", selector, page.keyboard.press, key))
+    return times
+
+
 def _hover_times(page: Any) -> list[float]:
     cells = (
         page.locator(f'[data-role="output"] [data-at="{i % 6},{i % 5 + 1}"]') for i in range(EVENTS)
     )
     centres = [(box["x"] + 9, box["y"] + 9) for box in (cell.bounding_box() for cell in cells)]
-    times = [_timed(page, "pointermove", ".qv-card", page.mouse.move, *at) for at in centres]
+    times = [_timed(page, "pointermove", ".qv-card", page.mouse.move, *at) for at in centres * 2]
     page.mouse.move(0, 0)
     return times
 
@@ -109,14 +119,6 @@ def _drag_lag(page: Any) -> float:
     return 1000 * (time.perf_counter() - start)
 
 
-def _first_explorer(lab: Any) -> float:
-    with lab.open(lab.write("import qpool_viz as qv\nqv.explore()")) as notebook:
-        start = time.perf_counter()
-        notebook.run_all()
-        notebook.explorer()
-        return time.perf_counter() - start
-
-
 def _summary(times: list[float]) -> str:
     p95 = statistics.quantiles(times, n=20, method="inclusive")[-1]
     return f"{statistics.median(times):.0f} / {p95:.0f}"
@@ -124,10 +126,11 @@ def _summary(times: list[float]) -> str:
 
 def _row(name: str, times: dict[tuple[str, str], list[float]]) -> str:
     baseline, cells = next(iter(SUBJECTS)), [name]
-    for label in CONTROLS:
+    for label in (*CONTROLS, "in turn"):
         sooner = statistics.median(times[baseline, label]) / statistics.median(times[name, label])
         cells += [_summary(times[name, label]), f"{sooner:.1f}x"]
     cells += [_summary(times[name, act]) if times[name, act] else "-" for act in ("hover", "drag")]
+    cells.append(f"{statistics.median(times[name, 'first']):.0f}")
     return f"| {' | '.join(cells)} |"
 
 
@@ -138,26 +141,25 @@ def main() -> None:
         chromium() as browser,
         jupyterlab(browser, home, NUMBA_CACHE_DIR=f"{home}/numba") as lab,
     ):
-        cold, *warm = (_first_explorer(lab) for _ in range(4))
-        compiled = [path.name.rpartition("_")[0] for path in Path(home).glob("numba/*/*.nbc")]
         for name, (source, selector) in [*SUBJECTS.items()] * ROUNDS:
             with lab.open(lab.write(PREAMBLE + source), height=1200) as notebook:
+                page, start = notebook.page, time.perf_counter()
                 notebook.run_all()
-                page = notebook.page
                 page.wait_for_selector(selector)
+                times[name, "first"].append(1000 * (time.perf_counter() - start))
                 for label in CONTROLS:
                     times[name, label] += _control_times(page, selector, label)
+                times[name, "in turn"] += _alternating_times(page, selector)
                 if selector == ".qv-card":
                     times[name, "hover"] += _hover_times(page)
                     times[name, "drag"].append(_drag_lag(page))
+        compiled = len(list(Path(home).glob("numba/*/*.nbc")))
 
-    print("| Median / p95, in ms | Zero point | Sooner | Padding | Sooner | Hover | After a drag |")
-    print("|---|---|---|---|---|---|---|")
+    columns = [f"{name} | Sooner" for name in ("Zero point", "Padding", "The two in turn")]
+    print(f"| Median / p95, in ms | {' | '.join(columns)} | Hover | After a drag | First picture |")
+    print("|---" * 10 + "|")
     print("\n".join(_row(name, times) for name in SUBJECTS))
-    print(
-        f"\nFirst explorer, imports included: {cold:.1f} s with an empty Numba cache "
-        f"(compiled: {', '.join(compiled)}), {statistics.median(warm):.1f} s with a warm one."
-    )
+    print(f"\nEach first picture is in a new kernel. Functions that Numba compiled: {compiled}.")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import oracle
 import pytest
-from screen import edit, pin, pinned_window, rerun, scene, type_into
+from screen import edit, pin, pinned_window, rerun, run_cell, scene, type_into
 
 import qpool_viz as qv
 from qpool_viz._display.explorer.examples import EXAMPLES
@@ -150,6 +150,8 @@ def test_a_refusal_leaves_the_other_side_in_view():
     refusing, other = scene(qv.explore(dialect="litert", versus="pytorch"))["panels"]
     assert "litert refuses" in refusing["error"]
     assert other["output"]["text"]
+    refused, shown = run_cell(qv.explore(dialect="litert", versus="pytorch").code, {})
+    assert (refused, list(map(str, shown.flat))) == (None, other["output"]["text"])
 
 
 def test_an_own_dialect_joins_the_menu_and_the_code():
@@ -316,9 +318,10 @@ import sys
 sys.modules.update(dict.fromkeys(["matplotlib", "PIL", "numba"]))
 import numpy as np, qpool_viz as qv
 x, pool = [6, 12, 18, 24], qv.Pool(3, 1, 1)
+buggy = qv.Dialect("buggy", padding_fill="code_zero")
 photo = np.arange(200 * 150 * 3).reshape(200, 150, 3).astype("uint8")
 for shown in (
-    qv.explore(photo, pool, qv.Quant(1, 128), versus="acl-before-1319", layout="HWC"),
+    qv.explore(photo, pool, qv.Quant(1, 128), versus=buggy, layout="HWC"),
     qv.atlas(),
     qv.trace(x, pool, at=0),
     qv.grade("tour.last", 4),

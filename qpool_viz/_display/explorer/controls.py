@@ -145,7 +145,7 @@ class Controls:
                     w.Text,
                     label,
                     "qv-wide" * (name in wide),
-                    placeholder=WHEN_EMPTY.get(name, example),
+                    placeholder=WHEN_EMPTY.get(name, ""),
                     tooltip=f"Press Enter to apply. For example: {example}",
                     continuous_update=False,
                 )

@@ -10,6 +10,7 @@ from qpool_viz._core.dialect import Dialect, departures
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.pool import kind_of
 from qpool_viz._core.rules import Lanes, When
+from qpool_viz._display.scene.side import Side, both_sides
 from qpool_viz._display.scene.state import State
 from qpool_viz._runtimes.catalogue import DIALECTS
 
@@ -34,18 +35,20 @@ def snippet(state: State, *, shortened: bool = False) -> str:
         *(f"{name} = qv.{quant}" for name, quant in quants.items() if quant),
     ]
 
-    def call(pool: str, dialect: Dialect) -> str:
+    def call(pool: str, dialect: Dialect, side: Side) -> str:
+        if side.error:  # raising it would hide the other side's output
+            return f"None  # {' '.join(side.error.split())}"
         function = "max_pool" if kind_of(state.pool) == "max" else "avg_pool"
         arguments = ["x", pool, *(name for name, quant in quants.items() if quant)]
         arguments += [f"dialect={_source(dialect, imports)}", f"layout={values.layout.letters!r}"]
         return f"qv.{function}({', '.join(arguments)})"
 
-    body.append(f"y = {call('pool', state.dialect)}")
+    first, *second = both_sides(state)
+    body.append(f"y = {call('pool', state.dialect, first)}")
     if rival and rival.dialect:
         changes = ", ".join(f"{name}={value!r}" for name, value in rival.changes.items())
-        body.append(
-            f"versus = {call(f'pool.replace({changes})' if changes else 'pool', rival.dialect)}"
-        )
+        pool = f"pool.replace({changes})" if changes else "pool"
+        body.append(f"versus = {call(pool, rival.dialect, *second)}")
     elif rival and rival.observed is not None:
         body.append(f"versus = {left_out if shortened else _array(rival.observed, imports)}")
     head = [f"import {name}" for name in (*sorted(imports), "numpy as np", "qpool_viz as qv")]

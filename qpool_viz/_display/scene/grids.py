@@ -123,6 +123,9 @@ def overview(
         rows, columns = [0, *centres][-2:]
         tinted = np.zeros(small.shape, bool)
         tinted[rows // steps[0], columns // steps[1]] = True
+        for _ in range(max(small.shape) // 24):  # one pixel would be too small to see
+            wide = np.pad(tinted, 1)
+            tinted |= wide[2:, 1:-1] | wide[:-2, 1:-1] | wide[1:-1, 2:] | wide[1:-1, :-2]
         levels[tinted] += _GREYS
     (top, bottom), (left, right) = [
         (0.0, 0.0),

@@ -4,7 +4,7 @@ import { button, html, redraw, setAttributes, setChildren, setHidden, setText } 
 import { openEditor } from "./editor.js";
 import { createGrid, drawLegend, product } from "./grid.js";
 import { createOverview } from "./overview.js";
-import { drawCard, inputCard, inputName } from "./working.js";
+import { drawWorking, inputCard, inputName } from "./working.js";
 
 // Key: [axis counted from the last, step].
 const MOVES = {
@@ -150,7 +150,7 @@ export function createView(root, host = {}) {
     shown = [hovered, pinned, scene.pin].find(cellOf);
     drawInput((shown ?? pinned).side);
     light(pinned.side, pinned.role, [pinned.index], "pinned");
-    working.replaceChildren(...(!shown ? [] : shown.role === "input" ? showInput(shown) : showOutput(shown)));
+    redraw(working, !shown ? {} : shown.role === "input" ? showInput(shown) : showOutput(shown), drawWorking);
     const warning = (shown?.role === "output" && windowOf(shown).clipped) || "";
     setHidden(clipped, !warning);
     setText(clipped.firstChild, warning);
@@ -168,14 +168,14 @@ export function createView(root, host = {}) {
       if (!window) return [];
       for (const role of OUTPUT_ROLES) light(s, role, [index]);
       note ||= window.note;
-      return [drawCard(panel.label, window.title, window.lines)];
+      return [[panel.label, window.title, window.lines]];
     });
-    return note ? [...cards, html("p", "qv-cause", note)] : cards;
+    return { cards, note };
   }
 
   function showInput(target) {
     light(target.side, "input", [target.index]);
-    return scene.panels.flatMap((panel, side) => {
+    const cards = scene.panels.flatMap((panel, side) => {
       if (!panel.taps.length) return [];
       const fed = product(
         panel.taps.map((byOutput, axis) =>
@@ -187,6 +187,7 @@ export function createView(root, host = {}) {
       const { kind, text } = panel.input;
       return [inputCard(scene, panel.label, { index, kind: kind[position], text: text[position] }, fed)];
     });
+    return { cards };
   }
 
   // The cell that the keys start from in a grid: the pin, or the nearest thing to it.

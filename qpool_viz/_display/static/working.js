@@ -9,7 +9,11 @@ function drawTerm([text, kind]) {
   return kind ? html("span", kind === "value" ? "" : `qv-chip ${kind}`, text) : text;
 }
 
-export function drawCard(label, title, lines) {
+export function drawWorking({ cards = [], note }) {
+  return [...cards.map(drawCard), ...(note ? [html("p", "qv-cause", note)] : [])];
+}
+
+function drawCard([label, title, lines]) {
   const head = html("div", "qv-head", html("b", "", title), html("span", "", label));
   const rows = lines.flatMap(([stage, terms]) => [html("dt", "", stage), html("dd", "", ...terms.map(drawTerm))]);
   return html("div", "qv-card", head, html("dl", "", ...rows));
@@ -27,8 +31,9 @@ export function inputCard(scene, label, { index, kind, text }, outputs) {
   const count = `${outputs.length} output${outputs.length === 1 ? "" : "s"}${isCropped ? " in view" : ""}`;
   const listed = outputs.slice(0, MOST_LISTED).flatMap((at) => [[" ", ""], [`[${at.join(", ")}]`, "value"]]);
   const rest = outputs.length > MOST_LISTED ? " ..." : "";
-  return drawCard(label, title, [
+  const lines = [
     ["kind", [[scene.legend[kind], ""]]],
     ["lies in", [[count + (outputs.length ? ":" : ""), ""], ...listed, [rest, ""]]],
-  ]);
+  ];
+  return [label, title, lines];
 }
