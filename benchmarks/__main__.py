@@ -1,9 +1,11 @@
-"""Print the tables of docs/benchmarks.md and docs/scan.md: `python -m benchmarks`."""
+"""Print the tables of docs/benchmarks.md, scan.md and tools.md: `python -m benchmarks`."""
 
-from . import interaction, kernels, scan
+from . import diagnose, interaction, kernels, scan
 
 kernels.main()
 print()
 interaction.main()
 print()
 scan.main()
+print()
+diagnose.main()

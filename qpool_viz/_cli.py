@@ -95,7 +95,11 @@ def _parser() -> argparse.ArgumentParser:
             help="the shape of an input, or the size of a symbolic dimension; may be repeated",
         )
 
-    vectors = commands.add_parser("vectors", help="write conformance cases as JSON Lines")
+    vectors = commands.add_parser("vectors", help="write test cases for a kernel in any language")
+    vectors.add_argument(
+        "--format", choices=("jsonl", "c"), default="jsonl", help="c is a header with a harness"
+    )
+    vectors.add_argument("--kind", default="average", help="average, max or adaptive")
     vectors.add_argument("--dialect", default="ideal")
     vectors.add_argument("--dtype", default="uint8")
     vectors.add_argument("--rank", type=int, default=2, help="the number of spatial axes")
@@ -103,6 +107,12 @@ def _parser() -> argparse.ArgumentParser:
     vectors.add_argument("-o", "--output", type=Path, help="the default is standard output")
     vectors.add_argument("--overwrite", action="store_true", help="replace an existing file")
     vectors.set_defaults(command=_vectors)
+
+    check = commands.add_parser("check", help="judge and diagnose a kernel's answers to vectors")
+    check.add_argument("vectors", metavar="VECTORS", type=Path, help="the JSON Lines or the header")
+    check.add_argument("results", metavar="RESULTS", type=Path, help="what the harness printed")
+    check.add_argument("--tolerance", type=int, default=0, help="in codes")
+    check.set_defaults(command=_check)
 
     verify = commands.add_parser("verify", help="test the dialects against installed runtimes")
     verify.add_argument(
@@ -175,17 +185,31 @@ def _fix(options: argparse.Namespace) -> int:
 
 
 def _vectors(options: argparse.Namespace) -> int:
-    from ._analysis.conformance.suite import Suite
+    from ._analysis.conformance.device import c_header
+    from ._analysis.conformance.suite import make_suite
 
     path = options.output
     if path and path.exists() and not options.overwrite:
         raise PoolError(f"{path} exists. Choose another name, or pass --overwrite.")
-    lines = Suite(options.dialect, options.dtype, options.rank, options.layout).json_lines()
+    suite = make_suite(options.dialect, options.dtype, options.rank, options.layout, options.kind)
+    lines = [c_header(suite)] if options.format == "c" else suite.json_lines()
     if path:
         path.write_text("".join(lines), encoding="utf-8", newline="\n")
     else:
         sys.stdout.writelines(lines)
     return 0
+
+
+def _check(options: argparse.Namespace) -> int:
+    from ._analysis.conformance.check import PlainReport
+    from ._analysis.conformance.device import read_results, read_vectors
+    from ._analysis.diagnosis.diagnose import read_tolerance
+
+    vectors = read_vectors(options.vectors)
+    tolerance = read_tolerance(options.tolerance, vectors[0].case.quant is not None)
+    report = PlainReport._of(read_results(options.results, vectors, tolerance))
+    print(report)
+    return not report.passed if report.run else 2
 
 
 def _verify(options: argparse.Namespace) -> int:

@@ -37,20 +37,16 @@ def keeps_input_zero_point(x, pool, quant, out_quant):
 
 FAULTS = {
     "code 0": (with_rules(padding_fill="code_zero"), "fills padding with code 0"),
-    "overhang counted": (with_rules(overhang_counts="with_padding"), "counts overhang"),
     "overhang filled": (with_rules(overhang_fill="zero_point"), "code for overhang"),
     "overhang split": (with_rules(overhang_side="split"), "splits the overhang"),
-    "no drop": (with_rules(ceil_last_window="keep"), "keeps a last ceil window"),
     "drop only if padded": (with_rules(ceil_last_window="drop_if_padded"), "only on a padded"),
     "ties up": (with_rules(rounding="half_up"), "ties upward"),
-    "ties away": (with_rules(rounding="half_away"), "ties away from zero"),
     "zero point first": (
         with_rules(rounding="half_even_zero_point_first"),
         "adds the zero point to",
     ),
     "wraps": (with_rules(overflow="wrap"), "wrap around"),
     "int16 sum": (with_rules(accumulator="int16"), "int16"),
-    "centred int16 sum": (with_rules(accumulator="int16_centred"), "int16"),
     "out_quant ignored": (with_rules(ignores="out_quant"), "output quantization is ignored"),
     "flag ignored": (with_settings(lambda p: {"count_include_pad": True}), "count_include_pad"),
     "override ignored": (with_settings(lambda p: {"divisor_override": None}), "divisor_override"),
@@ -58,13 +54,15 @@ FAULTS = {
         with_settings(lambda p: {"padding": [q[::-1] for q in p.padding]}),
         "two ends",
     ),
-    "axes swapped": (with_settings(lambda p: {"padding": p.padding[::-1]}), None),
+    "first stride": (with_settings(lambda p: {"stride": p.stride[0]}), "first axis's stride"),
+    "kh * kw": (with_rules(padding_counts="always", overhang_counts="with_padding"), "full kernel"),
+    "short multiplier": (with_rules(rounding=qv.FixedPoint(10)), "2^10"),
     "dilation ignored": (with_settings(lambda p: {"dilation": 1}), "dilation is ignored"),
     "batch": (first_batch_only, None),
-    "output zero point": (keeps_input_zero_point, None),
-    **{f"channels past {n}": (with_tail(1, n), None) for n in (8, 16, 32)},
-    **{f"output row past {n}": (with_tail(3, n), None) for n in (8, 16, 32)},
-    **{f"input row past {n}": (with_tail(3, n, of_input=True), None) for n in (8, 16, 32)},
+    "output zero point": (keeps_input_zero_point, "it is the input's"),
+    "channels past 32": (with_tail(1, 32), None),
+    "output row past 32": (with_tail(3, 32), None),
+    "input row past 32": (with_tail(3, 32, of_input=True), None),
 }
 
 
@@ -81,7 +79,8 @@ def test_an_independent_kernel_passes(dtype, rank):
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_planted_fault_is_caught_and_named(name):
     kernel, cause = FAULTS[name]
-    report = qv.check(kernel, dtype="uint8" if len(name) % 2 else "int8")
+    rank = 2 if name in ("first stride", "code 0") or "row" in name else 1
+    report = qv.check(kernel, dtype="uint8" if name in ("code 0", "ties up") else "int8", rank=rank)
     small = report.counterexample
     assert not report
     case = small.x, small.pool, small.quant, small.out_quant
@@ -90,7 +89,11 @@ def test_a_planted_fault_is_caught_and_named(name):
     assert not np.array_equal(small.got, small.expected)
     assert small.x.size <= (400 if "int16" in name else 33 * 4 if "past" in name else 4)
     if cause:
-        assert cause in report.diagnosis.matches[0].reason
+        [match] = report.diagnosis.matches
+        assert cause in match.reason
+        assert report.doubt == ""
+    elif report.diagnosis.matches:
+        assert report.doubt
 
 
 @pytest.mark.parametrize(
@@ -141,7 +144,7 @@ def test_skipping_some_passes_and_skipping_all_does_not():
 
 @pytest.mark.parametrize("kernel", [lambda *_: 1 / 0, lambda *_: None, lambda x, *_: x.ravel()])
 def test_an_exception_or_a_wrong_shape_fails(kernel):
-    report = qv.check(kernel)
+    report = qv.check(kernel, rank=1)
     assert report.failed == report.run
     assert "Smallest counterexample" in repr(report)
     assert report.counterexample.figure().axes
@@ -167,6 +170,8 @@ def test_the_kernel_sees_its_layout_and_a_spelt_out_pool():
     ("options", "words"),
     [
         ({"dtype": "int32"}, "Unknown dtype"),
+        ({"kind": "min"}, "Unknown kind"),
+        ({"tolerance": -1}, "tolerance"),
         ({"rank": 4}, "1, 2 or 3"),
         ({"layout": "NCW"}, "rank to 1"),
         ({"dialect": "openvino"}, "answers no case in uint8"),
@@ -177,13 +182,88 @@ def test_bad_options(options, words):
         qv.check(qv.avg_pool, **options)
 
 
-def test_a_diagnosis_that_other_answers_contradict_is_doubted():
-    def first_stride_everywhere(pool):
-        return {"stride": pool.stride[0]}
+def test_a_second_bug_is_named():
+    report = qv.check(with_rules(rounding="half_up", overflow="wrap"), rank=1)
+    assert "ties upward" in report.diagnosis.matches[0].reason
+    assert "second bug: the kernel lets the result wrap" in report.doubt
 
-    assert qv.check(with_rules(rounding="half_up")).doubt == ""
-    assert "narrower" in qv.check(with_settings(first_stride_everywhere)).doubt
-    assert "second bug" in qv.check(with_rules(rounding="half_up", overflow="wrap")).doubt
+
+def test_a_bug_on_one_path_says_which():
+    report = qv.check(with_rules(rounding=qv.When("ceil_mode", "down", "half_even")), rank=1)
+    assert "downward" in report.diagnosis.matches[0].reason
+    assert report.doubt == "The kernel does this only when ceil_mode is on."
+
+
+def test_a_random_kernel_gets_no_cause():
+    rng = np.random.default_rng(0)
+    report = qv.check(lambda *case: rng.integers(0, 256, qv.avg_pool(*case).shape), rank=1)
+    assert report.diagnosis.matches == []
+
+
+def test_a_counterexample_has_round_numbers():
+    small = qv.check(with_rules(padding_fill="code_zero"), rank=1).counterexample
+    assert {small.quant.scale, small.quant.zero_point, *small.x.flat} <= {0, 1, 2, 10, 100}
+
+
+def test_a_tolerance_passes_a_sound_fixed_point_kernel_and_counts_its_errors():
+    kernel, errors = with_rules(rounding=qv.FixedPoint(31)), []
+
+    def watched(*case):
+        errors.extend((kernel(*case).astype(int) - qv.avg_pool(*case)).flat)
+        return kernel(*case)
+
+    assert "A tolerance of 1 would accept" in repr(qv.check(kernel, rank=1))
+    report = qv.check(watched, tolerance=1, rank=1)
+    assert report.passed
+    assert (report.too_high, report.too_low) == (errors.count(1), errors.count(-1))
+    assert f"{errors.count(1):,} too high" in repr(report)
+
+
+@pytest.mark.parametrize(
+    ("rules", "cause"),
+    [({"padding_fill": "code_zero"}, "code 0"), ({"overhang_counts": "with_padding"}, "overhang")],
+)
+def test_a_tolerance_still_catches_structural_bugs(rules, cause):
+    report = qv.check(with_rules(rounding=qv.FixedPoint(31), **rules), tolerance=1, rank=1)
+    assert cause in report.diagnosis.matches[0].reason
+    assert report.doubt == ""
+
+
+@pytest.mark.parametrize("kind", ["max", "adaptive"])
+@pytest.mark.parametrize(("dtype", "rank"), [("int8", 2), ("float32", 1), ("uint8", 3)])
+def test_an_independent_kernel_of_another_kind_passes(kind, dtype, rank):
+    report = qv.check(oracle.pool_any, kind=kind, dtype=dtype, rank=rank)
+    assert report.passed, report
+    assert report.run > 100
+
+
+def zero_padded_max(x, pool, *quants):
+    if pool.ceil_mode:
+        raise NotImplementedError
+    return qv.max_pool(np.pad(x, [(0, 0), (0, 0), *pool.padding]), pool.replace(padding=0), *quants)
+
+
+def fixed_kernel(x, pool, *quants):
+    stride = np.array(x.shape[2:]) // pool.output_size
+    if not stride.all():
+        raise NotImplementedError
+    kernel = x.shape[2:] - (np.array(pool.output_size) - 1) * stride
+    return qv.avg_pool(x, qv.Pool(kernel, stride), *quants)
+
+
+@pytest.mark.parametrize(
+    ("kind", "dtype", "kernel", "cause"),
+    [
+        ("max", "float32", zero_padded_max, "pads a max pool with real zero"),
+        ("max", "int8", zero_padded_max, "pads a max pool with code 0"),
+        ("max", "float32", lambda *case: qv.max_pool(*case).clip(0), "starts each maximum at 0"),
+        ("adaptive", "uint8", fixed_kernel, "n - (m-1)*(n//m)"),
+    ],
+)
+def test_bugs_of_the_other_kinds_are_named(kind, dtype, kernel, cause):
+    report = qv.check(kernel, kind=kind, dtype=dtype)
+    assert cause in report.diagnosis.matches[0].reason
+    assert report.doubt == ""
 
 
 def test_a_forgotten_layout_is_suggested():

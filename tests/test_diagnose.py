@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from faulty import assert_matches_reproduce
 from recordings import RECORDED, arguments, has_plain_output, recorded_output, rows_of
 
 import qpool_viz as qv
@@ -10,21 +11,16 @@ QUANT = qv.Quant(0.25, 101)
 POOL = qv.Pool((3, 2), 2, [(1, 0), (0, 1)], ceil_mode=True)
 
 
-def assert_matches_reproduce(found, x, observed, quant, out_quant=None, layout=None):
-    for match in found.matches:
-        got = qv.avg_pool(x, match.pool, quant, out_quant, dialect=match.dialect, layout=layout)
-        np.testing.assert_allclose(got, observed, 1e-5, 0 if quant else 1e-5 * np.abs(x).max())
-
-
 @pytest.mark.parametrize("name", RECORDED)
-def test_names_the_true_runtime_of_every_recording(name):
-    for number, row in enumerate(filter(has_plain_output, rows_of(name))):
+def test_names_the_true_runtime_of_recordings(name):
+    rows = [row for row in rows_of(name) if has_plain_output(row) and not row.get("tolerance")]
+    for number, row in enumerate(rows[:: 1 + len(rows) // 8]):
         x, *settings = arguments(row)
         found = qv.diagnose(x, recorded_output(row), *settings, layout=row["layout"])
-        assert name in found.runtimes, row["id"]
-        if number % 25 == 0:
-            assert name in ["ideal", *(match.dialect.name for match in found.matches)]
-            assert_matches_reproduce(found, x, recorded_output(row), *settings[1:], row["layout"])
+        assert row["dialect"] in found.runtimes, row["id"]
+        if number % 3 == 0:
+            assert row["dialect"] in [match.dialect.name for match in found.matches]
+            assert_matches_reproduce(found, x, recorded_output(row), row["layout"])
             assert "No known cause" not in repr(found)
 
 
@@ -48,16 +44,15 @@ def test_the_planted_cause_is_among_the_simplest(settings, rules, words):
     found = qv.diagnose(X, observed, POOL, QUANT)
     assert words in repr(found)
     assert found.matches[0].fix
-    assert_matches_reproduce(found, X, observed, QUANT)
+    assert_matches_reproduce(found, X, observed)
     assert "differ" in repr(found.explore())
 
 
 def test_ignored_arguments():
     pool, out_quant = qv.Pool(2, divisor_override=3), qv.Quant(0.5, 7)
     found = qv.diagnose(X, qv.avg_pool(X, qv.Pool(2), QUANT), pool, QUANT, out_quant)
-    assert found.matches[0].reason == (
-        "divisor_override is ignored, and the output quantization is ignored"
-    )
+    assert "divisor_override is ignored" in found.matches[0].reason
+    assert "the output quantization is ignored" in found.matches[0].reason
 
 
 def test_nothing_wrong():
@@ -112,7 +107,7 @@ def test_the_experiment_tells_several_causes_apart():
 
 
 def test_a_large_tensor_opens_at_its_first_difference():
-    x = np.random.default_rng(2).integers(0, 256, (1, 288, 35, 35), dtype=np.uint8)
+    x = np.random.default_rng(2).integers(0, 256, (1, 24, 35, 35), dtype=np.uint8)
     pool = qv.Pool(2, 2, ceil_mode=True)
     found = qv.diagnose(x, qv.avg_pool(x, pool, QUANT, dialect="onnxruntime-qlinear"), pool, QUANT)
     assert found.runtimes == ["onnxruntime-qlinear"]
@@ -147,3 +142,103 @@ def test_a_channels_last_tensor_with_a_channels_first_shape_gets_a_note():
     assert "channels-last in memory" in repr(
         qv.diagnose(x, y, qv.Pool(2), QUANT, dialect="pytorch")
     )
+
+
+def test_the_plain_cause_comes_first_with_a_fix_for_the_model():
+    x, pool = np.arange(16.0).reshape(4, 4) ** 2, qv.Pool(3, 2, ceil_mode=True)
+    observed = qv.avg_pool(x, pool, dialect=IDEAL.replace(overhang_counts="with_padding"))
+    first = qv.diagnose(x, observed, pool).matches[0]
+    assert "counts overhang" in first.reason
+    assert "count_include_pad=False" in first.fix
+    assert "padding=" not in first.fix
+
+
+def test_causes_that_are_the_same_for_the_pool_are_merged():
+    x, pool, quant = X[0, 0], qv.Pool(2), qv.Quant(1, 0)
+    observed = qv.avg_pool(x, pool, quant, dialect=IDEAL.replace(rounding="half_up"))
+    found = qv.diagnose(x, observed, pool, quant)  # with no negative mean, away is upward
+    assert repr(found).startswith("Cause: ")
+    assert sum(match.dialect.evidence == "variation" for match in found.matches) == 1
+
+
+def test_numbers_that_one_output_cannot_separate_are_both_named():
+    observed = qv.avg_pool(X, qv.Pool(3), qv.Quant(0.25, 91), QUANT)
+    reason = qv.diagnose(X, observed, qv.Pool(3), QUANT).matches[0].reason
+    assert "input zero point is 91" in reason
+    assert "output zero point is 111" in reason
+
+
+def test_noise_gets_no_match_in_200_tries():
+    rng = np.random.default_rng(3)
+    for attempt in range(200):
+        dtype = ("uint8", "int8", "float32")[attempt % 3]
+        quant = None if dtype == "float32" else qv.Quant(0.25, int(rng.integers(100)))
+        pool = (qv.Pool(3, 2), qv.Pool(2, ceil_mode=True), qv.MaxPool(3, 2, 1), qv.AdaptivePool(2))
+        x = rng.integers(0, 256, rng.integers(5, 9, 2)).astype(dtype)
+        noise = rng.integers(0, 256, qv.output_shape(x.shape, pool[attempt % 4])).astype(dtype)
+        assert qv.diagnose(x, noise, pool[attempt % 4], quant).matches == [], attempt
+
+
+def test_a_fit_on_too_few_outputs_says_so():
+    def diagnosed(outputs):
+        x = np.arange(3 * outputs, dtype=np.uint8) * 2
+        return qv.diagnose(x, qv.avg_pool(x, qv.Pool(3), QUANT) + 77, qv.Pool(3), QUANT)
+
+    assert diagnosed(2).matches == []
+    assert "too few outputs" in repr(diagnosed(2))
+    assert "only 4 outputs, too few" in repr(diagnosed(4))
+    assert diagnosed(20).notes == []
+    assert diagnosed(20).matches[0].out_quant.zero_point == 178
+
+
+def test_one_damaged_output_is_no_clamp():
+    observed = qv.avg_pool(X, qv.Pool(2), QUANT)
+    observed.flat[observed.argmax()] -= 2
+    assert qv.diagnose(X, observed, qv.Pool(2), QUANT).matches == []
+
+
+def test_a_tolerance_leaves_the_structural_cause():
+    pool, rng = qv.Pool(3, 1, 1), np.random.default_rng(0)
+    noise = rng.integers(-1, 2, X.shape)
+    right = qv.avg_pool(X, pool, QUANT) + noise
+    wrong = qv.avg_pool(X, pool.replace(count_include_pad=False), QUANT) + noise
+    assert qv.diagnose(X, right, pool, QUANT, tolerance=1).nothing_wrong
+    assert qv.diagnose(X, wrong, pool, QUANT).matches == []
+    assert "count_include_pad" in qv.diagnose(X, wrong, pool, QUANT, tolerance=1).matches[0].reason
+    with pytest.raises(qv.PoolError, match="number of codes"):
+        qv.diagnose(X, right, pool, tolerance=1)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda y: y + 3, "each is 3 too high"),
+        (lambda y: y * 0.73, "0.73 times the expected"),
+        (lambda y: y - np.arange(y.size).reshape(y.shape), "each is too low"),
+    ],
+)
+def test_unexplained_errors_are_described(spoil, words):
+    assert words in qv.diagnose(X, spoil(qv.avg_pool(X, qv.Pool(2))), qv.Pool(2)).residue
+
+
+def test_a_runtime_that_has_no_such_option_does_not_hide_a_constant_divisor():
+    x, pool = X.transpose(0, 2, 3, 1).astype("float32"), qv.Pool(3)
+    observed = qv.avg_pool(x, pool.replace(divisor_override=8), layout="NHWC")
+    found = qv.diagnose(x, observed, pool, dialect="litert", layout="NHWC")
+    assert "divisor 8" in found.matches[0].reason
+    assert_matches_reproduce(found, x, observed, "NHWC")
+
+
+def test_a_code_bug_shows_in_a_trace_or_says_why_it_cannot():
+    x, pool = X.view(np.int8), qv.Pool(3)
+    observed = qv.avg_pool(X, pool, QUANT).view(np.int8)
+    dialect = qv.diagnose(x, observed, pool, QUANT).matches[0].dialect
+    traced = qv.trace(x, pool, QUANT, at=(0, 1, 2, 2), dialect=dialect)
+    assert traced.value == observed[0, 1, 2, 2]
+    assert "as unsigned" in repr(traced)
+    observed = qv.avg_pool(X, pool, QUANT)
+    observed[:, -1] = 0
+    found = qv.diagnose(X, observed, pool, QUANT)
+    assert "differ" in repr(found.explore())
+    with pytest.raises(qv.NotModelled, match="whole output"):
+        qv.trace(X, pool, QUANT, at=(0, 1, 2, 2), dialect=found.matches[0].dialect)

@@ -1,13 +1,14 @@
 """`check`: a conformance test for someone's own kernel."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 from numpy.typing import DTypeLike
 
-from qpool_viz._analysis.conformance.check import PlainCounterexample, PlainReport, smallest_failure
-from qpool_viz._analysis.conformance.outcomes import Kernel, Outcome, Witnesses, attempt
-from qpool_viz._analysis.conformance.suite import Suite
+from qpool_viz._analysis.cases.case import Case
+from qpool_viz._analysis.conformance.check import PlainCounterexample, PlainReport
+from qpool_viz._analysis.conformance.outcomes import Kernel, Outcome, attempt
+from qpool_viz._analysis.conformance.suite import make_suite
+from qpool_viz._analysis.diagnosis.diagnose import read_tolerance
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.errors import PoolError
 from qpool_viz._display.pictures.picture import Picture
@@ -20,9 +21,7 @@ from .diagnose import Diagnosis
 class Counterexample(PlainCounterexample, Result, Picture):
     """A call on which the kernel fails. `got` is None if it raised `error`."""
 
-    def __init__(self, outcome: Outcome, diagnosis: Diagnosis | None) -> None:
-        super().__init__(outcome)
-        self._diagnosis = diagnosis
+    _diagnosis: Diagnosis | None
 
     def _pictured(self) -> State:
         return self._diagnosis._pictured() if self._diagnosis else state_of(self._case)
@@ -41,6 +40,9 @@ class Report(PlainReport, Result):
     counterexample: Counterexample | None = None
     diagnosis: Diagnosis | None = None
 
+    _counterexample_type = Counterexample
+    _diagnosis_type = Diagnosis
+
     def _illustration(self) -> State | None:
         return self.counterexample._pictured() if self.counterexample else None
 
@@ -52,6 +54,8 @@ def check(
     dtype: DTypeLike = "uint8",
     rank: int = 2,
     layout: str | None = None,
+    tolerance: int = 0,
+    kind: str = "average",
 ) -> Report:
     """Test `fn(x, pool, quant, out_quant)` against a dialect.
 
@@ -68,20 +72,17 @@ def check(
         dtype: The type of `x`: uint8, int8, int16, float32 or float64.
         rank: The number of spatial axes.
         layout: The order of the axes of `x`. The default is N, C and then the spatial axes.
+        tolerance: How many codes an output may be off by. Use 1 for a fixed-point kernel.
+        kind: "average", "max" or "adaptive". `pool` is then a `Pool`, a `MaxPool` or an
+            `AdaptivePool`.
     """
     if not callable(fn):
         raise PoolError(f"fn must be a function fn(x, pool, quant, out_quant), got {fn!r:.80}.")
-    suite = Suite(dialect, dtype, rank, layout)
-    outcomes = [attempt(fn, vector) for vector in suite.vectors]
-    ran = [outcome for outcome in outcomes if outcome.verdict != "skipped"]
-    failures = [outcome for outcome in ran if outcome.verdict != "passed"]
-    aims = dict(Counter(failure.vector.case.aim for failure in failures).most_common())
-    counts = len(ran), len(outcomes) - len(ran), len(failures)
-    if not failures:
-        return Report(*counts, aims)
+    suite = make_suite(dialect, dtype, rank, layout, kind)
+    codes = read_tolerance(tolerance, suite.dtype.kind != "f")
 
-    smallest, witnesses, diagnosis = smallest_failure(fn, suite, failures), Witnesses(ran), None
-    if smallest.got is not None:
-        diagnosis = Diagnosis(smallest.vector.case, smallest.got, witnesses.narrow)
-        diagnosis.matches  # noqa: B018 - the search sets the doubt
-    return Report(*counts, aims, Counterexample(smallest, diagnosis), diagnosis, witnesses.doubt)
+    def rerun(case: Case) -> Outcome | None:
+        vector = suite.answer(case)
+        return attempt(fn, vector, codes) if vector else None
+
+    return Report._of([attempt(fn, vector, codes) for vector in suite.vectors], rerun)

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qpool_viz._analysis.cases.case import Case
-from qpool_viz._analysis.diagnosis.diagnose import PlainDiagnosis
+from qpool_viz._analysis.diagnosis.diagnose import PlainDiagnosis, read_tolerance
+from qpool_viz._analysis.diagnosis.evidence import Evidence
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.errors import PoolError
 from qpool_viz._core.inputs import as_array
@@ -28,25 +29,32 @@ class Diagnosis(PlainDiagnosis, Result):
         return open_explorer(self._pictured())
 
     def _pictured(self) -> State:
-        state, search = state_of(self._case), self._search
-        if self._theories and not self.nothing_wrong:
-            theory, dialect = self._theories[0], self.matches[0].dialect
-            changes = {
-                name: value for suspect in theory for name, value in suspect.settings.items()
-            }
-            if dialect.evidence == "variation":
-                dialect = dialect.replace(name="the observed side")
-            state = state_of(self._case, Rival("observed", dialect, changes))
-        elif search.observed.ndim == search.x.ndim and search.observed.size:
-            state = state_of(self._case, search.observed)
-        if search.first_difference:
-            return state.at(search.first_difference)
-        if state.rival and search.expected is not None and not self.nothing_wrong:
+        evidence, case = self._evidence, self._case
+        observed = evidence.observed
+        is_drawable = observed.ndim == case.x.ndim and observed.size
+        state = state_of(case, self._rival() or (observed if is_drawable else None))
+        if evidence.first_difference:
+            return state.at(evidence.first_difference)
+        if state.rival and evidence.as_given and not self.nothing_wrong:
             # Only the shapes differ, so pin the first output that one side lacks.
-            ours, theirs = search.expected.shape, search.observed.shape
+            ours, theirs = evidence.as_given.plan.shape, observed.shape
             corner = [min(a, b) if a != b else 0 for a, b in zip(ours, theirs, strict=True)]
-            return state.but(pinned=state.values.layout.split(corner)[2])
+            return state.but(pinned=case.layer.layout.split(corner)[2])
         return state
+
+    def _rival(self) -> Rival | None:
+        """Return the first cause as a second side, if that side can show its working."""
+        if self.nothing_wrong or not self.matches or self._evidence.tolerance:
+            return None
+        match, case = self.matches[0], self._case
+        is_same_kind = type(match.pool) is type(case.pool) and match.dialect.bug == "none"
+        if not is_same_kind or (match.quant, match.out_quant) != (case.quant, case.out_quant):
+            return None
+        given, dialect = vars(case.pool), match.dialect
+        changes = {name: value for name, value in vars(match.pool).items() if value != given[name]}
+        if dialect.evidence == "variation":
+            dialect = dialect.replace(name="the observed side")
+        return Rival("observed", dialect, changes)
 
 
 def diagnose(
@@ -58,6 +66,7 @@ def diagnose(
     *,
     dialect: str | Dialect = "ideal",
     layout: str | None = None,
+    tolerance: int = 0,
 ) -> Diagnosis:
     """Explain why `observed` is not what `pool` gives for `x` under `dialect`.
 
@@ -74,6 +83,7 @@ def diagnose(
         out_quant: The scale and zero point of the output. The default is `quant`.
         dialect: The runtime whose rules to follow: a name from `DIALECTS`, or a `Dialect`.
         layout: A letter for each axis of `x`, such as "NHWC".
+        tolerance: How many codes an output may be off by, and still count as explained.
     """
     case = Case.read(x, pool, quant, out_quant, dialect, layout)
     seen = as_array(observed, "observed")
@@ -82,4 +92,5 @@ def diagnose(
             "With quant, observed must hold codes, but it holds fractions. "
             "Use quant.quantize(observed, x.dtype), or the output's quantization if it has one."
         )
-    return Diagnosis(case.replace(x=case.x.copy(order="K")), seen)
+    codes = read_tolerance(tolerance, quant is not None)
+    return Diagnosis(Evidence(case.replace(x=case.x.copy(order="K")), np.array(seen), codes))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qpool_viz._core.pool import Pool
+from qpool_viz._core.pool import AdaptivePool, MaxPool, Pool
 from qpool_viz._core.quant import Quant
 from qpool_viz._core.windows import place_windows, window_taps
 
@@ -37,15 +37,20 @@ _GEOMETRIES: dict[str, list[Geometry]] = {
     "dropped window": [(3, 2, 2, 1, 1), (2, 3, 3, 1, 1), (2, 1, 2, 0, 0), (4, 2, 2, 0, 1)],
     "window without samples": [(1, 1, 1, 1, 1)],
 }
+_SHARES = {  # of one axis of an adaptive pool: its size, and its number of outputs
+    "even windows": [(2, 1), (4, 2), (6, 2), (3, 3)],
+    "global": [(1, 1), (3, 1), (7, 1)],
+    "overlapping windows": [(3, 2), (5, 2), (4, 3), (7, 3)],
+    "uneven windows": [(5, 3), (6, 4), (7, 4), (8, 3), (10, 7)],
+    "more outputs than samples": [(1, 2), (2, 3), (3, 5)],
+}
 _AROUND_VECTORS = (7, 8, 9, 15, 16, 17, 31, 32, 33)
 
 
-def edge_cases(dtype: np.dtype[Any], rank: int) -> list[Case]:
-    maker = _Maker(dtype, rank)
-    cases = [*maker.geometry(), *maker.options(), *maker.vector_ends(), *maker.large_windows()]
-    if dtype.kind != "f":
-        cases += [*maker.ties(), *maker.quantization()]
-    cases += maker.mixtures()
+def edge_cases(dtype: np.dtype[Any], rank: int, kind: str) -> list[Case]:
+    cases = {"average": _Maker, "max": _MaxMaker, "adaptive": _AdaptiveMaker}[kind](
+        dtype, rank
+    ).all()
     return sorted(cases, key=lambda case: (case.x.size, window_taps(place_windows(case.layer))))
 
 
@@ -57,6 +62,12 @@ class _Maker:
         self.middle = (self.low + self.high + 1) // 2
         self.odd = self.middle + 37
         self.zero_points = (self.odd, self.middle, self.middle - 27, self.low, self.high, 0, 1)
+
+    def all(self) -> list[Case]:
+        cases = [*self.geometry(), *self.options(), *self.vector_ends(), *self.large_windows()]
+        if self.dtype.kind != "f":
+            cases += [*self.ties(), *self.quantization()]
+        return [*cases, *self.mixtures()]
 
     def case(
         self,
@@ -160,4 +171,69 @@ class _Maker:
                 zero_point=draw.pick(self.zero_points),
                 out=draw.pick([None, None, (0.5, self.odd), (0.19, self.middle)]),
                 **draw.pick(list(self.flags())),
+            )
+
+
+class _MaxMaker(_Maker):
+    """The same windows, less what only an average has, and with inputs that 0 would beat."""
+
+    def all(self) -> list[Case]:
+        cases = [*super().all(), *self.negatives()]
+        return [
+            case.replace(pool=MaxPool(**{name: vars(case.pool)[name] for name in vars(MaxPool(1))}))
+            for case in cases
+            if case.aim not in ("divisor_override", "tie")
+            and all(axis.counts.samples.all() for axis in place_windows(case.layer))
+        ]
+
+    def flags(self) -> Iterator[dict[str, Any]]:
+        return ({"ceil_mode": ceil_mode} for ceil_mode in (False, True))
+
+    def negatives(self) -> Iterator[Case]:
+        for axis, flags in itertools.product(itertools.chain(*_GEOMETRIES.values()), self.flags()):
+            case = self.case("negative samples", [axis] * min(self.rank, 2), **flags)
+            below = self.draw.integers(case.x.shape, self.low, self.middle - 1)
+            yield case.replace(x=below.astype(self.dtype))
+
+
+class _AdaptiveMaker(_Maker):
+    def all(self) -> list[Case]:
+        cases = [*self.geometry(), *self.vector_ends(), *self.mixtures()]
+        wholes = [*self.large_windows()]
+        if self.dtype.kind != "f":
+            wholes += [*self.ties(), *self.quantization()]
+        # Each of these keeps its number of outputs, or else becomes a global pool.
+        for case in wholes:
+            outputs = [a.outputs * (a.outputs < a.size) or 1 for a in place_windows(case.layer)]
+            cases.append(case.replace(pool=AdaptivePool(outputs)))
+        return cases
+
+    def shared(self, aim: str, shares: Sequence[tuple[int, int]], **options: Any) -> Case:
+        sizes, outputs = zip(*[*[(1, 1)] * self.rank, *shares][-self.rank :], strict=True)
+        case = self.case(aim, [(size, 1, 1, 0, 0) for size in sizes], **options)
+        return case.replace(pool=AdaptivePool(outputs))
+
+    def geometry(self) -> Iterator[Case]:
+        for aim, shares in _SHARES.items():
+            for share in shares:
+                alone = [(share, *[(1, 1)] * after) for after in range(self.rank)]
+                for axes in dict.fromkeys([*alone, (share,) * self.rank]):
+                    yield self.shared(aim, axes)
+
+    def vector_ends(self) -> Iterator[Case]:
+        for length, share in itertools.product(_AROUND_VECTORS, ((3, 1), (3, 2))):
+            yield self.shared("channel count", [share] * 2, planes=(1, length))
+            yield self.shared("row width", [share, (length, share[1])])
+            yield self.shared("row width", [share, (length + share[1], length)])
+        yield self.shared("batch", [(3, 2)] * self.rank, planes=(2, 3))
+
+    def mixtures(self) -> Iterator[Case]:
+        shares, draw = list(itertools.chain(*_SHARES.values())), self.draw
+        for _ in range(60):
+            yield self.shared(
+                "mixture",
+                [draw.pick(shares) for _ in range(self.rank)],
+                planes=(1, draw.between(1, 2)),
+                zero_point=draw.pick(self.zero_points),
+                out=draw.pick([None, None, (0.5, self.odd), (0.19, self.middle)]),
             )

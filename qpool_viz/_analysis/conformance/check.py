@@ -1,31 +1,34 @@
 """A conformance test for someone's own kernel."""
 
+from collections import Counter
 from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
 
 from qpool_viz._analysis.cases.case import Case
 from qpool_viz._analysis.diagnosis.diagnose import PlainDiagnosis
+from qpool_viz._analysis.worksheet import count
 from qpool_viz._core.inputs import Array
 
-from .outcomes import Kernel, Outcome, attempt
+from .inquiry import Inquiry, Rerun
+from .outcomes import Outcome
 from .shrink import distractions, shrink
-from .suite import Suite
 
 
 class PlainCounterexample:
-    def __init__(self, outcome: Outcome) -> None:
+    def __init__(self, outcome: Outcome, diagnosis: Any) -> None:
         self._case = case = outcome.vector.case
-        self.x, self.pool, self.quant, self.out_quant = (
-            case.x,
-            case.pool,
-            case.quant,
-            case.out_quant,
-        )
-        self.expected: Array = outcome.vector.expected.output
+        self._id, self._diagnosis = outcome.vector.id, diagnosis
+        self.x, self.pool = case.x.copy(), case.pool
+        self.quant, self.out_quant = case.quant, case.out_quant
+        self.expected: Array = outcome.vector.expected.output.copy()
         self.got: Array | None = outcome.got
         self.error: Exception | None = outcome.error
 
     def __repr__(self) -> str:
         parts = {
+            "id": self._id,
             "x": _briefly(self.x),
             "pool": self.pool,
             "quant": self.quant,
@@ -34,6 +37,39 @@ class PlainCounterexample:
             "got": repr(self.error) if self.got is None else _briefly(self.got),
         }
         return "\n".join(f"  {name:<9} {value}" for name, value in parts.items() if value)
+
+
+@dataclass(frozen=True)
+class Deviations:
+    """How often, and in which direction, the codes of passed cases are off."""
+
+    outputs: int = 0
+    high: int = 0
+    low: int = 0
+    outward: int = 0  # those that are farther from real zero than expected
+    largest: int = 0
+
+    @classmethod
+    def of(cls, outcomes: list[Outcome]) -> "Deviations":
+        errors, signs = [np.zeros(0)], [np.zeros(0)]
+        for outcome in outcomes:
+            expected, quant = outcome.vector.expected.output, outcome.vector.case.out_quant
+            if quant and outcome.got is not None:
+                errors.append((outcome.got - expected.astype(float)).ravel())
+                signs.append(np.sign(expected.astype(float) - quant.zero_point).ravel())
+        error, sign = np.concatenate(errors), np.concatenate(signs)
+        high, low = int((error > 0).sum()), int((error < 0).sum())
+        outward = int(((error != 0) & (error * sign >= 0)).sum())
+        return cls(error.size, high, low, outward, int(abs(error).max(initial=0)))
+
+    def __str__(self) -> str:
+        if not (off := self.high + self.low):
+            return f"All {self.outputs:,} of their outputs are exact."
+        return (
+            f"{off:,} of their {self.outputs:,} outputs ({off / self.outputs:.1%}) are off, "
+            f"by at most {count(self.largest, 'code')}: {self.high:,} too high and {self.low:,} "
+            f"too low; {self.outward:,} away from real zero and {off - self.outward:,} toward it."
+        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,6 +81,34 @@ class PlainReport:
     counterexample: PlainCounterexample | None = None
     diagnosis: PlainDiagnosis | None = None
     doubt: str = ""  # why the diagnosis may not be the whole story
+    too_high: int = 0  # outputs of the passed cases that are off, within the tolerance
+    too_low: int = 0
+    _tolerance_note: str = ""
+
+    _counterexample_type = PlainCounterexample
+    _diagnosis_type = PlainDiagnosis
+
+    @classmethod
+    def _of(cls, outcomes: list[Outcome], rerun: Rerun | None = None) -> Self:
+        """Judge a kernel's answers. With `rerun`, also shrink a failure and run experiments."""
+        ran = [outcome for outcome in outcomes if outcome.verdict != "skipped"]
+        failures = [outcome for outcome in ran if outcome.verdict != "passed"]
+        aims = dict(Counter(failure.vector.case.aim for failure in failures).most_common())
+        counterexample, diagnosis, doubt = None, None, ""
+        if failures:
+            example = _smallest_failure(failures, rerun)
+            if example.got is not None:
+                verdict, doubt = Inquiry(example, ran, rerun).conclude()
+                diagnosis = cls._diagnosis_type(example.evidence, verdict)
+            counterexample = cls._counterexample_type(example, diagnosis)
+        off, note = Deviations.of([o for o in ran if o.verdict == "passed"]), ""
+        if off.outputs and (tolerance := ran[0].tolerance):
+            passes = count(len(ran) - len(failures), "case")
+            note = f"{passes} passed with tolerance={tolerance}. {off}"
+        elif failures and all(map(_is_within_one, failures)):
+            note = "No output is off by more than one code. A tolerance of 1 would accept that."
+        counts = len(ran), len(outcomes) - len(ran), len(failures)
+        return cls(*counts, aims, counterexample, diagnosis, doubt, off.high, off.low, note)
 
     @property
     def passed(self) -> bool:
@@ -54,10 +118,13 @@ class PlainReport:
         return self.passed
 
     def __repr__(self) -> str:
+        return "\n".join(filter(None, [*self._findings(), self._tolerance_note]))
+
+    def _findings(self) -> list[str]:
         if not self.run:
-            return f"Not passed: the kernel skipped all {self.skipped} cases."
+            return [f"Not passed: the kernel skipped all {self.skipped} cases."]
         if self.passed:
-            return f"Passed: {self.run} cases run, {self.skipped} skipped."
+            return [f"Passed: {self.run} cases run, {self.skipped} skipped."]
         aims = ", ".join(f"{aim} ({n})" for aim, n in list(self.failures_by_aim.items())[:4])
         lines = [
             f"Failed: {self.failed} of {self.run} cases run, {self.skipped} skipped.",
@@ -66,30 +133,38 @@ class PlainReport:
         ]
         if self.diagnosis:
             lines += [*self.diagnosis._findings(), self.doubt]
-        if self.counterexample and self.failed > 0.9 * self.run:
+        is_explained = self.diagnosis and self.diagnosis.matches and not self.doubt
+        if self.counterexample and self.failed > 0.9 * self.run and not is_explained:
             letters = self.counterexample._case.layout
             lines.append(f"Nearly all fail. x comes as {letters}; pass layout= if that is wrong.")
-        return "\n".join(filter(None, lines))
+        return lines
 
 
-def smallest_failure(fn: Kernel, suite: Suite, failures: list[Outcome]) -> Outcome:
+def _is_within_one(outcome: Outcome) -> bool:
+    if outcome.got is None or outcome.vector.case.quant is None:
+        return False
+    return not outcome.vector.expected.difference(outcome.got, 1)
+
+
+def _smallest_failure(failures: list[Outcome], rerun: Rerun | None) -> Outcome:
     """Shrink the plainest of the failures, for as long as the kernel fails in the same way."""
     failure = min(failures, key=lambda outcome: distractions(outcome.vector.case))
 
     def still_fails(case: Case) -> bool:
         nonlocal failure
-        vector = suite.answer(case)
-        outcome = attempt(fn, vector) if vector else None
+        outcome = rerun(case) if rerun else None
         if outcome is None or outcome.verdict != failure.verdict:
             return False
         failure = outcome
         return True
 
-    shrink(failure.vector.case, still_fails)
+    if rerun:
+        shrink(failure.vector.case, still_fails)
     return failure
 
 
 def _briefly(array: Array) -> str:
-    if array.size <= 64:
-        return str(array.tolist())
-    return f"shape {array.shape}, from {array.min()} to {array.max()}"
+    if array.size > 64:
+        return f"shape {array.shape}, from {array.min()} to {array.max()}"
+    # Through a string, a float32 keeps its own few digits.
+    return str((array.astype(str).astype(float) if array.dtype.kind == "f" else array).tolist())

@@ -9,8 +9,9 @@ from qpool_viz._analysis.cases.case import Case
 from qpool_viz._core.quant import Quant
 from qpool_viz._core.windows import place_windows
 
-_MOST_TRIES = 400
-_LARGEST_TO_BLANK = 16
+_MOST_TRIES = 600
+_LARGEST_TO_EDIT = 16
+_ROUND = (0, 10, 100, 1, 2, -10, -100, -1, -2, 3, 20, 200, -20, 128, 250, 120, -120, 10000, 30000)
 
 
 def shrink(case: Case, still_fails: Callable[[Case], bool]) -> Case:
@@ -45,18 +46,51 @@ def _simpler(case: Case) -> Iterator[Case]:
         if getattr(pool, name, plain) != plain:
             yield case.replace(pool=pool.replace(**{name: plain}))
     for axis in range(planes.ndim - 2):
-        yield from _simpler_axis(case, axis)
+        yield from (_fewer_outputs if case.layer.kind == "adaptive" else _simpler_axis)(case, axis)
     if case.quant and case.out_quant != case.quant:
         yield case.replace(out_quant=case.quant)
-    elif case.quant and case.quant.scale != 1:
-        quant = Quant(1.0, case.quant.zero_point)
-        yield case.replace(quant=quant, out_quant=quant)
-    if planes.size <= _LARGEST_TO_BLANK:
-        zero = case.quant.zero_point if case.quant else 0
-        for index in np.argwhere(planes != zero):
-            blanked = planes.copy()
-            blanked[tuple(index)] = zero
-            yield case.with_planes(blanked)
+    yield from _rounder(case)
+
+
+def _rounder(case: Case) -> Iterator[Case]:
+    """Try numbers that are easier to work out in one's head."""
+    planes, quant, out = case.planes, case.quant, case.out_quant
+    limits = np.iinfo(np.int16 if quant is None else planes.dtype)
+    numbers = [number for number in _ROUND if limits.min <= number <= limits.max]
+
+    def before(number: Any) -> list[int]:
+        return numbers[: numbers.index(number)] if number in numbers else numbers
+
+    if quant and out:
+        if quant.scale != 1:
+            scales = Quant(1.0, quant.zero_point), Quant(out.scale / quant.scale, out.zero_point)
+            yield case.replace(quant=scales[0], out_quant=scales[1])
+        elif out.scale not in (1, 2, 0.5, 0.25):
+            for scale in (1, 2, 0.5, 0.25):
+                yield case.replace(out_quant=Quant(scale, out.zero_point))
+        for zero_point in before(quant.zero_point):
+            moved = Quant(quant.scale, zero_point)
+            simpler = case.replace(quant=moved, out_quant=moved if out == quant else out)
+            yield simpler
+            codes = planes.astype(int) + zero_point - quant.zero_point
+            yield simpler.with_planes(codes.clip(limits.min, limits.max).astype(planes.dtype))
+        for zero_point in before(out.zero_point) if out != quant else ():
+            yield case.replace(out_quant=Quant(out.scale, zero_point))
+    if not np.isin(planes, numbers).all():
+        yield from (case.with_planes(np.full_like(planes, number)) for number in numbers[:9])
+        yield case.with_planes(np.resize(np.array([10, 20, 100], planes.dtype), planes.shape))
+    for index in np.ndindex(planes.shape) if planes.size <= _LARGEST_TO_EDIT else ():
+        for number in before(planes[index]):
+            edited = planes.copy()
+            edited[index] = number
+            yield case.with_planes(edited)
+
+
+def _fewer_outputs(case: Case, axis: int) -> Iterator[Case]:
+    sizes = vars(case.pool)["output_size"]
+    if sizes[axis] > 1:
+        fewer = (*sizes[:axis], sizes[axis] - 1, *sizes[axis + 1 :])
+        yield case.replace(pool=case.pool.replace(output_size=fewer))
 
 
 def _simpler_axis(case: Case, axis: int) -> Iterator[Case]:

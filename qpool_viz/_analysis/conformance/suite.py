@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,8 @@ from qpool_viz._analysis.difference import Prediction
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.errors import PoolError, unknown
 from qpool_viz._core.inputs import CODE_TYPES, whole_number
-from qpool_viz._core.layout import read_layout
-from qpool_viz._core.pool import Pool
+from qpool_viz._core.layout import Layout, read_layout
+from qpool_viz._core.pool import POOL_KINDS, Pool
 from qpool_viz._runtimes.catalogue import find_dialect
 
 VECTOR_FORMAT = 1
@@ -28,25 +29,28 @@ class Vector:
 
     case: Case
     expected: Prediction
+    id: str = ""  # of a case that is in the files
 
 
 class Suite:
-    def __init__(
-        self, dialect: str | Dialect, dtype: DTypeLike, rank: int, layout: str | None
-    ) -> None:
-        self.dialect, self.dtype = find_dialect(dialect), _read_type(dtype)
-        self.rank = whole_number("rank", rank, least=1)
-        if self.rank > 3:
-            raise PoolError(f"rank counts the spatial axes: 1, 2 or 3. Got {rank}.")
-        letters = str(layout or "NC" + "DHW"[-self.rank :]).strip()
-        self.layout = read_layout((1,) * len(letters), Pool(1), letters)
-        if (spatial := len(self.layout.spatial)) != self.rank:
-            raise PoolError(f"layout={layout!r} has {spatial} spatial axes. Set rank to {spatial}.")
-        self.vectors = list(filter(None, map(self.answer, edge_cases(self.dtype, self.rank))))
+    def __init__(self, dialect: Dialect, dtype: np.dtype[Any], layout: Layout, kind: str) -> None:
+        self.dialect, self.dtype, self.layout, self.rank = (
+            dialect,
+            dtype,
+            layout,
+            len(layout.spatial),
+        )
+        self.options = {"dialect": dialect.name, "dtype": dtype.name, "rank": self.rank}
+        self.options |= {"layout": layout.letters, "kind": kind}
+        name = f"{kind}-{dtype}-{self.rank}d".removeprefix("average-")
+        answered = filter(None, map(self.answer, edge_cases(dtype, self.rank, kind)))
+        self.vectors = [
+            Vector(v.case, v.expected, f"{name}-{n:04}") for n, v in enumerate(answered)
+        ]
         if not self.vectors:
             raise PoolError(
-                f"{self.dialect.label} answers no case in {self.dtype} with layout {letters}. "
-                "Choose another dtype, rank or layout."
+                f"{dialect.label} answers no case in {dtype} with layout {layout.letters} for "
+                f"{kind} pools. Choose another dtype, rank, layout or kind."
             )
 
     def answer(self, case: Case) -> Vector | None:
@@ -56,17 +60,36 @@ class Suite:
         return Vector(case, expected) if expected else None
 
     def json_lines(self) -> Iterator[str]:
-        for number, vector in enumerate(self.vectors):
+        for vector in self.vectors:
             output = vector.expected.output
             row = {
                 "format": VECTOR_FORMAT,
-                "id": f"{self.dtype}-{self.rank}d-{number:04}",
+                "id": vector.id,
                 "aim": vector.case.aim,
                 **vector.case.to_row(),
                 "output_shape": output.shape,
                 "output": as_lists(output),
             }
             yield json.dumps(row, separators=(",", ":"), allow_nan=False) + "\n"
+
+
+def make_suite(
+    dialect: str | Dialect, dtype: DTypeLike, rank: int, layout: str | None, kind: str
+) -> Suite:
+    """Check the arguments of a public call, and return their suite."""
+    rank, name = whole_number("rank", rank, least=1), str(kind).strip().lower()
+    if rank > 3:
+        raise PoolError(f"rank counts the spatial axes: 1, 2 or 3. Got {rank}.")
+    if name not in POOL_KINDS:
+        raise unknown("kind", kind, POOL_KINDS)
+    letters = str(layout or "NC" + "DHW"[-rank:]).strip()
+    axes = read_layout((1,) * len(letters), Pool(1), letters)
+    if (spatial := len(axes.spatial)) != rank:
+        raise PoolError(f"layout={layout!r} has {spatial} spatial axes. Set rank to {spatial}.")
+    return _remembered(find_dialect(dialect), _read_type(dtype), axes, name)
+
+
+_remembered = lru_cache(maxsize=8)(Suite)
 
 
 def _read_type(dtype: DTypeLike) -> np.dtype[Any]:

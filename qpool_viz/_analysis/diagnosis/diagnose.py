@@ -1,202 +1,200 @@
 """I expected this pool and got that output. Why?"""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-from numpy.typing import ArrayLike
+from qpool_viz._analysis.worksheet import count, real
+from qpool_viz._core.dialect import label_for
+from qpool_viz._core.errors import PoolError
+from qpool_viz._core.inputs import whole_number
+from qpool_viz._runtimes.catalogue import CURRENT, DIALECTS
 
-from qpool_viz._analysis.cases.case import Case
-from qpool_viz._analysis.causes import Causes, in_words
-from qpool_viz._analysis.rewrite.search import MAX_PLANE, find_recipe
-from qpool_viz._analysis.worksheet import real
-from qpool_viz._core.dialect import Dialect, label_for
-from qpool_viz._core.pool import AnyPool
-from qpool_viz._runtimes.catalogue import CURRENT
-
-from .experiment import Experiment, tell_apart
+from .evidence import Evidence
+from .experiment import Experiment, alike, experiments, tell_apart
+from .match import Match
 from .misreadings import misreadings
 from .regions import describe_errors
-from .search import Search
-from .suspects import Theory, runtimes, under
+from .search import RIVAL_MARGIN, Search, spare_outputs
+from .suspects import runtimes
+from .theory import Theory, cost, has_runtime
 
-_MOST_LISTED, _MOST_TOLD_APART, _LONGEST_INPUT = 4, 16, 40
+_MOST_LISTED, _MOST_TOLD_APART, _MOST_MERGED, _LONGEST_INPUT = 4, 16, 16, 40
+# In outputs to spare: below the first a fit is no match, and below the second it gets a warning.
+_FEWEST_SPARE, _ENOUGH_SPARE = 2, 8
+
+
+def read_tolerance(tolerance: object, has_codes: bool) -> int:
+    codes = whole_number("tolerance", tolerance, least=0)
+    if codes and not has_codes:
+        raise PoolError(
+            f"tolerance={codes} is a number of codes, but these values are floats, which have a "
+            "tolerance of their own. Leave it out."
+        )
+    return codes
 
 
 @dataclass(frozen=True)
-class Match:
-    """An explanation: `pool` under `dialect`, the `reason` in words, and any known `fix`."""
+class Verdict:
+    """What `check` concludes from a kernel's other answers, in place of a search."""
 
-    pool: AnyPool
-    dialect: Dialect = field(repr=False)
-    reason: str
-    fix: str = ""
+    theories: list[Theory]
+    runtimes: list[str]
 
 
 class PlainDiagnosis:
-    def __init__(
-        self,
-        case: Case,
-        observed: ArrayLike,
-        narrow: Callable[[list[Theory]], list[Theory]] = list,
-    ) -> None:
-        self._case, self._narrow = case, narrow
-        self._search = Search(case, np.array(observed))
+    def __init__(self, evidence: Evidence, verdict: Verdict | None = None) -> None:
+        self._evidence, self._case, self._verdict = evidence, evidence.case, verdict
 
     @cached_property
     def runtimes(self) -> list[str]:
         """The names in `DIALECTS` that reproduce the output with the pool as given."""
-        return [suspect.kind for suspect in runtimes() if self._search.fits((suspect,))]
+        if self._verdict:
+            return self._verdict.runtimes
+        return [name for name, runtime in runtimes().items() if self._evidence.fits((runtime,))]
 
     @cached_property
     def matches(self) -> list[Match]:
-        """Simplest first. When nothing is wrong, the first is the unchanged pool."""
-        return [self._match(theory) for theory in self._theories]
+        """The most likely first. When nothing is wrong, the first is the unchanged pool."""
+        if self._verdict:
+            return [Match(self._evidence, t, who="the kernel") for t in self._verdict.theories]
+        current = (DIALECTS[name] for name in self.runtimes if DIALECTS[name] in CURRENT)
+        runtime = next(current, None)
+        return [Match(self._evidence, first, same, runtime) for first, *same in self._groups]
 
-    @property
+    @cached_property
     def nothing_wrong(self) -> bool:
-        return self._theories[:1] == [()]
+        return self._evidence.fits(())
 
     @cached_property
     def nearest(self) -> Match | None:
         """When nothing fits: the closest candidate, which may be the unchanged pool."""
-        if self._theories:
+        if self.matches:
             return None
-        theory = self._nearest
-        layer, dialect = under(theory, self._case.layer, self._case.dialect)
-        return Match(layer.pool, dialect, self._plainly(theory) or "the pool as given")
+        return Match(self._evidence, () if self._verdict else self._search.nearest())
 
     @cached_property
     def residue(self) -> str:
-        """When nothing fits: where the nearest candidate still differs."""
-        search = self._search
-        if self._theories:
+        """When nothing fits: where and how the nearest candidate still differs."""
+        if self.nearest is None:
             return ""
-        nearest = search.predict(self._nearest)
-        return describe_errors(nearest, search.observed) if nearest else "it gives no output at all"
+        evidence = self._evidence
+        if nearest := evidence.predict(self.nearest._theory):
+            return describe_errors(nearest, evidence.observed, evidence.tolerance)
+        return "it gives no output at all"
 
     @cached_property
     def experiment(self) -> Experiment | None:
-        """When several matches fit: a small input that tells the first 16 apart, if one does."""
-        if self.nothing_wrong or len(self._theories) < 2:
+        """When several matches fit: a small input that tells the first ones apart, if one does."""
+        if self.nothing_wrong or len(self.matches) < 2:
             return None
-        layer, base = self._case.layer, self._case.dialect
-        return tell_apart(
-            (layer, base), [under(t, layer, base) for t in self._theories[:_MOST_TOLD_APART]]
-        )
+        theories = [match._theory for match in self.matches[:_MOST_TOLD_APART]]
+        return tell_apart(self._case, theories, max(len(self._listed), _MOST_LISTED))
 
     @cached_property
     def notes(self) -> list[str]:
-        """Signs that the arrays are not what the call says, such as a transposed `observed`."""
-        return [] if self.nothing_wrong else list(misreadings(self._search))
+        """Warnings of a fit on too few outputs, and signs that the arrays were misread."""
+        if self.nothing_wrong or self._verdict:
+            return []
+        return [*filter(None, [self._warning()]), *misreadings(self._evidence, bool(self.matches))]
 
     @cached_property
-    def _theories(self) -> list[Theory]:
-        return self._narrow(list(self._search.theories()))
+    def _search(self) -> Search:
+        return Search(self._evidence)
 
     @cached_property
-    def _nearest(self) -> Theory:
-        return self._search.nearest()
+    def _groups(self) -> list[list[Theory]]:
+        """The theories that fit, where those that are the same for this pool form one group."""
+        if self.nothing_wrong:
+            others = (runtimes()[name] for name in self.runtimes)
+            theories: list[Theory] = [(s,) for s in others if s.runtime != self._case.dialect]
+            return [[theory] for theory in [(), *theories]]
+        found = [theory for theory in self._search.found if self._has_support(theory)]
+        plain = [theory for theory in found if not has_runtime(theory)][:_MOST_MERGED]
+        groups = alike(plain, experiments(self._case)) + [[t] for t in found if has_runtime(t)]
+        return sorted(groups, key=lambda group: cost(group[0]))
 
-    @staticmethod
-    def _plainly(theory: Theory) -> str:
-        reasons = (f"it runs on {s.reason}" if s.runtime else s.reason for s in theory)
-        return ", and ".join(reasons).replace(", and the runtime", ", and it")
-
-    def _match(self, theory: Theory) -> Match:
-        layer, dialect = under(theory, self._case.layer, self._case.dialect)
-        reason = self._plainly(theory) or "nothing is wrong"
-        fix = " ".join(suspect.fix for suspect in theory if suspect.fix)
-        if len(theory) == 1 and theory[0].runtime and not self.nothing_wrong:
-            rules, fix = self._on_runtime(theory, dialect)
-            reason = rules or reason
-        return Match(layer.pool, dialect, reason, fix)
-
-    def _on_runtime(self, theory: Theory, runtime: Dialect) -> tuple[str, str]:
-        """Name the runtime's rules that matter here, and a way around them."""
-        search = self._search
-        wanted, theirs = search.plan(()), search.plan(theory)
-        if wanted is None or theirs is None:
-            return "", ""
-        causes = Causes(search.layer, wanted, theirs, search.is_observed)
-        rules = causes.needed(bool)
-        can_rewrite = (
-            set(rules) - {"rounding"} and np.prod(wanted.layer.layout.spatial) <= MAX_PLANE
+    def _has_support(self, theory: Theory) -> bool:
+        """More freedom fits more noise, so it must be borne out by more outputs."""
+        if any(suspect.numbers for suspect in theory):
+            fewest = _FEWEST_SPARE if self._case.quant else 1  # a float has more digits to match
+            return spare_outputs(self._evidence, theory) >= fewest
+        return (
+            len(theory) == 1 or not self._case.quant or self._evidence.observed.size > len(theory)
         )
-        recipe = find_recipe(search.layer, wanted, runtime) if can_rewrite else None
-        helps = recipe and any(recipe.effort(search.layer.pool))
-        steps = recipe.steps(search.layer.pool, runtime.label) if recipe and helps else []
-        return in_words(rules, wanted, theirs), " ".join(steps)
+
+    def _warning(self) -> str:
+        evidence = self._evidence
+        if not self.matches and self._search.found:
+            guess = Match(evidence, self._search.found[0]).reason
+            return (
+                f"There are too few outputs to name a cause. One guess is that {guess}, but so "
+                "little could fit by chance. Run a larger input."
+            )
+        theory = self.matches[0]._theory if self.matches else ()
+        numbers, spare = sum(s.numbers for s in theory), spare_outputs(evidence, theory)
+        if theory and spare < (_ENOUGH_SPARE if numbers else 4 * bool(self._case.quant)):
+            return (
+                f"This rests on only {count(int(spare) + numbers, 'output')}, too few to rule out "
+                "chance. Run a larger input to confirm it."
+            )
+        return ""
 
     def __repr__(self) -> str:
         if self.nothing_wrong:
-            label = label_for(self._case.dialect, self._case.layer)
-            return f"Nothing is wrong: this is what the pool gives on {label}."
-        return "\n".join([*self._findings(), *self._fixes(), *(f"Note: {n}" for n in self.notes)])
+            label, codes = label_for(self._case.dialect, self._case.layer), self._evidence.tolerance
+            within = f", within {count(codes, 'code')}" * bool(codes)
+            return f"Nothing is wrong: this is what the pool gives on {label}{within}."
+        return "\n".join([*self._findings(), *self._advice(), *(f"Note: {n}" for n in self.notes)])
 
     def _findings(self) -> list[str]:
         if self.nearest:
             nearest = f"Nearest: {self.nearest.reason}; {self.residue}."
             return ["No known cause reproduces this output.", self._difference(), nearest]
         lines = [*self._causes(), self._difference()]
-        if named := ", ".join(match.dialect.label for match in self._named):
-            lines.append(f"Runtimes that give exactly this: {named}.")
+        if named := ", ".join(DIALECTS[name].label for name in self.runtimes):
+            exactly = "this, within the tolerance" if self._evidence.tolerance else "exactly this"
+            lines.append(f"Runtimes that give {exactly}: {named}.")
+        if fix := self.matches[0].fix:
+            lines.append(f"{'Fix' if len(self._listed) == 1 else 'Fix for the first'}: {fix}")
         return lines
 
     def _difference(self) -> str:
-        search = self._search
-        expected, observed, at = search.expected, search.observed, search.first_difference
-        if expected is None:
+        evidence = self._evidence
+        if evidence.as_given is None:
             return f"The pool as given has no output on {self._case.dialect.label}."
-        if expected.shape != observed.shape or at is None:
+        expected, observed = evidence.as_given.output, evidence.observed
+        if expected.shape != observed.shape or (at := evidence.first_difference) is None:
             return f"Expected shape {expected.shape}, observed {observed.shape}."
         ours, theirs = real(expected[at]), real(observed[at])
         return f"First difference, at {list(at)}: expected {ours}, observed {theirs}."
 
     @cached_property
     def _listed(self) -> list[Match]:
-        """The causes worth reading: runtimes have a line of their own, and simple ones suffice."""
-        rated = [
-            (sum(suspect.complexity for suspect in theory), match)
-            for theory, match in zip(self._theories, self.matches, strict=True)
-        ]
-        simplest = min(rating for rating, _ in rated)
-        return [match for rating, match in rated if rating == simplest]
-
-    @cached_property
-    def _named(self) -> list[Match]:
-        pairs = zip(self._theories, self.matches, strict=True)
-        return [match for theory, match in pairs if len(theory) == 1 and theory[0].runtime]
+        """The causes worth reading. Runtimes have a line of their own."""
+        first, *rest = self.matches
+        limit = cost(first._theory) + RIVAL_MARGIN
+        rivals = [m for m in rest if cost(m._theory) < limit and not has_runtime(m._theory)]
+        return [first, *rivals][:_MOST_LISTED]
 
     def _causes(self) -> list[str]:
         listed = self._listed
         if len(listed) == 1:
             return [f"Cause: {listed[0].reason}."]
-        lines = [f"{n}. {match.reason}" for n, match in enumerate(listed[:_MOST_LISTED], 1)]
+        lines = [f"{n}. {match.reason}" for n, match in enumerate(listed, 1)]
         more = len(self.matches) - len(lines)
         return [
-            "Several causes fit this output:",
+            "Several causes fit this output, the most likely first:",
             *lines,
             *[f"({more} more in .matches)"] * bool(more),
         ]
 
-    def _fixes(self) -> list[str]:
-        if not self.matches:
+    def _advice(self) -> list[str]:
+        if not self.matches or len(self._listed) < 2 or not self.experiment:
             return []
-        first, lines = self._listed[0], []
-        if first.fix:
-            is_shared = all(match.fix == first.fix for match in self._listed[:_MOST_LISTED])
-            lines.append(f"{'Fix' if is_shared else 'Fix for the first'}: {first.fix}")
-        ways = [m for m in self._named if m.fix not in ("", first.fix) and m.dialect in CURRENT]
-        lines += [f"On {match.dialect.label}: {match.fix}" for match in ways[:1]]
-        if experiment := self.experiment:
-            x = experiment.x
-            shown = f"x = {x.tolist()}" if x.size <= _LONGEST_INPUT else f"shape {x.shape}"
-            lines.append(
-                f"Several explanations fit. To tell them apart, run .experiment.x ({shown}) "
-                "and diagnose again."
-            )
-        elif len(self._listed) > 1:
-            lines.append("With this pool, those causes agree on every small input that was tried.")
-        return lines
+        x = self.experiment.x
+        shown = (
+            f"x = {x.tolist()}".replace(".0", "")
+            if x.size <= _LONGEST_INPUT
+            else f"shape {x.shape}"
+        )
+        return [f"To tell them apart, run .experiment.x ({shown}) and diagnose again."]

@@ -8,18 +8,18 @@ import numpy as np
 from qpool_viz._analysis.difference import Prediction
 from qpool_viz._core.inputs import Array
 
-from .search import Search
+from .evidence import Evidence
 
 
-def misreadings(search: Search) -> Iterator[str]:
-    x, observed, layer = search.x, search.observed, search.layer
-    if search.as_given is None or (expected := search.as_given.output).size != observed.size:
+def misreadings(evidence: Evidence, is_explained: bool) -> Iterator[str]:
+    x, observed, layer = evidence.case.x, evidence.observed, evidence.case.layer
+    if evidence.as_given is None or (expected := evidence.as_given.output).size != observed.size:
         return
-    if rearranged := _rearranged(search.as_given, observed):
+    if rearranged := _rearranged(evidence.as_given, observed):
         yield f"observed holds the right values, {rearranged}. It should have the layout of x."
     if expected.shape != observed.shape:
         return
-    if _is_channels_last_in_disguise(search):
+    if _is_channels_last_in_disguise(evidence):
         yield (
             "x is channels-last in memory, and for that layout nothing is wrong. "
             "Move the channels of x and observed to the end, and pass layout='NHWC' or the like."
@@ -28,8 +28,14 @@ def misreadings(search: Search) -> Iterator[str]:
         is_whole = np.array_equal(x, np.rint(x))
         if not is_whole or observed.itemsize <= 2 or np.abs(expected - observed).max() < 1:
             yield "observed holds integers. If they are codes, pass x as codes too, with quant."
-    elif layer.quant is None and np.abs(expected - observed).max() < np.abs(x).max() / 500:
-        yield "Every difference is below 0.2% of the largest input, as float16 arithmetic gives."
+    elif layer.quant is None and not is_explained and _is_like_float16(x, expected, observed):
+        yield "Every difference is below 0.2% of a typical input, as float16 arithmetic gives."
+
+
+def _is_like_float16(x: Array, expected: Array, observed: Array) -> bool:
+    with np.errstate(all="ignore"):
+        typical = np.maximum(abs(expected), 2 * np.median(abs(x)))
+        return bool((abs(expected - observed) < typical / 500).all())
 
 
 def _rearranged(predicted: Prediction, observed: Array) -> str:
@@ -44,12 +50,12 @@ def _rearranged(predicted: Prediction, observed: Array) -> str:
     return ""
 
 
-def _is_channels_last_in_disguise(search: Search) -> bool:
+def _is_channels_last_in_disguise(evidence: Evidence) -> bool:
     """PyTorch picks its kernel by the order in memory, which a tensor's shape does not show."""
-    x, layout = search.x, search.layer.layout
+    x, layout = evidence.case.x, evidence.case.layer.layout
     if layout.size("C") == 1 or layout.channels_last:
         return False
     axis = layout.letters.index("C")
-    moved, observed = np.moveaxis(x, axis, -1), np.moveaxis(search.observed, axis, -1)
-    last = search.case.replace(x=moved, layout=layout.letters.replace("C", "") + "C")
-    return moved.flags.c_contiguous and Search(last, observed).fits(())
+    moved, observed = np.moveaxis(x, axis, -1), np.moveaxis(evidence.observed, axis, -1)
+    last = evidence.case.replace(x=moved, layout=layout.letters.replace("C", "") + "C")
+    return moved.flags.c_contiguous and Evidence(last, observed, evidence.tolerance).fits(())
