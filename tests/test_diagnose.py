@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from faulty import assert_matches_reproduce
+from faulty import assert_matches_reproduce, by_window
 from recordings import RECORDED, arguments, has_plain_output, recorded_output, rows_of
 
 import qpool_viz as qv
@@ -242,3 +242,21 @@ def test_a_code_bug_shows_in_a_trace_or_says_why_it_cannot():
     assert "differ" in repr(found.explore())
     with pytest.raises(qv.NotModelled, match="whole output"):
         qv.trace(X, pool, QUANT, at=(0, 1, 2, 2), dialect=found.matches[0].dialect)
+
+
+@pytest.mark.parametrize(
+    "reduce", [lambda w: (w // 9).sum(), lambda w: int((w.sum() + 4) / 9)], ids=["bug", "rounding"]
+)
+def test_a_match_predicts_the_kernel_on_an_input_that_takes_the_fast_path(reduce):
+    x, pool, quant = X[0, 0].view(np.int8), qv.Pool(3, 1), qv.Quant(1, 0)
+    observed = by_window(x, 3, 1, reduce)
+    m = qv.diagnose(x, observed, pool, quant).matches[0]
+    large = qv.avg_pool(np.tile(x, (1, 512, 1, 1)), m.pool, m.quant, m.out_quant, dialect=m.dialect)
+    assert (large == observed).all()
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8"])
+def test_every_suspect_runs_on_a_clipped_max_pool(dtype):
+    x, pool = X.astype(dtype), qv.MaxPool(3, 2, 1, ceil_mode=True, clip=(0, 6))
+    observed = qv.max_pool(x, pool.replace(clip=None), QUANT)
+    assert qv.diagnose(x, observed, pool, QUANT).matches[0].reason == "the clip is ignored"

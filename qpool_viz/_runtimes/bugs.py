@@ -218,7 +218,7 @@ def misreads_sign(dtype: str, throughout: bool) -> Bug:
         if throughout:
             quants = recast(plan.layer.quant), recast(plan.layer.out_quant)
             plan = _with_layer(plan, dtype=other, quant=quants[0], out_quant=quants[1])
-        return run(x.view(other), plan)
+        return run(x.view(other).astype(other if throughout else np.int32), plan)
 
     signs = ("unsigned", "signed") if other.kind == "i" else ("signed", "unsigned")
     verb = "reads and writes" if throughout else "reads"

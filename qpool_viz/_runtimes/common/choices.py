@@ -74,7 +74,7 @@ add_choice(
 def _wrap(codes: Array, dtype: np.dtype[Any]) -> Steps:
     if dtype.kind != "f":
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
-        wrapped = (codes - low) % (high - low + 1) + low
+        wrapped = (codes - np.int64(low)) % (high - low + 1) + low
         yield "wrap", f"{{x}} around {low}..{high}", wrapped.astype(dtype)
 
 
