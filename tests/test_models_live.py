@@ -38,8 +38,8 @@ def check_model(children, seed):
     elif differ and not node.differs:
         yield "FALSE ALL-CLEAR"
     if node.differs and not differ:
-        if any(verdict.reason.startswith("if ") for verdict in node.runtimes):
-            yield "false alarm: a route that the file does not decide"
+        if possible := [v for v in node.runtimes if v.reason.startswith("if ")]:
+            yield f"false alarm: {possible[0].runtime}, {possible[0].reason.partition(':')[0]}"
         else:
             yield (
                 "false alarm: hidden by saturation or rounding"

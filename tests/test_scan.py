@@ -1,4 +1,5 @@
 import json
+import pickle
 import re
 import sys
 from pathlib import Path
@@ -429,3 +430,8 @@ def test_a_row_opens_in_the_explorer():
         assert explorer.controls["versus"].label == "openvino-qdq"
     with pytest.raises(qv.PoolError, match="no row 3"):
         found.explore(3)
+
+
+def test_a_scan_can_be_pickled():
+    found = scan(model_of(*qdq(**INCEPTION), **BYTES))
+    assert repr(pickle.loads(pickle.dumps(found))) == repr(found)

@@ -22,7 +22,6 @@ from qpool_viz._runtimes.importing import DIRECT, Importer, PoolNode, Route
 from .probes import Probes, Size, plan_for
 
 DIFFERENCES = ("shape", "samples", "divisor", "values", "refusal")
-_SIZE_RULES = ("same_padding", "floor_size")
 
 
 @dataclass(frozen=True)
@@ -214,7 +213,8 @@ class Trial:
         try:
             ideal = plan_for(plan.layer, IDEAL)
         except PoolError:  # only a size rule gives an output where the definition has none
-            return departure(_SIZE_RULES, plan)
+            is_same = str(getattr(plan.layer.pool, "padding", "")).startswith("same")
+            return departure(["same_padding" if is_same else "floor_size"], plan)
         geometry = _geometry(plan)
 
         def is_reproduced(other: Plan) -> bool:

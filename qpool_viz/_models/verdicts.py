@@ -81,6 +81,10 @@ class ScannedNode:
     def __hash__(self) -> int:
         return hash((self.name, self.graph))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled node keeps its findings, but not the model or the importers' functions."""
+        return vars(self) | {"_node": self._node.replace(source=None), "_trial": None}
+
     @property
     def differs(self) -> bool:
         return bool(self.differences)

@@ -238,7 +238,7 @@ def _requantizes_badly(node: PoolNode) -> bool:
 
 
 def _may_keep_reals(node: PoolNode) -> bool:
-    """A max pool runs on codes only if the quantizing nodes right beside it cancel."""
+    """A max pool runs on codes if the quantizing nodes beside it cancel, even added ones."""
     around = node.context
     is_direct = around.out_dtype and not (around.before or around.after or around.other_consumers)
     return node.kind == "max" and around.dequantized and not is_direct
@@ -248,6 +248,7 @@ def _counting_padding(node: PoolNode) -> PoolNode:
     return node.replace(pool=node.pool and node.pool.replace(count_include_pad=True))
 
 
+_MAX_ON_CODES = ONNXRUNTIME.replace(refuses=_REFUSES, name=ONNXRUNTIME.name)
 _PER_CHANNEL = "fuses a pool that is quantized per channel, and then cannot load it."
 _IF_FUSED = "if the optimizer fuses it"
 _ROUTES = (
@@ -295,6 +296,7 @@ _ROUTES = (
     ),
     Route(_fuses, ONNXRUNTIME_QLINEAR, optional=True),
     Route(_may_fuse, ONNXRUNTIME_QLINEAR, perhaps=_IF_FUSED, optional=True),
+    Route(_may_keep_reals, _MAX_ON_CODES, perhaps="if the optimizer runs it on the codes"),
     Route(
         _may_keep_reals,
         alters=lambda node: node.replace(quant=None, out_quant=None),

@@ -43,7 +43,8 @@ class Scan(report.PlainScan, Result):
         """
         node = self._row(row)
         if (trial := node._trial) is None:
-            raise PoolError(f"The pool {node.name!r} cannot be shown. {node.notes[0]}")
+            why = "Scan the model again." if node.runtimes else node.notes[0]  # it was pickled
+            raise PoolError(f"The pool {node.name!r} cannot be shown. {why}")
         names = [verdict.runtime for verdict in node.runtimes]
         if runtime is not None and runtime not in names:
             raise unknown("runtime", runtime, names)
