@@ -182,3 +182,10 @@ def test_a_wrong_prediction_is_reported_as_ours(monkeypatch):
 def test_rewrite_knows_that_openvino_pools_codes_by_other_rules():
     [caveat] = qv.rewrite((4, 4), qv.Pool(3, 1, 1), source="pytorch", target="openvino").caveats
     assert "target='openvino-qdq'" in caveat
+
+
+def test_an_empty_window_is_nan_in_blocks_of_channels():
+    empty = pool(kernel_shape=[2, 2], dilations=[3, 3], pads=[1] * 4)
+    for channels, departs in (3, [True]), (16, [False, True]):
+        found = only(empty, shape=(1, channels, 2, 2), dialects="onnxruntime")
+        assert [verdict.departs for verdict in found.runtimes] == departs

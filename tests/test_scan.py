@@ -383,6 +383,11 @@ def test_a_mean_over_other_axes_is_no_pool():
     assert str(scan(model_of(mean, opset=17))) == "The model has no pools."
 
 
+def test_a_mean_over_computed_axes_is_not_passed_over():
+    nodes = make_node("Neg", ["pads"], ["axes"]), make_node("ReduceMean", ["x", "axes"], ["y"])
+    assert headline(*nodes) == "1 pool: not compared"
+
+
 def headline(*nodes, dialects=None, **options):
     return str(scan(model_of(*nodes, **options), dialects=dialects)).splitlines()[0]
 

@@ -248,6 +248,14 @@ def _counting_padding(node: PoolNode) -> PoolNode:
     return node.replace(pool=node.pool and node.pool.replace(count_include_pad=True))
 
 
+def _may_block_channels(node: PoolNode) -> bool:
+    """The kernel for blocks of 8 or 16 channels differs only on a window with no samples."""
+    is_blocked = node.layer.rank == 2 and node.layer.layout.size("C") % 8 == 0
+    is_dilated = any(axis.dilation > 1 for axis in node.axes)  # or else no window is empty
+    return node.kind == "average" and is_blocked and is_dilated
+
+
+_BLOCKED = ONNXRUNTIME.replace(empty_window="nan", name=ONNXRUNTIME.name)
 _MAX_ON_CODES = ONNXRUNTIME.replace(refuses=_REFUSES, name=ONNXRUNTIME.name)
 _PER_CHANNEL = "fuses a pool that is quantized per channel, and then cannot load it."
 _IF_FUSED = "if the optimizer fuses it"
@@ -302,6 +310,7 @@ _ROUTES = (
         alters=lambda node: node.replace(quant=None, out_quant=None),
         perhaps="if the optimizer leaves it in real values",
     ),
+    Route(_may_block_channels, _BLOCKED, perhaps="if the optimizer pools blocks of channels"),
     Route(lambda node: node.kind == "average" and (node.opset or 1) < 19, ONNXRUNTIME_OPSET11),
 )
 IMPORTERS = (Importer(ONNXRUNTIME, ("onnx", "torch"), "onnxruntime", _ROUTES),)

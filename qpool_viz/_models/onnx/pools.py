@@ -79,6 +79,9 @@ def _read(around: Neighbours, tensors: Tensors, opset: int) -> PoolNode | None:
     if not 3 <= len(layout) <= 5:
         pool, obstacle = None, "it does not have one to three spatial axes"
 
+    if _has_computed_axes(node, scope):
+        pool, obstacle = None, "its axes are computed, and it may be a global pool"
+
     holds_quant = op.startswith("QLinear")
     reader, writer = (node, node) if holds_quant else (around.reader, around.writer)
     dtype = _dtype(reader or node, scope, tensors)
@@ -117,11 +120,18 @@ def _layout(node: onnx.NodeProto, scope: Scope, shape: Shape | None) -> str | No
     """Name the input's axes, or return None for a reduction that is no pool."""
     if node.op_type in _REDUCTIONS:
         axes = attribute(node, "axes", scope.constant(input_name(node, 1)))
+        if shape and _has_computed_axes(node, scope):  # they may be the spatial ones
+            axes = range(2, len(shape))
         return None if axes is None else layout_of_reduction(axes, len(shape or ()))
     kernel = attribute(node, "kernel_shape")
     rank = len(kernel) if kernel else len(shape) - 2 if shape else 2
     letters = "DHW"[-rank:] if 1 <= rank <= 3 else "?" * rank
     return f"N{letters}C" if attribute(node, "channels_last") else f"NC{letters}"
+
+
+def _has_computed_axes(node: onnx.NodeProto, scope: Scope) -> bool:
+    name = input_name(node, 1) if node.op_type in _REDUCTIONS else ""
+    return bool(name) and scope.constant(name) is None
 
 
 def _settings(node: onnx.NodeProto, name: str) -> tuple[AnyPool | None, str]:
