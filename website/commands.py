@@ -10,5 +10,5 @@ WITH_SITE_TOOLS = [*UV, "run", "--frozen", "--isolated", "--only-group=site"]
 
 
 def run(program: str, *arguments: str | Path, cwd: Path) -> None:
-    command = [shutil.which(program) or program, *arguments]
+    command = [shutil.which(program) or program, *map(str, arguments)]
     subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)

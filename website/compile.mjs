@@ -16,12 +16,10 @@ try {
   pyodide.runPython(`
 import importlib.util, marshal, pathlib, re, sys
 
-streams = sys.stdout, sys.stderr
-import piplite, pyodide_kernel
-sys.stdout, sys.stderr = streams
 import anywidget, numpy.random, pygments.lexers.python, qpool_viz.lessons
 from qpool_viz import *
 explore()
+import piplite, pyodide_kernel
 
 def save(path, source):
     # Docstrings are large, so only those that a learner may ask for are kept.
