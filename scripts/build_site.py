@@ -4,16 +4,27 @@ Usage: uv run python scripts/build_site.py OUT [NOTEBOOK_OR_FOLDER ...]
 """
 
 import argparse
+import json
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import nbformat
+
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
 from website import front_page, jupyter  # noqa: E402
+
+
+def joined_lines(path: Path) -> bytes:
+    """JupyterLite shows a comma between printed lines that are stored as a list."""
+    try:
+        return json.dumps(nbformat.reads(path.read_text(encoding="utf-8-sig"), 4)).encode()
+    except (ValueError, nbformat.ValidationError) as error:
+        raise ValueError(f"{path} is not a notebook: {error}") from None
 
 
 def gather(sources: list[Path], folder: Path) -> None:
@@ -29,6 +40,8 @@ def gather(sources: list[Path], folder: Path) -> None:
                     f"{path} holds solutions or hidden tests. Pass the student copy, which "
                     "`nbgrader generate_assignment` writes to the release folder."
                 )
+            if path.suffix == ".ipynb":
+                content = joined_lines(path)
             (folder / path.name).write_bytes(content)
     if not any(folder.glob("*.ipynb")):
         raise ValueError("There are no notebooks to publish. Name some after OUT.")

@@ -138,6 +138,7 @@ def test_no_students_inputs_let_a_known_mistake_pass():
         (lambda: qv.Exercise(abs, [1, 2], {abs: "hint"}), "map each hint"),
         (lambda: qv.Exercise(lambda n: None, [1, 2]), "returned None"),
         (lambda: qv.Exercise(None, [{"n": 1}, {"n": 2}]), "no reference"),
+        (lambda: halves(inputs=[4, 5], picture=lambda size: "text"), "picture must return"),
         (lambda: "tour.lats", "Did you mean 'tour.last'"),
     ],
 )

@@ -61,10 +61,7 @@ def list_notebooks(folder: Path) -> dict[str, list[Entry]]:
 
 
 def _markdown(path: Path) -> str:
-    try:
-        cells = nbformat.read(path, as_version=4).cells
-    except (ValueError, nbformat.ValidationError) as error:
-        raise ValueError(f"{path.name} is not a notebook: {error}") from None
+    cells = nbformat.read(path, as_version=4).cells
     return "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
 
 

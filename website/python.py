@@ -45,7 +45,8 @@ def build(folder: Path, wheels: list[Path], scratch: Path) -> list[str]:
     bytecode = scratch / "bytecode"
     run("node", HERE / "compile.mjs", folder, bytecode, cwd=scratch)
     library = folder / "python_stdlib.zip"
-    _write(library, _compiled(_read(library), bytecode))
+    startup = {"sitecustomize.py": (HERE / "sitecustomize.py").read_bytes()}
+    _write(library, _compiled(_read(library), bytecode) | startup)
     return _write_packages(folder, {name: _compiled(f, bytecode) for name, f in packages.items()})
 
 

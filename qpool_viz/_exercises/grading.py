@@ -4,7 +4,7 @@ import inspect
 from dataclasses import dataclass
 from typing import Any
 
-from qpool_viz._core.errors import unknown
+from qpool_viz._core.errors import PoolError, unknown
 from qpool_viz._display.results import Result
 
 from .answers import (
@@ -27,7 +27,7 @@ class Grade(Result):
 
     status: str
     message: str
-    _picture: Any = None
+    _picture: Result | None = None
 
     @property
     def passed(self) -> bool:
@@ -125,11 +125,16 @@ def _agrees(mistake: Any, exercise: Exercise, replies: list[Reply]) -> bool:
     return compared
 
 
-def _picture(exercise: Exercise, arguments: Arguments, at: int) -> Any:
+def _picture(exercise: Exercise, arguments: Arguments, at: int) -> Result | None:
     if exercise.picture is None or not exercise.reveal:
         return None
     wants_index = "at" in inspect.signature(exercise.picture).parameters.keys() - arguments.keys()
-    return exercise.picture(*arguments.values(), **({"at": at} if wants_index else {}))
+    picture = exercise.picture(*arguments.values(), **({"at": at} if wants_index else {}))
+    if not isinstance(picture, Result):
+        raise PoolError(
+            f"picture must return a qv.trace or a qv.compare, got a {type(picture).__name__}."
+        )
+    return picture
 
 
 def _lines(*lines: str) -> str:
