@@ -1,12 +1,13 @@
-"""The photograph and the plots of the lessons. They need only NumPy, so they work in a browser."""
+"""The photograph and the plots of the lessons. They also work in a browser, with only NumPy."""
 
 import base64
 import html
 import struct
+import sys
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -38,10 +39,15 @@ def photograph() -> Array:
     >>> photograph().shape
     (200, 170, 3)
 
-    It is the US Navy's public-domain photograph, averaged over blocks of 3×3 pixels.
+    It is the US Navy's public-domain photograph from matplotlib's sample data, averaged over
+    blocks of 3×3 pixels.
     """
-    with files("qpool_viz").joinpath("grace_hopper.npy").open("rb") as file:
-        return np.asarray(np.load(file))
+    if sys.platform == "emscripten":  # which has no matplotlib, so the site's build saves a copy
+        return np.asarray(np.load(Path(__file__).with_name("photograph.npy")))
+    from matplotlib import cbook, image
+
+    pixels = image.imread(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))
+    return np.asarray(np.rint(pixels[:, :510].reshape(200, 3, 170, 3, 3).mean((1, 3))), np.uint8)
 
 
 def side_by_side(images: Mapping[str, Array]) -> _Output:

@@ -2,12 +2,17 @@
 
 import base64
 import hashlib
+import io
 import json
 import re
 import tarfile
 import zipfile
 from email import message_from_bytes
 from pathlib import Path
+
+import numpy as np
+
+from qpool_viz.lessons import photograph
 
 from .commands import UV, WITH_SITE_TOOLS, run
 
@@ -39,6 +44,10 @@ def build(folder: Path, wheels: list[Path], scratch: Path) -> list[str]:
     """Write Pyodide to `folder`, with `wheels` as its only packages, and return their names."""
     _add_pyodide(folder, scratch)
     packages = {wheel.name: _read(wheel) for wheel in wheels}
+    photo = io.BytesIO()
+    np.save(photo, photograph())
+    [own] = (files for name, files in packages.items() if name.startswith("qpool_viz"))
+    own["qpool_viz/photograph.npy"] = photo.getvalue()
     _write_packages(folder, packages)
 
     # Compiling source is most of the time that a kernel takes to start, so do it once, here.
