@@ -262,6 +262,8 @@ def fixed_kernel(x, pool, *quants):
 )
 def test_bugs_of_the_other_kinds_are_named(kind, dtype, kernel, cause):
     report = qv.check(kernel, kind=kind, dtype=dtype)
+    assert "counterexample" in report._repr_html_()
+    assert "differ" in repr(report.diagnosis.explore())
     assert cause in report.diagnosis.matches[0].reason
     assert report.doubt == ""
 

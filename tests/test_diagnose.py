@@ -260,3 +260,11 @@ def test_every_suspect_runs_on_a_clipped_max_pool(dtype):
     x, pool = X.astype(dtype), qv.MaxPool(3, 2, 1, ceil_mode=True, clip=(0, 6))
     observed = qv.max_pool(x, pool.replace(clip=None), QUANT)
     assert qv.diagnose(x, observed, pool, QUANT).matches[0].reason == "the clip is ignored"
+
+
+def test_a_runtimes_own_rules_come_before_a_number_that_happens_to_fit():
+    x, pool, quant = X[0, 0], qv.Pool(3, 1, 1), qv.Quant(1, 101)
+    observed = qv.avg_pool(x, pool, quant, dialect="openvino-qdq")  # as if the zero point were 0
+    first = qv.diagnose(x, observed, pool, quant).matches[0]
+    assert "fills padding with code 0" in first.reason
+    assert first.fix.startswith("On openvino-qdq:")

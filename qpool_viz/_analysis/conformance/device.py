@@ -137,7 +137,7 @@ def read_results(path: Path, vectors: Sequence[Vector], tolerance: int) -> list[
         outcomes[name], lines[name] = Outcome(by_id[name], tolerance, got), number
     if not outcomes:
         raise PoolError(
-            f"{path} holds no results. They are lines of UTF-8 text, as in  {vectors[0].id} [1, 2]"
+            f"{path} holds no results. They are lines of UTF-8 text, as in {vectors[0].id} [1, 2]"
         )
     if missing := [name for name in by_id if name not in outcomes]:
         raise PoolError(

@@ -111,7 +111,7 @@ class PlainDiagnosis:
         found = [theory for theory in self._search.found if self._has_support(theory)]
         plain = [theory for theory in found if not has_runtime(theory)][:_MOST_MERGED]
         groups = alike(plain, experiments(self._case)) + [[t] for t in found if has_runtime(t)]
-        return sorted(groups, key=lambda group: cost(group[0]))
+        return sorted(groups, key=lambda group: self._search.rank(group[0]))
 
     def _has_support(self, theory: Theory) -> bool:
         """More freedom fits more noise, so it must be borne out by more outputs."""

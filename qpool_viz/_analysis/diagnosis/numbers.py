@@ -45,7 +45,7 @@ def fitted_numbers(view: View, tolerance: int) -> Iterator[Suspect]:
         return  # a constant output fits many numbers, and is evidence for none
     fit = _Fit(view, tolerance)
     with np.errstate(all="ignore"):
-        found = list(fit.clamps())
+        found = list(fit.clamps()) if finite.size > 1 else []  # any one value is some clamp
         if fit.y.size and layer.kind != "max":
             found += fit.divisors()
         if fit.y.size and layer.quant:

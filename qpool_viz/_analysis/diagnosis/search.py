@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from qpool_viz._core.dialect import choices_for
 from qpool_viz._core.errors import PoolError
 from qpool_viz._runtimes.bugs import LayoutSwap
+from qpool_viz._runtimes.catalogue import CURRENT
 
 from .evidence import Evidence, Score, View
 from .numbers import fitted_numbers, fitted_tails
@@ -37,15 +38,21 @@ class Search:
             extended = [(*theory, s) for theory in beam for s in self._suspects(theory)]
             for theory in sorted(extended, key=cost):
                 # On a large input, it is not worth confirming far less likely causes.
-                plain = (cost(found) for found in self.found if not has_runtime(found))
+                plain = (self.rank(found) for found in self.found if not has_runtime(found))
                 is_unlikely = cost(theory) >= min(plain, default=math.inf) + RIVAL_MARGIN
                 is_runtime = len(theory) == 1 and has_runtime(theory)
                 if is_runtime or not (is_unlikely and evidence.is_large):
                     self._try(theory)
-            if any(cost(theory) - cost(start) < 1.5 * (depth + 1) for theory in self.found):
+            if any(self.rank(theory) - cost(start) < 1.5 * (depth + 1) for theory in self.found):
                 break
             beam = self._promising([theory for theory in extended if theory in self._scores])
-        self.found.sort(key=cost)
+        self.found = sorted(self.found, key=self.rank)
+
+    def rank(self, theory: Theory) -> float:
+        """Where a current runtime gives the output, a fitted number is probably a coincidence."""
+        is_fitted = any(suspect.numbers for suspect in theory)
+        runs = (found[0].runtime in CURRENT for found in self.found if len(found) == 1)
+        return cost(theory) + 2 * (is_fitted and any(runs))
 
     def nearest(self) -> Theory:
         """Return a theory that clearly helps, or else the start."""
