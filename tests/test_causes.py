@@ -77,6 +77,11 @@ class Planted:
         y = np.rint(self.each(x, np.sum) / divisor)
         return f"divisor {divisor}", x, y, self.pool, PLAIN
 
+    def constant_divisor_of_stored_codes(self):
+        x, divisor = self.x("uint8"), self.n + self.pick(3, 5)
+        y = self.each(x, np.sum) // divisor
+        return f"divisor {divisor}", x, y, self.pool, qv.Quant(0.5, 128)
+
     def divides_each_sample(self):
         x, quant = self.x("uint8"), qv.Quant(0.5, self.pick(0, 7, 128))
         return (

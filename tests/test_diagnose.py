@@ -268,3 +268,11 @@ def test_a_runtimes_own_rules_come_before_a_number_that_happens_to_fit():
     first = qv.diagnose(x, observed, pool, quant).matches[0]
     assert "fills padding with code 0" in first.reason
     assert first.fix.startswith("On openvino-qdq:")
+
+
+def test_a_runtime_that_ignores_quantization_does_not_hide_a_wrong_zero_point():
+    x, pool, quant = X[0, 0].view(np.int8), qv.Pool(2), qv.Quant(0.5, -5)
+    observed = qv.avg_pool(x, pool, quant, dialect="litert") - 5
+    found = qv.diagnose(x, observed, pool, quant, dialect="litert")
+    assert "input zero point is 0, not -5" in found.matches[0].reason
+    assert_matches_reproduce(found, x, observed)

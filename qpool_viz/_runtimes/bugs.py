@@ -310,6 +310,16 @@ def _rounding(words: str, steps: Callable[[Terms], Steps], centred: bool) -> Rou
     return Rounding(f"adds the stored codes, and {words}", partial(_on_codes, steps), "codes")
 
 
+CODES_HALF_EVEN = _rounding("rounds their mean, ties to even", round_once, centred=False)
+
+
+@cache
+def then_requantizes(rounding: Rounding) -> Rounding:
+    """Extend a rounding of the stored codes, which knows no scale or zero point."""
+    words = f"{rounding.words}, then requantizes"
+    return Rounding(words, partial(_on_codes, rounding.steps), "codes")
+
+
 @cache
 def adds_half(in_integers: bool, centred: bool) -> Rounding:
     """Add half and truncate, which rounds to the nearest integer only from 0 upward."""

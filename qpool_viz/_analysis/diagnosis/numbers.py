@@ -49,7 +49,7 @@ def fitted_numbers(view: View, tolerance: int) -> Iterator[Suspect]:
         if fit.y.size and layer.kind != "max":
             found += fit.divisors()
         if fit.y.size and layer.quant:
-            found += [*fit.zero_points(), *fit.scales()]
+            found += map(fit.honoured, [*fit.zero_points(), *fit.scales()])
             found += fit.multipliers() if layer.kind != "max" else ()
     yield from found
 
@@ -151,19 +151,36 @@ class _Fit:
         return None
 
     def divisors(self) -> Iterator[Suspect]:
-        solved = self._solve(self.y, self.steps * self.divisor)
+        adds_codes, zero_point = self.plan.rules.rounding.adds == "codes", self.quant.zero_point
+        if not (adds_codes and zero_point):
+            yield from self._divisors(self.y, self.steps, "sum", {})
+        if zero_point and not self.layer.requantizes:
+            roundings = bugs.CODES_HALF_EVEN, "codes_half_away", "codes_toward_zero"
+            for rules in [{}] if adds_codes else [{"rounding": way} for way in roundings]:
+                codes = self.y + zero_point, self.mean + zero_point
+                yield from self._divisors(*codes, "sum of stored codes", rules)
+
+    def _divisors(self, y: Array, mean: Array, what: str, rules: Settings) -> Iterator[Suspect]:
+        solved = self._solve(y, mean * self.divisor)
         if not solved or solved[0] * solved[1] <= 0:
             return
-        usual, near = int(np.median(abs(self.divisor))), 2 / sum(solved)
+        usual, near = max(1, int(np.median(abs(self.divisor)))), 2 / sum(solved)
         for divisor in {math.floor(near), math.ceil(near)} - {0}:
-            if solved[0] <= 1 / divisor <= solved[1]:
+            if solved[0] <= 1 / divisor <= solved[1] and (self.divisor != divisor).any():
                 # Where a scale is in play, a multiple of the right divisor is more likely that.
                 is_scale = self.layer.requantizes and not (divisor % usual and usual % divisor)
-                reason = f"every sum is divided by the constant divisor {divisor}"
+                reason = f"every {what} is divided by the constant divisor {divisor}"
                 fix = "In the kernel, divide each sum by the count of its own window."
-                settings = partial(_with_divisor, divisor)
-                cost = 2.6 if is_scale else 1.9
-                yield Suspect(cost, reason, fix, settings, numbers=1, brief=reason)
+                settings, cost = partial(_with_divisor, divisor), 2.6 if is_scale else 1.9
+                yield Suspect(cost, reason, fix, settings, rules, numbers=1, brief=reason)
+
+    def honoured(self, suspect: Suspect) -> Suspect:
+        """Give a wrong quantization an effect, where the expected runtime ignores quantization."""
+        rounding = self.plan.rules.rounding
+        if "out_quant" not in self.plan.choices["ignores"] or rounding.adds != "codes":
+            return suspect
+        rules = {"ignores": (), "rounding": bugs.then_requantizes(rounding)}
+        return dataclasses.replace(suspect, rules=rules)
 
     def zero_points(self) -> Iterator[Suspect]:
         through = -self.ratio * self.samples / self.divisor  # what the input's zero point adds
