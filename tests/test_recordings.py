@@ -12,6 +12,7 @@ from recordings import (
 )
 
 import qpool_viz as qv
+from qpool_viz._runtimes.catalogue import CURRENT
 
 FILES = sorted(DATA.rglob("*.jsonl.gz"))
 
@@ -20,6 +21,15 @@ def test_no_recording_is_missing():
     assert sum(len(rows_of(name)) for name in RECORDED) == 5493
     assert sum(len(read_rows(path)) for path in DATA.glob("recordings/*/*.gz")) == 2765
     assert len(REPORTS) == 16
+
+
+@pytest.mark.parametrize("dialect", CURRENT, ids=lambda dialect: dialect.name)
+def test_every_kind_that_a_dialect_covers_was_recorded(dialect):
+    rows = read_rows(DATA / "corners" / "kinds" / f"{dialect.name}.jsonl.gz")
+    answered = list(filter(has_plain_output, rows))
+    assert {row.get("kind", "average") for row in answered} == set(dialect.kinds)
+    assert any(row["pool"].get("clip") for row in answered)
+    assert any("refused" in row for row in rows)
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.relative_to(DATA).as_posix())
