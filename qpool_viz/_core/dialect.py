@@ -114,11 +114,11 @@ class Dialect:
 
     def __repr__(self) -> str:
         rows = [("evidence", ", ".join(filter(None, (self.evidence, self.version))))]
-        rows += [("kinds", ", ".join(self.kinds))]
+        kinds = ", ".join(kind + "*" * bool(own) for kind, own in self.kinds.items())
+        rows += [("kinds", kinds + " (* changes some rules: see .kinds)" * ("*" in kinds))]
         for rule, value in departures(self).items():
             is_limit = rule in ("refuses", "not_modelled")
             rows += [(rule, ", ".join(_all_names(value)))] if is_limit else _rows(rule, value)
-        rows += [(kind, f"has its own {', '.join(own)}") for kind, own in self.kinds.items() if own]
         width = max(len(rule) for rule, _ in rows)
         head = f"{self.label}: {self.summary}" if self.summary else self.label
         return "\n".join([head, *(f"  {rule:<{width}}  {text}" for rule, text in rows)])
