@@ -189,3 +189,10 @@ def test_an_empty_window_is_nan_in_blocks_of_channels():
     for channels, departs in (3, [True]), (16, [False, True]):
         found = only(empty, shape=(1, channels, 2, 2), dialects="onnxruntime")
         assert [verdict.departs for verdict in found.runtimes] == departs
+
+
+def test_blocks_of_channels_accept_negative_same_padding():
+    cropping = node("MaxPool", kernel_shape=[2, 3], strides=[3, 2], auto_pad="SAME_LOWER")
+    for channels, statuses in (3, ["refuses"]), (16, ["runs", "refuses"]):
+        found = only(cropping, shape=(1, channels, 6, 8), dialects="onnxruntime")
+        assert [verdict.status for verdict in found.runtimes] == statuses

@@ -249,13 +249,13 @@ def _counting_padding(node: PoolNode) -> PoolNode:
 
 
 def _may_block_channels(node: PoolNode) -> bool:
-    """The kernel for blocks of 8 or 16 channels differs only on a window with no samples."""
+    """Blocks of 8 or 16 channels differ only on an empty window, or on negative SAME padding."""
     is_blocked = node.layer.rank == 2 and node.layer.layout.size("C") % 8 == 0
     is_dilated = any(axis.dilation > 1 for axis in node.axes)  # or else no window is empty
-    return node.kind == "average" and is_blocked and is_dilated
+    return is_blocked and (node.kind == "max" or (node.kind == "average" and is_dilated))
 
 
-_BLOCKED = ONNXRUNTIME.replace(empty_window="nan", name=ONNXRUNTIME.name)
+_BLOCKED = ONNXRUNTIME.replace(empty_window="nan", refuses=_REFUSES, name=ONNXRUNTIME.name)
 _MAX_ON_CODES = ONNXRUNTIME.replace(refuses=_REFUSES, name=ONNXRUNTIME.name)
 _PER_CHANNEL = "fuses a pool that is quantized per channel, and then cannot load it."
 _IF_FUSED = "if the optimizer fuses it"
