@@ -236,6 +236,7 @@ def test_no_sum_wraps_where_an_index_has_32_bits(python):
 
 def test_a_module_in_the_notebooks_folder_can_be_imported(python):
     written = "import pathlib\npathlib.Path('my_helpers.py').write_text('answer = 42')"
+    written += "\nimport importlib\nimportlib.invalidate_caches()"
     assert run_code(python, written, "import my_helpers\nmy_helpers.answer")[1] == ["42"]
 
 
