@@ -21,9 +21,18 @@ class Case:
     padding: int
     dtype: str = "uint8"
     channels_last: bool = True
+    kind: str = "average"  # or "max", or "adaptive" for a global average
 
     def __str__(self) -> str:
-        return f"{'×'.join(map(str, self.shape))}, {self.kernel}/{self.stride}/{self.padding}"
+        window = f"{self.kernel}/{self.stride}/{self.padding}"
+        window = {"average": window, "max": f"max {window}", "adaptive": "global"}[self.kind]
+        return f"{'×'.join(map(str, self.shape))}, {window}"
+
+    def pool(self, **settings: Any) -> Any:
+        if self.kind == "adaptive":
+            return qv.AdaptivePool(1)
+        kind = qv.MaxPool if self.kind == "max" else qv.Pool
+        return kind(self.kernel, self.stride, self.padding, **settings)
 
     @property
     def rank(self) -> int:

@@ -1,4 +1,4 @@
-"""Time `qv.avg_pool` beside the production kernels, and print the tables of docs/benchmarks.md."""
+"""Time the pools beside the production kernels, and print their tables in docs/benchmarks.md."""
 
 import dataclasses
 import math
@@ -12,42 +12,45 @@ import tracemalloc
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
-from unittest import mock
 
 import numba
 import numpy as np
 
 import qpool_viz as qv
-from qpool_viz._core.layer import read_input
-from qpool_viz._core.plan import make_plan
-from qpool_viz._kernels import launch
-from qpool_viz._kernels.choose import run
-from qpool_viz._kernels.compiler import bound
-from qpool_viz._kernels.tuned import pool_strip
 
 from .cases import Case
 from .peers import INSTALLED, Array
 
 Name = TypeVar("Name")
-Call = Callable[[], object]
+Call = Callable[[], Any]
 
-ROUNDS, BURST = 12, 10
-OURS, COPY = "qpool_viz", "copy"
-NETWORK = [
+ROUNDS, BURST = 8, 8
+OURS = "qpool_viz"
+AVERAGES = [
     Case((8, 288, 35, 35), 3, 1, 1),
     Case((8, 128, 56, 56), 2, 2, 0),
     Case((8, 240, 28, 28), 3, 2, 1),
     Case((8, 2048, 7, 7), 7, 1, 0),
 ]
+MAX_AND_GLOBAL = [
+    Case((8, 64, 111, 111), 3, 2, 1, kind="max"),
+    Case((8, 128, 56, 56), 2, 2, 0, kind="max"),
+    Case((8, 256, 28, 28), 3, 1, 1, kind="max"),
+    Case((16, 1280, 8, 8), 8, 1, 0, kind="adaptive"),
+]
 OTHERS = [
     Case((1, 1, 512, 512), 15, 1, 7),
-    Case((2, 32, 16, 56, 56), 3, 1, 1),
-    Case((2, 32, 16, 56, 56), 3, 1, 1, channels_last=False),
+    Case((2, 32, 16, 28, 28), 3, 1, 1),
     Case((1, 3, 1080, 1920), 2, 2, 0),
     Case((8, 768, 17, 17), 5, 3, 0),
-    Case((8, 768, 17, 17), 5, 3, 0, channels_last=False),
     Case((8, 64, 16000), 4, 4, 0, channels_last=False),
 ]
+PEER_OF_DIALECT = {
+    "pytorch": "PyTorch x86",
+    "pytorch-qnnpack": "QNNPACK",
+    "onnxruntime-qlinear": "ONNX Runtime",
+    "litert": "LiteRT",
+}
 FIRST_CALLS = """
 import time, numpy as np, qpool_viz as qv
 for side in 12, 512:
@@ -58,130 +61,135 @@ for side in 12, 512:
 
 
 def main() -> None:
-    print(f"Peers: {', '.join(INSTALLED) or 'none is installed'}. Times are in microseconds.")
-    cores = min(2, numba.config.NUMBA_NUM_THREADS)
-    against_peers()
-    profile()
+    print(f"Peers: {', '.join(INSTALLED) or 'none is installed'}.")
+    numba.set_num_threads(1)
+    against_peers("Averages", AVERAGES, "uint8", "int8", "float32")
+    against_peers("Max and global pools", MAX_AND_GLOBAL, "uint8", "int8")
     other_shapes()
+    where_the_time_goes()
+    dialects()
     window_growth()
-    other_settings()
-    ten_times_the_size()
-    two_threads(cores)
-    first_calls()
+    memory()
+    whole_calls()
 
 
-def against_peers() -> None:
-    summary, details = [], []
-    for dtype in "uint8", "int8", "float32":
-        for channels_last in True, False:
-            cases = variants(NETWORK, dtype=dtype, channels_last=channels_last)
-            ratios, rows = zip(*(race(case, threads=1) for case in cases), strict=True)
-            figures = *ratios, statistics.geometric_mean(ratios)
-            summary.append([f"{dtype} {cases[0].layout}", *map(times, figures)])
-            details += rows
-    print_table("Against the fastest peer", ["Input", *NETWORK, "Geometric mean"], summary)
-    print_races("Times", details)
-
-
-def profile() -> None:
-    """Split the public call's time, by entering it at three depths."""
+def against_peers(title: str, cases: list[Case], *dtypes: str) -> None:
     rows = []
-    for case in [*NETWORK, *variants(NETWORK[3:], dtype="float32")]:
-        x, pool = case.random_input(), qv.Pool(case.kernel, case.stride, case.padding)
-        plan = make_plan(
-            read_input(x, pool, case.quant, None, case.layout)[1], qv.DIALECTS["ideal"]
-        )
-        numba.set_num_threads(1)
-        spy = mock.Mock(wraps=pool_strip)
-        with mock.patch.object(launch, "bound", return_value=spy):
-            launch.TunedPool(plan)(x)
-        bare = partial(bound(pool_strip), *spy.call_args.args)
-        calls = ours(case, x), partial(run, x, plan), bare
-        whole, planned, kernel = measure(dict(enumerate(calls))).values()
-        parts = whole, whole - planned, planned - kernel, kernel
-        rows.append([f"{case.dtype} NHWC", case, *map(micro, parts)])
-    head = ["Input", "Case", "Public call", "Checks and plan", "Launch", "Kernel"]
-    print_table("Profile", head, rows)
+    for channels_last in True, False:
+        for dtype in dtypes:
+            group = variants(cases, dtype=dtype, channels_last=channels_last)
+            leads, cells = zip(*map(race, group), strict=True)
+            rows.append([f"{dtype} {group[0].layout}", *cells, times(statistics.geometric_mean(leads))])
+    print_table(title, ["Input", *cases, "Geometric mean"], rows)
 
 
 def other_shapes() -> None:
-    cases = OTHERS + variants(OTHERS, dtype="float32")
-    print_races("Other shapes", [race(case, threads=1)[1] for case in cases])
+    rows = [[f"{case.layout} {case}", race(case)[1], race(*variants([case], dtype="float32"))[1]] for case in OTHERS]
+    print_table("Other shapes", ["Case", "uint8", "float32"], rows)
+
+
+def where_the_time_goes() -> None:
+    """Set each call beside its two floors: Python's share, and reading the input once."""
+    rows = []
+    for case in [*AVERAGES, MAX_AND_GLOBAL[3], *variants(AVERAGES, dtype="float32")]:
+        x = case.random_input()
+        calls = {"whole": ours(case, x), "read": x.reshape(-1).view(np.uint64).max, "copy": x.copy}
+        rows.append([f"{case.dtype} NHWC {case}", *map(micro, measure(calls).values())])
+    print_table("Where the time goes", ["Case, in µs", "Pool", "Read the input", "Copy it"], rows)
+
+
+def dialects() -> None:
+    shape = 4, 768, 17, 17
+    same, valid = Case(shape, 3, 1, 1), Case(shape, 2, 2, 0)
+    layers = {
+        "3/1/1": (same, {}),
+        "3/1/1, padding not counted": (same, {"count_include_pad": False}),
+        "2/2/0": (valid, {}),
+    }
+    columns = []
+    for case, settings in layers.values():
+        calls: dict[str, Call] = {}
+        x = case.random_input()
+        for name in qv.DIALECTS:
+            # A dialect is timed on the first type and layout that it supports.
+            for dtype in "uint8", "int8":
+                call = partial(ours(*variants([case], dtype=dtype), x.view(dtype), **settings), dialect=name)
+                try:
+                    call()
+                except qv.PoolError:
+                    continue
+                calls.setdefault(name, call)
+        best = measure(calls)
+        columns.append({name: times(seconds / best["ideal"]) for name, seconds in best.items()})
+        columns[-1]["ideal"] = f"{micro(best['ideal'])} µs"
+    names = [name for name in qv.DIALECTS if any(name in column for column in columns)]
+    rows = [
+        [f"`{name}`", *(column.get(name, "-") for column in columns), race(valid, name)[1] if PEER_OF_DIALECT.get(name) in INSTALLED else "-"]
+        for name in names
+    ]
+    print_table("Dialects", ["Time against `ideal`", *layers, "Lead over the runtime, 2/2/0"], rows)
 
 
 def window_growth() -> None:
     sides, rows = (3, 7, 15, 31, 63, 127), []
-    for shape in (1, 1, 512, 512), (1, 64, 128, 128):
-        for dtype in "uint8", "float32":
+    for dtype in "uint8", "float32":
+        for shape in (1, 1, 512, 512), (1, 64, 128, 128):
             cases = {side: Case(shape, side, 1, side // 2, dtype) for side in sides}
-            best = measure({side: ours(case, case.random_input()) for side, case in cases.items()})
-            rows.append([f"{dtype} NHWC {'×'.join(map(str, shape))}", *map(micro, best.values())])
+            first, *others = measure({side: ours(case, case.random_input()) for side, case in cases.items()}).values()
+            growth = (times(seconds / first) for seconds in others)
+            rows.append([f"{dtype} NHWC {'×'.join(map(str, shape))}", f"{micro(first)} µs", *growth])
     print_table("Window size", ["Input", *(f"{side}×{side}" for side in sides)], rows)
 
 
-def other_settings() -> None:
-    case = NETWORK[0]
-    x, wide = case.random_input(), dataclasses.replace(case, dtype="int16")
-    double = dataclasses.replace(case, dtype="float64")
-    calls = {
-        "none": ours(case, x),
-        "`count_include_pad=False`": ours(case, x, count_include_pad=False),
-        "`divisor_override=8`": ours(case, x, divisor_override=8),
-        "`dilation=2`": ours(case, x, dilation=2),
-        "another output scale": partial(ours(case, x), out_quant=qv.Quant(0.07, 100)),
-        "int16": ours(wide, wide.random_input()),
-        "float64": ours(double, double.random_input()),
-        "a view transposed to NCHW": ours(
-            dataclasses.replace(case, channels_last=False), x.transpose(case.to_channels_first)
-        ),
-        '`dialect="pytorch"` (plain kernel)': partial(ours(case, x), dialect="pytorch"),
-    }
-    rows = [[name, micro(seconds)] for name, seconds in measure(calls).items()]
-    print_table("Other settings", [f"uint8 NHWC {case}", "Time"], rows)
+def memory() -> None:
+    """Trace a first call with its planning. The dialects are all that take the layer."""
+    rows, pool = [], qv.Pool(3, 1, "same", count_include_pad=False)
+    for shape in (2**24, 1), (4096, 4096):
+        x, peaks = Case((1, 1, *shape), 3, 1, 1, channels_last=False).random_input()[0, 0], {}
+        for name in qv.DIALECTS:
+            call = partial(qv.avg_pool, pool=pool, quant=qv.Quant(0.05, 120), dialect=name)
+            try:
+                call(x[:40_000, :99])  # compile
+                tracemalloc.start()
+                output = call(x)
+                peaks[name] = (tracemalloc.get_traced_memory()[1] - output.nbytes) / 2**20
+            except qv.PoolError:
+                continue
+            finally:
+                tracemalloc.stop()
+        most = max(peaks, key=peaks.__getitem__)
+        rows.append([shape, f"{peaks['ideal']:.1f}", f"{peaks['pytorch']:.1f}", f"{peaks[most]:.1f}, `{most}`"])
+    print_table("Memory", ["MiB beyond the output, uint8", "`ideal`", "`pytorch`", "The most"], rows)
 
 
-def ten_times_the_size() -> None:
-    rows = []
-    for small, shape in (NETWORK[0], (80, 288, 35, 35)), (OTHERS[0], (1, 1, 1620, 1620)):
-        cases = small, dataclasses.replace(small, shape=shape)
-        calls = {case: ours(case, case.random_input()) for case in cases}
-        for case, seconds in measure(calls).items():
-            tracemalloc.start()
-            output = calls[case]()
-            scratch = tracemalloc.get_traced_memory()[1] - output.nbytes
-            tracemalloc.stop()
-            each = f"{seconds * 1e9 / math.prod(case.shape):.2f}"
-            rows.append([case, micro(seconds), each, output.nbytes // 1024, scratch // 1024])
-    head = ["uint8 NHWC", "Time", "ns per element", "Output, KiB", "Other memory, KiB"]
-    print_table("Ten times the size", head, rows)
+def whole_calls() -> None:
+    large = Case((1, 64, 560, 560), 3, 2, 1, channels_last=False)
+    small = Case((1, 1, 8, 8), 3, 2, 1, channels_last=False)
+    real = dataclasses.replace(small, dtype="float32")
+    batch = Case((80, 288, 35, 35), 3, 1, 1)
+    pool_batch = ours(batch, batch.random_input())
 
+    def on_two_threads() -> None:
+        numba.set_num_threads(min(2, numba.config.NUMBA_NUM_THREADS))
+        pool_batch()
+        numba.set_num_threads(1)
 
-def two_threads(cores: int) -> None:
-    def on(threads: int, call: Call) -> None:
-        numba.set_num_threads(threads)
-        call()
-
-    rows = []
-    large = dataclasses.replace(NETWORK[0], shape=(80, 288, 35, 35))
-    for case in [*NETWORK, large, *variants(NETWORK, dtype="float32")]:
-        call = ours(case, case.random_input())
-        one, two = measure(
-            {n: partial(on, count, call) for n, count in enumerate((1, cores))}
-        ).values()
-        lead = times(race(case, cores)[0])
-        rows.append([f"{case.dtype} NHWC", case, micro(one), micro(two), times(one / two), lead])
-    head = ["Input", "Case", "1 thread", f"{cores} threads", "Gain", f"Lead, all on {cores}"]
-    print_table("Threads", head, rows)
-
-
-def first_calls() -> None:
-    rows = []
+    best = measure(
+        {
+            f"uint8 {small}": ours(small, small.random_input()),
+            f"float32 {small}": ours(real, real.random_input()),
+            f"uint8 NHWC {batch}": pool_batch,
+            "the same on two threads": on_two_threads,
+            f"`compare`, uint8 NCHW {large}": partial(qv.compare, large.random_input(), large.pool(), large.quant),
+        }
+    )
     with tempfile.TemporaryDirectory() as cache:
-        for state in "empty", "warm":
+        for state in "an empty", "a warm":
             env = os.environ | {"NUMBA_CACHE_DIR": cache}
             waits = subprocess.check_output([sys.executable, "-c", FIRST_CALLS], env=env).split()
-            rows.append([state, *(f"{float(wait):.2f} s" for wait in waits)])
-    print_table("First calls", ["Numba's cache", "12×12 (plain)", "then 512×512 (tuned)"], rows)
+            best.setdefault("the first call in a process, 12×12", float(waits[0]))
+            best[f"the first on 512×512, with {state} Numba cache"] = float(waits[1])
+    print_table("Whole calls", ["Call", "ms"], [[name, f"{seconds * 1e3:,.5g}" if seconds > 100 else f"{float(f'{seconds * 1e3:.3g}'):,g}"] for name, seconds in best.items()])
 
 
 def variants(cases: Iterable[Case], **changes: Any) -> list[Case]:
@@ -189,38 +197,38 @@ def variants(cases: Iterable[Case], **changes: Any) -> list[Case]:
 
 
 def ours(case: Case, x: Array, **settings: Any) -> Callable[..., Array]:
-    pool = qv.Pool(case.kernel, case.stride, case.padding, **settings)
-    return partial(qv.avg_pool, x, pool, case.quant, layout=case.layout)
+    function = qv.max_pool if case.kind == "max" else qv.avg_pool
+    return partial(function, x, case.pool(**settings), case.quant, layout=case.layout)
 
 
-def race(case: Case, threads: int) -> tuple[float, list[object]]:
-    """Return our lead over the fastest peer, and a row of all the times."""
+def race(case: Case, dialect: str = "ideal") -> tuple[float, str]:
+    """Return our lead over the fastest peer, or over the dialect's own, and a cell that names it."""
     x = case.random_input()
-    calls: dict[str, Call] = {OURS: ours(case, x), COPY: x.copy}
+    calls: dict[str, Call] = {OURS: partial(ours(case, x), dialect=dialect)}
     expected, marks = calls[OURS](), {}
     for name, set_up in INSTALLED.items():
-        if ready := set_up(case, x, threads):
+        if PEER_OF_DIALECT.get(dialect, name) == name and (ready := set_up(case, x)):
             calls[name], read = ready
             error = abs(read(calls[name]()).astype(np.float64) - expected).max()
             marks[name] = "" if error <= (1 if case.quant else 1e-4) else " †"
-    if marks and all(marks.values()):
+    if not marks:
+        return math.nan, "-"
+    if all(marks.values()):
         raise AssertionError(f"No peer agrees with qpool_viz on {case!r}.")
-    best = measure(calls, threads)
-    lead = min((best[name] for name in marks), default=math.nan) / best[OURS]
-    cells = [
-        micro(best[name]) + marks.get(name, "") if name in best else "-"
-        for name in (COPY, OURS, *INSTALLED)
-    ]
-    return lead, [f"{case.dtype} {case.layout}", case, *cells, times(lead)]
+    best = measure(calls)
+    fastest = min(marks, key=best.__getitem__)
+    lead = best[fastest] / best[OURS]
+    return lead, f"{times(lead)} {fastest}{marks[fastest]}"
 
 
-def measure(calls: Mapping[Name, Call], threads: int = 1) -> dict[Name, float]:
+def measure(calls: Mapping[Name, Call]) -> dict[Name, float]:
     """Return each call's least time. Calls take turns, in short bursts that warm the caches."""
-    numba.set_num_threads(threads)
     best = dict.fromkeys(calls, math.inf)
-    for _ in range(ROUNDS):
+    for turn in range(ROUNDS):
         for name, call in calls.items():
-            for _ in range(BURST if best[name] < 0.002 else 1):
+            if turn >= 3 and best[name] > max(0.05, 10 * min(best.values())):
+                continue  # it is slow, and far from the fastest
+            for _ in range(BURST if best[name] < 0.01 else 1):
                 start = time.perf_counter()
                 call()
                 best[name] = min(best[name], time.perf_counter() - start)
@@ -233,10 +241,6 @@ def micro(seconds: float) -> str:
 
 def times(ratio: float) -> str:
     return "-" if math.isnan(ratio) else f"{ratio:.2f}×"
-
-
-def print_races(title: str, rows: Iterable[Sequence[object]]) -> None:
-    print_table(title, ["Input", "Case", COPY, OURS, *INSTALLED, "Lead"], rows)
 
 
 def print_table(title: str, head: Sequence[object], rows: Iterable[Sequence[object]]) -> None:

@@ -1,6 +1,6 @@
-"""The production kernels, each set up for one case so that only the pooling is left to time.
+"""The production kernels, each set up for one case and one thread, so that only the pooling is left to time.
 
-A peer is a function of a case, its input and a thread count. It returns a call that pools, and a
+A peer is a function of a case and its input. It returns a call that pools, and a
 function that turns the call's result into an array in the case's layout; or None, if it has no
 kernel for the case.
 """
@@ -20,7 +20,7 @@ from .cases import Case
 
 Array = NDArray[Any]
 Ready = tuple[Callable[[], Any], Callable[[Any], Array]]
-Peer = Callable[[Case, Array, int], Ready | None]
+Peer = Callable[[Case, Array], Ready | None]
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Importing OpenVINO's converter starts its telemetry. None makes that import fail, harmlessly.
@@ -29,14 +29,14 @@ sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
-def pytorch(engine: str, case: Case, x: Array, threads: int) -> Ready | None:
+def pytorch(engine: str, case: Case, x: Array) -> Ready | None:
     import torch
 
     if engine not in torch.backends.quantized.supported_engines:
         return None
     if engine == "qnnpack" and (case.dtype != "uint8" or case.rank != 2):
         return None  # it would fall back on the other engine's kernel
-    torch.set_num_threads(threads)
+    torch.set_num_threads(1)
     tensor = torch.from_numpy(x)
     if case.quant:
         with warnings.catch_warnings(action="ignore"):  # quantized tensors are deprecated
@@ -44,11 +44,13 @@ def pytorch(engine: str, case: Case, x: Array, threads: int) -> Ready | None:
                 tensor, case.quant.scale, case.quant.zero_point
             )
     tensor = tensor.permute(case.to_channels_first)
-    pool = getattr(torch.nn.functional, f"avg_pool{case.rank}d")
+    name = {"average": "avg", "max": "max", "adaptive": "adaptive_avg"}[case.kind]
+    pool = getattr(torch.nn.functional, f"{name}_pool{case.rank}d")
+    window = [1] if case.kind == "adaptive" else [case.kernel, case.stride, case.padding]
 
     def call() -> Any:
         torch.backends.quantized.engine = engine
-        return pool(tensor, case.kernel, case.stride, case.padding)
+        return pool(tensor, *window)
 
     def read(y: Any) -> Array:
         planes = np.asarray(y.int_repr() if case.quant else y)
@@ -57,7 +59,7 @@ def pytorch(engine: str, case: Case, x: Array, threads: int) -> Ready | None:
     return call, read
 
 
-def onnxruntime(case: Case, x: Array, threads: int) -> Ready:
+def onnxruntime(case: Case, x: Array) -> Ready:
     import onnxruntime as ort
     from onnx import helper, numpy_helper
 
@@ -65,11 +67,17 @@ def onnxruntime(case: Case, x: Array, threads: int) -> Ready:
         "kernel_shape": [case.kernel] * case.rank,
         "strides": [case.stride] * case.rank,
         "pads": [case.padding] * 2 * case.rank,
-        "count_include_pad": 1,
     }
-    operator, window = ("GlobalAveragePool", {}) if case.is_global else ("AveragePool", window)
+    if case.kind == "max":
+        operator = "MaxPool"
+    elif case.is_global:
+        operator, window = "GlobalAveragePool", {}
+    else:
+        operator, window = "AveragePool", window | {"count_include_pad": 1}
     constants = []
-    if case.quant:
+    if case.quant and case.kind == "max" and case.channels_last:
+        nodes = [helper.make_node("NhwcMaxPool", ["x"], ["y"], domain="com.microsoft", **window)]
+    elif case.quant and case.kind != "max":
         constants = [
             numpy_helper.from_array(np.array(case.quant.scale, np.float32), "scale"),
             numpy_helper.from_array(np.array(case.quant.zero_point, x.dtype), "zero"),
@@ -95,18 +103,18 @@ def onnxruntime(case: Case, x: Array, threads: int) -> Ready:
         ir_version=9,
     )
     options = ort.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
     return partial(session.run, None, {"x": x}), lambda outputs: np.asarray(outputs[0])
 
 
-def litert(case: Case, x: Array, threads: int) -> Ready | None:
+def litert(case: Case, x: Array) -> Ready | None:
     from ai_edge_litert.interpreter import Interpreter
 
     if case.rank != 2:
         return None
-    interpreter = Interpreter(model_content=_litert_model(case), num_threads=threads)
+    interpreter = Interpreter(model_content=_litert_model(case), num_threads=1)
     interpreter.allocate_tensors()
     interpreter.set_tensor(interpreter.get_input_details()[0]["index"], x)
     output = interpreter.get_output_details()[0]["index"]
@@ -153,23 +161,22 @@ def _litert_model(case: Case) -> bytes:
     add_tensor(case.stored_shape)
     if not case.channels_last:
         add_operator("TRANSPOSE", (batch, height, width, channels), (0, 2, 3, 1))
-    if pad:
+    if pad and case.kind != "max":
         padded = batch, height + 2 * pad, width + 2 * pad, channels
         add_operator("PAD", padded, [(0, 0), (pad, pad), (pad, pad), (0, 0)])
     window = make(
         "Pool2DOptions",
-        padding=schema.Padding.VALID,
+        padding=schema.Padding.SAME if pad and case.kind == "max" else schema.Padding.VALID,
         strideH=case.stride,
         strideW=case.stride,
         filterHeight=case.kernel,
         filterWidth=case.kernel,
     )
-    add_operator(
-        "AVERAGE_POOL_2D",
-        (batch, *out, channels),
-        builtinOptionsType=schema.BuiltinOptions.Pool2DOptions,
-        builtinOptions=window,
-    )
+    name, axes, options = "MAX_POOL_2D" if case.kind == "max" else "AVERAGE_POOL_2D", None, "Pool2D"
+    if case.kind == "adaptive":
+        name, axes, options, window = "MEAN", (1, 2), "Reducer", make("ReducerOptions", keepDims=True)
+    options_type = getattr(schema.BuiltinOptions, options + "Options")
+    add_operator(name, (batch, *out, channels), axes, builtinOptionsType=options_type, builtinOptions=window)
     if not case.channels_last:
         add_operator("TRANSPOSE", (batch, channels, *out), (0, 3, 1, 2))
     ends = {"inputs": [0], "outputs": [len(tensors) - 1]}
@@ -180,26 +187,30 @@ def _litert_model(case: Case) -> bytes:
     return bytes(builder.Output())
 
 
-def openvino(case: Case, x: Array, threads: int) -> Ready:
+def openvino(case: Case, x: Array) -> Ready:
     import openvino as ov
     import openvino.opset14 as ops
 
     node = source = ops.parameter(x.shape, x.dtype)
     if case.channels_last:
         node = ops.transpose(node, case.to_channels_first)
-    if case.quant:  # the usual quantized graph, which OpenVINO turns into an integer kernel
+    rescales = case.quant and case.kind != "max"
+    if rescales:  # the usual quantized graph, which OpenVINO turns into an integer kernel
         scale, zero_point = np.float32(case.quant.scale), np.float32(case.quant.zero_point)
         node = ops.multiply(ops.subtract(ops.convert(node, np.float32), zero_point), scale)
     strides, pads, kernel = ([n] * case.rank for n in (case.stride, case.padding, case.kernel))
-    node = ops.avg_pool(node, strides, pads, pads, kernel, exclude_pad=False)
-    if case.quant:
+    if case.kind == "max":
+        node = ops.max_pool(node, strides, [1] * case.rank, pads, pads, kernel).output(0)
+    else:
+        node = ops.avg_pool(node, strides, pads, pads, kernel, exclude_pad=False)
+    if rescales:
         codes = np.float32([np.iinfo(x.dtype).min, np.iinfo(x.dtype).max])
         node = ops.fake_quantize(node, *((codes - zero_point) * scale), *codes, 256)
         node = ops.convert(node, x.dtype)
     if case.channels_last:
         node = ops.transpose(node, case.from_channels_first)
     config = {
-        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_NUM_THREADS": 1,
         "INFERENCE_PRECISION_HINT": "f32",
         "ENABLE_CPU_PINNING": False,
     }

@@ -8,25 +8,30 @@ import math
 import os
 from collections import deque
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from qpool_viz._core.average import HALF_EVEN, Steps, clamp, fills, window_sums
+from qpool_viz._core.average import Steps, clamp, finish, window_sums
 from qpool_viz._core.inputs import Array
-from qpool_viz._core.maximum import window_maxima
+from qpool_viz._core.layout import Layout
+from qpool_viz._core.maximum import lowest, window_maxima
 from qpool_viz._core.plan import Plan
-from qpool_viz._core.rules import Lanes, Rules
-from qpool_viz._core.windows import AdaptiveAxis, Axes
+from qpool_viz._core.rules import Rules
+from qpool_viz._core.windows import AdaptiveAxis, Axes, window_taps
+
+from .blocks import BLOCK_SIZE, Block, blocks, reads_only_its_windows
 
 # Below both of these NumPy takes a few milliseconds, and a compiler would take seconds.
 MANY_ELEMENTS = 2**15
 MANY_ADDITIONS = 2**20
+MANY_TAPS = 64  # with fewer, the plain kernel adds a window as fast as NumPy rounds it
 
 Kernel = Callable[[Array], Array]
+Tuned = Callable[[Array], tuple[Array, bool] | None]
 
 
 def run(x: Array, plan: Plan) -> Array:
@@ -49,12 +54,15 @@ def run_steps(x: Array, plan: Plan, *, compiled: bool = True) -> Array:
         sound = dataclasses.replace(plan, rules=dataclasses.replace(plan.rules, bug=None))
         return np.ascontiguousarray(bug.run(x, sound, partial(run_steps, compiled=False)))
     layout, output = plan.layer.layout, np.empty(plan.shape, plan.layer.dtype)
-    planes, out_planes = layout.to_planes(x), layout.to_planes(output)
+    out_planes = layout.to_planes(output)
     with np.errstate(all="ignore"):
-        for channels, rules in plan.channel_runs():
-            last = deque(steps(planes[:, channels], plan, rules, compiled=compiled), maxlen=1)
-            out_planes[:, channels] = last[0][2]
+        for block in blocks(layout.to_planes(x), plan):
+            out_planes[block.place] = _last_step(block, compiled)
     return output
+
+
+def _last_step(block: Block, compiled: bool) -> Array:
+    return deque(steps(block.planes, block.plan, block.rules, compiled=compiled), maxlen=1)[0][2]
 
 
 def steps(planes: Array, plan: Plan, rules: Rules, *, compiled: bool = True) -> Steps:
@@ -68,7 +76,13 @@ def sums(planes: Array, axes: Axes, dtype: DTypeLike, *, compiled: bool = True) 
     if compiled and _is_large(planes.shape, axes) and has_numba():
         from . import plain
 
-        return plain.sums(planes, axes, dtype)
+        is_wide = dtype == np.int64 and window_taps(axes) > MANY_TAPS
+        result = (
+            is_wide
+            and (tuned := _tuned_sums(planes.shape[:2], planes.dtype, axes))
+            and tuned(planes)
+        )
+        return result[0] if result else plain.sums(planes, axes, dtype)
     return _in_blocks(partial(window_sums, dtype=dtype), planes, axes)
 
 
@@ -111,27 +125,56 @@ def _in_blocks(reduce: Callable[[Array, Axes], Array], planes: Array, axes: Axes
     return np.concatenate([_in_blocks(reduce, *part) for part in parts], cut)
 
 
-def _is_ideal_mean(plan: Plan) -> bool:
-    """The whole-job kernels take any windows and divisors, but only the ideal arithmetic."""
-    rules, layer = plan.rules, plan.layer
-    if layer.kind == "max" or layer.clip or rules.overflow is not clamp:
-        return False
-    if layer.quant is None:
-        never_empty = all(plan.counted(axis).all() for axis in plan.axes)
-        return rules.nan_samples == "spread" and (rules.empty_window is None or never_empty)
-    is_exact = rules.rounding is HALF_EVEN and not isinstance(plan.choices["rounding"], Lanes)
-    return is_exact and rules.accumulator is None and fills(layer, rules) == (0, 0)
+@lru_cache(maxsize=16)  # most blocks are alike
+def _tuned_sums(leading: tuple[int, ...], dtype: np.dtype[Any], axes: Axes) -> Tuned | None:
+    from . import launch, methods
+
+    layout = Layout("NC" + "DHW"[-len(axes) :], (*leading, *(axis.size for axis in axes)))
+    if not launch.can_lay_out(axes):
+        return None
+    return launch.TunedPool(layout, axes, methods.for_sums(axes), np.dtype(np.int64))
 
 
 def _choose_kernel(plan: Plan) -> Kernel | None:
-    layout = plan.layer.layout
+    layer, layout = plan.layer, plan.layer.layout
     shape = (layout.size("N"), layout.size("C"), *layout.spatial)
-    if plan.rules.bug:  # only `run_steps` knows these
+    if not (_is_large(shape, plan.axes) and has_numba() and reads_only_its_windows(plan)):
         return None
-    if not (_is_large(shape, plan.axes) and has_numba() and _is_ideal_mean(plan)):
-        return None
-    from . import launch, plain
+    from . import launch, methods, plain
 
-    if not any(isinstance(axis, AdaptiveAxis) for axis in plan.axes) and launch.can_pool(plan):
-        return launch.TunedPool(plan)
-    return partial(plain.pool_codes, plan=plan) if plain.can_pool(plan) else None
+    # Uneven windows in one channel give vectors nothing to work on.
+    is_uneven = any(isinstance(axis, AdaptiveAxis) for axis in plan.axes)
+    is_plain = plain.can_pool(plan) and math.prod(plan.spatial) <= BLOCK_SIZE
+    wants_tuned = not (is_plain and is_uneven and not layout.channels_last)
+    if wants_tuned and launch.can_lay_out(plan.axes) and (method := methods.choose_method(plan)):
+        return partial(_run_tuned, launch.TunedPool(layout, plan.axes, method, layer.dtype), plan)
+    return partial(plain.pool_codes, plan=plan) if is_plain else None
+
+
+def _run_tuned(kernel: Tuned, plan: Plan, x: Array) -> Array:
+    if (result := kernel(x)) is None:
+        return run_steps(x, plan)
+    (output, is_finite), layer = result, plan.layer
+    if not is_finite:
+        _redo_special_values(x, plan, output)
+    if layer.quant is None and (layer.clip or plan.rules.overflow is not clamp):
+        for start in range(0, output.size, BLOCK_SIZE):
+            part = output.reshape(-1)[start : start + BLOCK_SIZE]
+            for _, _, values in finish(part, layer, plan.rules):
+                part[:] = values
+    return output
+
+
+def _redo_special_values(x: Array, plan: Plan, output: Array) -> None:
+    """Leave NaN and infinity to the core, if a rule is about them or a float32 sum overflowed."""
+    layout, rules = plan.layer.layout, plan.rules
+    has_rule = rules.nan_samples != "spread" or rules.empty_window or rules.empty_max is not lowest
+    may_overflow = x.dtype == np.float32 and plan.layer.kind != "max"
+    huge = 2.0**127 / window_taps(plan.axes)
+    with np.errstate(all="ignore"):
+        for block in blocks(layout.to_planes(x), plan) if has_rule or may_overflow else ():
+            values = layout.to_planes(output)[block.place]
+            if (is_special := ~np.isfinite(values)).any() and (
+                has_rule or ((abs(block.planes) > huge) & np.isfinite(block.planes)).any()
+            ):
+                np.copyto(values, _last_step(block, True), where=is_special)

@@ -63,7 +63,8 @@ def bound(function: Kernel) -> Kernel:
 
     def call(*arguments: object) -> object:
         if not compiled:
-            compiled.append(cast(Any, function).compile(tuple(map(numba.typeof, arguments))))
+            x, *others = map(numba.typeof, arguments)  # any input counts as read-only
+            compiled.append(cast(Any, function).compile((x.copy(readonly=True), *others)))
         return compiled[0](*arguments)
 
     return cast(Kernel, call)

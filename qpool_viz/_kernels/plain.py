@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from qpool_viz._core.average import HALF_EVEN, clamp, fills
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.maximum import lowest
 from qpool_viz._core.plan import Plan
@@ -79,10 +80,23 @@ def reduce_windows(x: Array, depth: Runs, rows: Runs, cols: Runs, is_max: bool, 
                     out[plane, d, i, j] = result
 
 
+def is_ideal_mean(plan: Plan) -> bool:
+    """Say whether a plan averages codes by the ideal arithmetic, whatever its windows."""
+    return (
+        bool(plan.layer.quant)
+        and plan.layer.kind != "max"
+        and all(
+            (rules.rounding, rules.overflow, rules.accumulator) == (HALF_EVEN, clamp, None)
+            and fills(plan.layer, rules) == (0, 0)
+            for _, rules in plan.channel_runs()
+        )
+    )
+
+
 def can_pool(plan: Plan) -> bool:
     """Say whether `average_codes` takes this layer, with no overflow in 64 bits."""
     layer = plan.layer
-    if layer.quant is None or layer.rank > 2 or layer.divisor_override is not None:
+    if not is_ideal_mean(plan) or layer.rank > 2 or layer.divisor_override or layer.clip:
         return False
     codes = _codes(plan)
     return window_taps(plan.axes) * max(codes.numerator << 16, codes.denominator) < 2**62

@@ -5,17 +5,13 @@ what is installed, unsafe to call from two threads or after a fork.
 """
 
 import os
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
-from queue import Empty, SimpleQueue
-from typing import TypeVar
 
 import numba
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 
 def thread_count() -> int:
@@ -27,21 +23,14 @@ def thread_count() -> int:
     return int(numba.get_num_threads())
 
 
-def share(do: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> list[Result]:
+def share(tasks: Sequence[Callable[[], bool]], threads: int) -> list[bool]:
     """Do every task, in any order. The caller works too, and waits only for helpers that began."""
-    if threads == 1:
-        return [do(task) for task in tasks]
-    waiting: SimpleQueue[Task] = SimpleQueue()
-    for task in tasks:
-        waiting.put(task)
-    results = []
+    waiting, results, helpers = deque([*tasks, *[None] * threads]), [], []
 
     def work() -> None:
-        with suppress(Empty):
-            while True:
-                results.append(do(waiting.get_nowait()))
+        while task := waiting.popleft():
+            results.append(task())
 
-    helpers = []
     with suppress(RuntimeError):  # no thread can start while Python shuts down
         for _ in range(threads - 1):
             helpers.append(_helpers().submit(work))

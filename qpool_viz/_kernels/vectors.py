@@ -2,19 +2,9 @@
 
 Numba widens integer arithmetic to 64 bits, and ends each loop one number at a time, which is slow
 on short rows. A vector keeps its type, so one instruction can add sixteen 16-bit sums. This file
-teaches Numba that type, in portable LLVM instructions. To read the kernels, it is enough to know:
+teaches Numba that type, in portable LLVM instructions. Each docstring gives the NumPy equivalent.
 
-    load(array, at)              array[at : at + LANES], all of which must exist
-    store(array, at, v)          array[at : at + LANES] = v, likewise
-    store_clipped(array, at, v)  the same, in the array's type, and it stops at the array's end
-    vector(value, dtype)         np.full(LANES, value, dtype); a vector can stand for its dtype
-    evens(v, w)                  np.concatenate([v, w])[::2]
-    nearest(v, low, high)        np.rint(v).clip(low, high).astype(np.int32)
-    is_finite(v)                 np.isfinite(v).all()
-    v + w, and - * / & >> >      lane by lane, in the type of v; w may be a number.
-                                 >> shifts in zeros, and > compares with sign and gives 0 or 1
-
-NUMBA_BOUNDSCHECK=1 checks `load` and `store`, as it does any indexing.
+Operators work lane by lane, in the type of the vector on the left. The right side may be a number.
 """
 
 import operator
@@ -27,145 +17,192 @@ from numba.core import cgutils
 
 LANES = 32
 Vector: TypeAlias = Any  # it exists only in compiled code
+_INT32S = ir.VectorType(ir.IntType(32), LANES)
 
 
-class _VectorType(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        self.is_real = isinstance(dtype, types.Float)
-        super().__init__(f"Vector({dtype})")
+class _Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, like: Any) -> None:
+        self.dtype = getattr(like, "dtype", like)
+        self.is_real = isinstance(self.dtype, types.Float)
+        super().__init__(f"Vector({self.dtype})")
 
 
-@extending.register_model(_VectorType)
-class _VectorModel(extending.models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, models: Any, kind: _VectorType) -> None:
+@extending.register_model(_Vector)
+class _Model(extending.models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, models: Any, kind: _Vector) -> None:
         lane = models.lookup(kind.dtype).get_value_type()
         super().__init__(models, kind, ir.VectorType(lane, LANES))
 
 
+class _Code:
+    """Writes the instructions of one operation, whose arguments have the types `kinds`."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, args: Any) -> None:
+        self.context, self.ir, self.args = context, builder, args
+        self.kinds, self.result = signature.args, signature.return_type
+
+    def lanes(self, index: int, like: Any) -> Any:
+        """Turn an argument, which is a number or a vector, into a vector of another's type."""
+        value, kind, dtype = self.args[index], self.kinds[index], like.dtype
+        lanes = self.context.get_value_type(_Vector(dtype))
+        if not isinstance(kind, _Vector):
+            number = self.context.cast(self.ir, value, kind, dtype)
+            first = self.ir.insert_element(lanes(None), number, ir.IntType(32)(0))
+            return self.ir.shuffle_vector(first, first, _INT32S(None))
+        widens = dtype.bitwidth > kind.dtype.bitwidth
+        if isinstance(dtype, types.Float):
+            resize = self.ir.fpext if widens else self.ir.fptrunc
+            from_integer = self.ir.sitofp if getattr(kind.dtype, "signed", 0) else self.ir.uitofp
+            return (resize if kind.is_real else from_integer)(value, lanes)
+        if kind.is_real:
+            return self.ir.fptosi(value, lanes)
+        extend = self.ir.sext if kind.dtype.signed else self.ir.zext
+        return (extend if widens else self.ir.trunc)(value, lanes)
+
+    def compare(self, relation: str, v: Any, w: Any) -> Any:
+        if self.kinds[0].is_real:
+            return self.ir.fcmp_ordered(relation, v, w)
+        signed = self.kinds[0].dtype.signed
+        return (self.ir.icmp_signed if signed else self.ir.icmp_unsigned)(relation, v, w)
+
+    def call(self, name: str, result: Any, *args: Any) -> Any:
+        kind = ir.FunctionType(result, [arg.type for arg in args])
+        return self.ir.call(cgutils.get_or_insert_function(self.ir.module, kind, name), args)
+
+    def access(self, stored: Any = None, *, may_end: bool = False) -> Any:
+        """Load or store at array[at]. NUMBA_BOUNDSCHECK=1 checks this, as it does any indexing."""
+        array = self.context.make_array(self.kinds[0])(self.context, self.ir, self.args[0])
+        at, lanes = self.args[1], self.context.get_value_type(_Vector(self.kinds[0]))
+        for ahead in (0, 0 if may_end else LANES - 1) if self.context.enable_boundscheck else ():
+            index = self.ir.add(at, at.type(ahead))
+            cgutils.do_boundscheck(self.context, self.ir, index, array.nitems)
+        address = self.ir.bitcast(self.ir.gep(array.data, [at]), lanes.as_pointer())
+        room, spare = self.ir.sub(array.nitems, at), cgutils.alloca_once(self.ir, lanes)
+        fits = self.ir.icmp_signed(">=", room, at.type(LANES)) if may_end else cgutils.true_bit
+        place = self.ir.select(fits, address, spare)  # the array's last lanes go by way of a copy
+        if stored is not None:
+            self.ir.store(stored, place, align=1)
+        with self.ir.if_then(self.ir.not_(fits), likely=False):
+            ends = (spare, address) if stored is None else (address, spare)
+            cgutils.raw_memcpy(self.ir, *ends, room, array.itemsize)
+        return self.ir.load(place, align=1) if stored is None else None
+
+
 def _intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
     """A definition takes its arguments' types, and returns a signature and a writer of code."""
-    return cast(Callable[..., Any], extending.intrinsic(definition))
+    return cast(Callable[..., Any], extending.intrinsic(prefer_literal=True)(definition))
+
+
+def _writes(signature: Any, write: Callable[[_Code], Any]) -> Any:
+    return signature, lambda *arguments: write(_Code(*arguments))
 
 
 @_intrinsic
 def load(_: Any, array: Any, at: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, *args), align=1)
+    """array[at : at + LANES], all of which must exist."""
+    return _writes(_Vector(array)(array, types.intp), _Code.access)
 
-    return _VectorType(array.dtype)(array, types.intp), write
+
+@_intrinsic
+def load_clipped(_: Any, array: Any, at: Any) -> Any:
+    """The same, but lanes may lie past the array's end."""
+    return _writes(_Vector(array)(array, types.intp), lambda code: code.access(may_end=True))
 
 
 @_intrinsic
 def store(_: Any, array: Any, at: Any, v: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, *args[:2]), align=1)
-
-    return types.none(array, types.intp, _VectorType(array.dtype)), write
+    """array[at : at + LANES] = v, all of which must exist."""
+    return _writes(types.none(array, types.intp, v), lambda code: code.access(code.lanes(2, array)))
 
 
 @_intrinsic
 def store_clipped(_: Any, array: Any, at: Any, v: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        lanes = _convert(context, builder, args[2], v, array.dtype)
-        fields = context.make_array(array)(context, builder, args[0])
-        target, room = builder.gep(fields.data, [args[1]]), builder.sub(fields.nitems, args[1])
-        fits = builder.icmp_signed(">=", room, room.type(LANES))
-        with builder.if_else(fits, likely=True) as (whole, clipped):
-            with whole:
-                builder.store(lanes, builder.bitcast(target, lanes.type.as_pointer()), align=1)
-            with clipped:
-                source = cgutils.alloca_once_value(builder, lanes)
-                cgutils.raw_memcpy(builder, target, source, room, fields.itemsize)
-
-    return types.none(array, types.intp, v), write
+    """The same, but it stops at the array's end."""
+    signature = types.none(array, types.intp, v)
+    return _writes(signature, lambda code: code.access(code.lanes(2, array), may_end=True))
 
 
 @_intrinsic
-def vector(_: Any, value: Any, dtype: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _convert(context, builder, args[0], value, dtype.dtype)
-
-    return _VectorType(dtype.dtype)(value, dtype), write
+def vector(_: Any, value: Any, like: Any) -> Any:
+    """np.full(LANES, value, like), where `like` is a type or anything that has one."""
+    return _writes(_Vector(like)(value, like), lambda code: code.lanes(0, code.result))
 
 
 @_intrinsic
-def evens(_: Any, v: Any, w: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = ir.VectorType(ir.IntType(32), LANES)(list(range(0, 2 * LANES, 2)))
-        return builder.shuffle_vector(*args, lanes)
-
-    return v(v, v), write
+def pick(_: Any, v: Any, w: Any, start: Any, step: Any) -> Any:
+    """np.concatenate([v, w])[start::step][:LANES], for a constant start and step."""
+    lanes = _INT32S([start.literal_value + step.literal_value * at for at in range(LANES)])
+    return _writes(v(v, v, start, step), lambda code: code.ir.shuffle_vector(*code.args[:2], lanes))
 
 
 @_intrinsic
-def nearest(_: Any, v: Any, low: Any, high: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = args[0]
-        for inside, number in (">", args[1]), ("<", args[2]):
-            limit = _convert(context, builder, number, v.dtype, v.dtype)
-            lanes = builder.select(builder.fcmp_ordered(inside, lanes, limit), lanes, limit)
-        name, kind = f"llvm.rint.v{LANES}f{v.dtype.bitwidth}", lanes.type
-        rint = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name)
-        return builder.fptosi(builder.call(rint, [lanes]), ir.VectorType(ir.IntType(32), LANES))
-
-    return _VectorType(types.int32)(v, v.dtype, v.dtype), write
+def lane(_: Any, v: Any, at: Any) -> Any:
+    """v[at]"""
+    return _writes(v.dtype(v, types.intp), lambda code: code.ir.extract_element(*code.args))
 
 
 @_intrinsic
-def is_finite(_: Any, v: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if not v.is_real:
-            return cgutils.true_bit
-        zeros = builder.fsub(args[0], args[0])  # or NaN, from an infinity or a NaN
-        flags = builder.bitcast(builder.fcmp_unordered("uno", zeros, zeros), ir.IntType(LANES))
-        return cgutils.is_null(builder, flags)
+def if_less(_: Any, v: Any, w: Any, then: Any, otherwise: Any) -> Any:
+    """np.where(v < w, then, otherwise), in the type of the vector `otherwise`."""
 
-    return types.boolean(v), write
+    def write(code: _Code) -> Any:
+        is_less = code.compare("<", code.args[0], code.lanes(1, v))
+        return code.ir.select(is_less, code.lanes(2, otherwise), code.args[3])
 
-
-def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
-    fields = context.make_array(kind)(context, builder, array)
-    if context.enable_boundscheck:
-        for index in at, builder.add(at, at.type(LANES - 1)):
-            cgutils.do_boundscheck(context, builder, index, fields.nitems)
-    lanes = context.get_value_type(_VectorType(kind.dtype))
-    return builder.bitcast(builder.gep(fields.data, [at]), lanes.as_pointer())
+    return _writes(otherwise(v, w, then, otherwise), write)
 
 
-def _convert(context: Any, builder: Any, value: Any, kind: Any, dtype: Any) -> Any:
-    """Turn a number or a vector into a vector of `dtype`."""
-    lanes = context.get_value_type(_VectorType(dtype))
-    if not isinstance(kind, _VectorType):
-        number = context.cast(builder, value, kind, dtype)
-        first = builder.insert_element(lanes(None), number, ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
-    widens = dtype.bitwidth > kind.dtype.bitwidth
-    if kind.is_real:
-        return (builder.fpext if widens else builder.fptrunc)(value, lanes)
-    if isinstance(dtype, types.Float):
-        return builder.sitofp(value, lanes)
-    extend = builder.sext if kind.dtype.signed else builder.zext
-    return (extend if widens else builder.trunc)(value, lanes)
+@_intrinsic
+def maximum(_: Any, v: Any, w: Any) -> Any:
+    """np.maximum(v, w), in which a NaN wins."""
+
+    def write(code: _Code) -> Any:
+        ours, theirs = code.args
+        keeps = code.compare(">", ours, theirs)
+        if v.is_real:
+            keeps = code.ir.or_(keeps, code.ir.fcmp_unordered("uno", ours, ours))
+        return code.ir.select(keeps, ours, theirs)
+
+    return _writes(v(v, v), write)
 
 
-def _define(operation: Any, on_integers: Any, on_reals: Any = None) -> None:
+@_intrinsic
+def rint(_: Any, v: Any) -> Any:
+    """np.rint(v)"""
+    name = f"llvm.rint.v{LANES}f{v.dtype.bitwidth}"
+    return _writes(v(v), lambda code: code.call(name, code.args[0].type, *code.args))
+
+
+@_intrinsic
+def look_up(_: Any, table: Any, v: Any) -> Any:
+    """table[v], for a table of 32-bit numbers."""
+
+    def write(code: _Code) -> Any:
+        data = code.context.make_array(table)(code.context, code.ir, code.args[0]).data
+        addresses = code.ir.gep(data, [ir.IntType(32)(0)])  # llvmlite builds only one address
+        addresses.indices, addresses.type = [code.args[1]], ir.VectorType(data.type, LANES)
+        lanes, every = code.context.get_value_type(code.result), ir.VectorType(ir.IntType(1), LANES)
+        name = f"llvm.masked.gather.v{LANES}{lanes.element.intrinsic_name}.v{LANES}p0"
+        return code.call(name, lanes, addresses, ir.IntType(32)(4), every([1] * LANES), lanes(None))
+
+    return _writes(_Vector(table)(table, _Vector(types.int32)), write)
+
+
+def _define(operation: Any, on_integers: str, on_reals: str = "") -> None:
     def result_type(left: Any, right: Any) -> Any:
-        return left if isinstance(left, _VectorType) else None
+        return left if isinstance(left, _Vector) else None
 
-    def write(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        left, right = signature.args
-        other = _convert(context, builder, args[1], right, left.dtype)
-        return (on_reals if left.is_real else on_integers)(builder, args[0], other)
+    def write(code: _Code) -> Any:
+        instruction = getattr(code.ir, on_reals if code.result.is_real else on_integers)
+        return instruction(code.args[0], code.lanes(1, code.result))
 
     extending.type_callable(operation)(lambda context: result_type)
-    extending.lower_builtin(operation, _VectorType, types.Any)(write)
+    extending.lower_builtin(operation, _Vector, types.Any)(_writes(None, write)[1])
 
 
-_define(operator.add, ir.IRBuilder.add, ir.IRBuilder.fadd)
-_define(operator.sub, ir.IRBuilder.sub, ir.IRBuilder.fsub)
-_define(operator.mul, ir.IRBuilder.mul, ir.IRBuilder.fmul)
-_define(operator.truediv, None, ir.IRBuilder.fdiv)
-_define(operator.and_, ir.IRBuilder.and_)
-_define(operator.rshift, ir.IRBuilder.lshr)
-_define(operator.gt, lambda builder, v, w: builder.zext(builder.icmp_signed(">", v, w), v.type))
+_define(operator.add, "add", "fadd")
+_define(operator.sub, "sub", "fsub")
+_define(operator.mul, "mul", "fmul")
+_define(operator.truediv, "", "fdiv")
+_define(operator.and_, "and_")
+_define(operator.rshift, "lshr")
