@@ -79,12 +79,17 @@ def against_peers(title: str, cases: list[Case], *dtypes: str) -> None:
         for dtype in dtypes:
             group = variants(cases, dtype=dtype, channels_last=channels_last)
             leads, cells = zip(*map(race, group), strict=True)
-            rows.append([f"{dtype} {group[0].layout}", *cells, times(statistics.geometric_mean(leads))])
+            rows.append(
+                [f"{dtype} {group[0].layout}", *cells, times(statistics.geometric_mean(leads))]
+            )
     print_table(title, ["Input", *cases, "Geometric mean"], rows)
 
 
 def other_shapes() -> None:
-    rows = [[f"{case.layout} {case}", race(case)[1], race(*variants([case], dtype="float32"))[1]] for case in OTHERS]
+    rows = [
+        [f"{case.layout} {case}", race(case)[1], race(*variants([case], dtype="float32"))[1]]
+        for case in OTHERS
+    ]
     print_table("Other shapes", ["Case", "uint8", "float32"], rows)
 
 
@@ -113,7 +118,9 @@ def dialects() -> None:
         for name in qv.DIALECTS:
             # A dialect is timed on the first type and layout that it supports.
             for dtype in "uint8", "int8":
-                call = partial(ours(*variants([case], dtype=dtype), x.view(dtype), **settings), dialect=name)
+                call = partial(
+                    ours(*variants([case], dtype=dtype), x.view(dtype), **settings), dialect=name
+                )
                 try:
                     call()
                 except qv.PoolError:
@@ -124,7 +131,11 @@ def dialects() -> None:
         columns[-1]["ideal"] = f"{micro(best['ideal'])} µs"
     names = [name for name in qv.DIALECTS if any(name in column for column in columns)]
     rows = [
-        [f"`{name}`", *(column.get(name, "-") for column in columns), race(valid, name)[1] if PEER_OF_DIALECT.get(name) in INSTALLED else "-"]
+        [
+            f"`{name}`",
+            *(column.get(name, "-") for column in columns),
+            race(valid, name)[1] if PEER_OF_DIALECT.get(name) in INSTALLED else "-",
+        ]
         for name in names
     ]
     print_table("Dialects", ["Time against `ideal`", *layers, "Lead over the runtime, 2/2/0"], rows)
@@ -135,9 +146,13 @@ def window_growth() -> None:
     for dtype in "uint8", "float32":
         for shape in (1, 1, 512, 512), (1, 64, 128, 128):
             cases = {side: Case(shape, side, 1, side // 2, dtype) for side in sides}
-            first, *others = measure({side: ours(case, case.random_input()) for side, case in cases.items()}).values()
+            first, *others = measure(
+                {side: ours(case, case.random_input()) for side, case in cases.items()}
+            ).values()
             growth = (times(seconds / first) for seconds in others)
-            rows.append([f"{dtype} NHWC {'×'.join(map(str, shape))}", f"{micro(first)} µs", *growth])
+            rows.append(
+                [f"{dtype} NHWC {'×'.join(map(str, shape))}", f"{micro(first)} µs", *growth]
+            )
     print_table("Window size", ["Input", *(f"{side}×{side}" for side in sides)], rows)
 
 
@@ -158,8 +173,17 @@ def memory() -> None:
             finally:
                 tracemalloc.stop()
         most = max(peaks, key=peaks.__getitem__)
-        rows.append([shape, f"{peaks['ideal']:.1f}", f"{peaks['pytorch']:.1f}", f"{peaks[most]:.1f}, `{most}`"])
-    print_table("Memory", ["MiB beyond the output, uint8", "`ideal`", "`pytorch`", "The most"], rows)
+        rows.append(
+            [
+                shape,
+                f"{peaks['ideal']:.1f}",
+                f"{peaks['pytorch']:.1f}",
+                f"{peaks[most]:.1f}, `{most}`",
+            ]
+        )
+    print_table(
+        "Memory", ["MiB beyond the output, uint8", "`ideal`", "`pytorch`", "The most"], rows
+    )
 
 
 def whole_calls() -> None:
@@ -180,7 +204,9 @@ def whole_calls() -> None:
             f"float32 {small}": ours(real, real.random_input()),
             f"uint8 NHWC {batch}": pool_batch,
             "the same on two threads": on_two_threads,
-            f"`compare`, uint8 NCHW {large}": partial(qv.compare, large.random_input(), large.pool(), large.quant),
+            f"`compare`, uint8 NCHW {large}": partial(
+                qv.compare, large.random_input(), large.pool(), large.quant
+            ),
         }
     )
     with tempfile.TemporaryDirectory() as cache:
@@ -189,7 +215,17 @@ def whole_calls() -> None:
             waits = subprocess.check_output([sys.executable, "-c", FIRST_CALLS], env=env).split()
             best.setdefault("the first call in a process, 12×12", float(waits[0]))
             best[f"the first on 512×512, with {state} Numba cache"] = float(waits[1])
-    print_table("Whole calls", ["Call", "ms"], [[name, f"{seconds * 1e3:,.5g}" if seconds > 100 else f"{float(f'{seconds * 1e3:.3g}'):,g}"] for name, seconds in best.items()])
+    print_table(
+        "Whole calls",
+        ["Call", "ms"],
+        [
+            [
+                name,
+                f"{seconds * 1e3:,.5g}" if seconds > 100 else f"{float(f'{seconds * 1e3:.3g}'):,g}",
+            ]
+            for name, seconds in best.items()
+        ],
+    )
 
 
 def variants(cases: Iterable[Case], **changes: Any) -> list[Case]:

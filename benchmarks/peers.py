@@ -174,9 +174,16 @@ def _litert_model(case: Case) -> bytes:
     )
     name, axes, options = "MAX_POOL_2D" if case.kind == "max" else "AVERAGE_POOL_2D", None, "Pool2D"
     if case.kind == "adaptive":
-        name, axes, options, window = "MEAN", (1, 2), "Reducer", make("ReducerOptions", keepDims=True)
+        name, axes, options, window = (
+            "MEAN",
+            (1, 2),
+            "Reducer",
+            make("ReducerOptions", keepDims=True),
+        )
     options_type = getattr(schema.BuiltinOptions, options + "Options")
-    add_operator(name, (batch, *out, channels), axes, builtinOptionsType=options_type, builtinOptions=window)
+    add_operator(
+        name, (batch, *out, channels), axes, builtinOptionsType=options_type, builtinOptions=window
+    )
     if not case.channels_last:
         add_operator("TRANSPOSE", (batch, channels, *out), (0, 3, 1, 2))
     ends = {"inputs": [0], "outputs": [len(tensors) - 1]}

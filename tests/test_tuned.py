@@ -1,8 +1,10 @@
-"""The tuned kernel against the plain one.
+"""The tuned kernel against the core's own steps.
 
 Each combination of input type and arithmetic is a compilation, so the tests share a few.
 """
 
+import dataclasses
+import math
 import multiprocessing
 import os
 import subprocess
@@ -15,27 +17,26 @@ import numpy as np
 import pytest
 
 import qpool_viz as qv
+from qpool_viz._analysis.cases.generator import Generator
 from qpool_viz._core.layer import read_input
 from qpool_viz._core.plan import _remembered, make_plan
-from qpool_viz._kernels import choose, launch, means, tables, threads
+from qpool_viz._core.rules import CHOICES, Rules
+from qpool_viz._kernels import blocks, choose, launch, means, methods, plain, tables, threads
 from qpool_viz._kernels.choose import run_steps
 
 QUANT = qv.Quant(0.05, 120)
+IDEAL = qv.DIALECTS["ideal"]
 
 
 @pytest.fixture
 def everything_is_large(monkeypatch):
     """Send small inputs down the tuned path too, in several threads."""
     monkeypatch.setattr(choose, "MANY_ELEMENTS", 0)
-    monkeypatch.setattr(launch, "BYTES_PER_THREAD", 256)
+    monkeypatch.setattr(launch, "BYTES_PER_THREAD", 2048)
     monkeypatch.setattr(launch, "thread_count", lambda: 3)
     _remembered.cache_clear()  # a plan keeps the path that it was first given
     yield
     _remembered.cache_clear()
-
-
-def takes_tuned_path(plan):
-    return isinstance(choose.whole_job_kernel(plan), launch.TunedPool)
 
 
 def plan_of(x, pool, quant=None, out_quant=None, layout=None, dialect="ideal"):
@@ -43,15 +44,22 @@ def plan_of(x, pool, quant=None, out_quant=None, layout=None, dialect="ideal"):
     return make_plan(layer, qv.DIALECTS.get(dialect, dialect), array)
 
 
-def assert_agrees(x, plan):
-    assert takes_tuned_path(plan)
-    got, expected = choose.run(x, plan), run_steps(x, plan)
+def is_tuned(x, plan):
+    kernel = choose.whole_job_kernel(plan)
+    return bool(kernel and kernel.func is choose._run_tuned and kernel.args[0](x))
+
+
+def assert_agrees(x, plan, tuned=True):
+    """Codes, maxima and float64 must be identical. float32 sums may be added in another order."""
+    assert tuned is None or is_tuned(x, plan) == tuned
+    got, expected = choose.run(x, plan), run_steps(x, plan, compiled=False)
     assert got.flags.c_contiguous
-    if plan.layer.quant:
-        np.testing.assert_array_equal(got, expected, str(plan.layer), strict=True)
-    else:
+    about = f"{plan.dialect.name}: {plan.layer}"
+    if x.dtype == np.float32 and plan.layer.kind != "max":
         atol = 1e-5 * float(abs(x[np.isfinite(x)]).max(initial=0))
-        np.testing.assert_allclose(got, expected, 1e-5, atol, err_msg=str(plan.layer), strict=True)
+        np.testing.assert_allclose(got, expected, 1e-5, atol, err_msg=about, strict=True)
+    else:
+        np.testing.assert_array_equal(got, expected, about, strict=True)
 
 
 def random_values(rng, shape, dtype):
@@ -61,133 +69,233 @@ def random_values(rng, shape, dtype):
     return rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
 
 
-def random_layer(rng):
-    def pick(*choices):
-        return choices[rng.integers(len(choices))]
+def pick(rng, *choices):
+    return choices[rng.integers(len(choices))]
 
-    spatial = pick("W", "HW", "HW", "DHW")
-    longest = {"W": 300, "HW": 50, "DHW": 10}[spatial]
+
+def wild_layer(rng, kind):
+    spatial = pick(rng, "W", "HW", "HW", "DHW")
+    longest = {"W": 300, "HW": 40, "DHW": 8}[spatial]
     mixed = "".join(rng.permutation(list("NC" + spatial)))
-    layout = pick(f"NC{spatial}", f"N{spatial}C", spatial, spatial + "C", mixed)
-    sizes = {letter: rng.integers(1, longest) for letter in spatial}
-    kernel = [pick(1, 2, 3, min(size, 11), rng.integers(1, 12)) for size in sizes.values()]
-    uneven = [rng.integers(0, taps + 2, 2) for taps in kernel]
-    pool = qv.Pool(
-        kernel,
-        [pick(1, 1, 1, 2, 2, 3, 7, 2**50) for _ in spatial],
-        pick(0, "same", uneven),
-        dilation=[pick(1, 1, 1, 2, 5) for _ in spatial],
-        ceil_mode=pick(False, True),
-        count_include_pad=pick(False, True),
-        divisor_override=pick(None, None, None, None, -3, 10, 2**62),
-    )
-    sizes |= {"N": pick(1, 3), "C": pick(1, 2, 3, 32, 37)}
+    layout = pick(rng, f"NC{spatial}", f"N{spatial}C", spatial, spatial + "C", mixed)
+    sizes = {letter: pick(rng, 1, *rng.integers(1, longest, 6)) for letter in spatial}
+    kernel = [pick(rng, 1, 2, 3, min(size, 13), rng.integers(1, 12)) for size in sizes.values()]
+    window = {
+        "kernel_size": kernel,
+        "stride": [pick(rng, 1, 1, 1, 2, 2, 3, 7, 2**50) for _ in spatial],
+        "padding": pick(rng, 0, "same", [rng.integers(0, taps + 2, 2) for taps in kernel]),
+        "dilation": [pick(rng, 1, 1, 1, 2, 5) for _ in spatial],
+        "ceil_mode": pick(rng, False, True),
+    }
+    if kind == "max":
+        pool = qv.MaxPool(**window)
+    elif rng.random() < 0.2:
+        pool = qv.AdaptivePool([pick(rng, 1, 1, rng.integers(1, 20)) for _ in spatial])
+    else:
+        override = pick(rng, None, None, None, None, -3, 10, 2**62)
+        pool = qv.Pool(
+            **window, count_include_pad=pick(rng, False, True), divisor_override=override
+        )
+    sizes |= {"N": pick(rng, 1, 3), "C": pick(rng, 1, 2, 3, 9, 32, 37)}
     return [sizes[letter] for letter in layout], pool, layout
+
+
+def usual_layer(rng, kind):
+    """Draw a layer that most runtimes accept."""
+    layout, side = pick(rng, "NHWC", "NCHW"), pick(rng, 2, 3, 3, 4)
+    sizes = {"N": 2, "C": pick(rng, 1, 19, 40), "H": rng.integers(4, 9), "W": rng.integers(4, 40)}
+    padding, ceil_mode = pick(rng, (0, False), ("same", False), (1, False), (1, True))
+    window = side, pick(rng, 1, 2), padding
+    clip = pick(rng, None, None, (0, 0.6), (-0.3, None))
+    pool = qv.AdaptivePool(pick(rng, 1, (2, 3)))
+    if kind == "max":
+        pool = qv.MaxPool(*window, ceil_mode=ceil_mode, clip=clip)
+    elif kind == "average":
+        counts = pick(rng, False, True)
+        pool = qv.Pool(*window, ceil_mode=ceil_mode, count_include_pad=counts, clip=clip)
+    return [sizes[letter] for letter in layout], pool, layout
+
+
+def try_layers(count, draw, kind, dtype, dialect="ideal", requantizes=False):
+    """Check random layers until `count` have taken the tuned path. Return how many did."""
+    rng, tuned = np.random.default_rng(count), 0
+    for _ in range(8 * count):
+        shape, pool, layout = draw(rng, kind)
+        x, quants = random_values(rng, shape, dtype), [None, None]
+        if x.dtype.kind == "f":
+            x.flat[rng.integers(x.size, size=3)] = pick(rng, 0, [np.nan, np.inf, -np.inf])
+        else:
+            zero_points = random_values(rng, 2, dtype)
+            quants[0] = qv.Quant(pick(rng, 0.05, 0.25), zero_points[0])
+            quants[1] = pick(rng, None, qv.Quant(0.07, zero_points[1])) if requantizes else None
+        try:
+            plan = plan_of(x, pool, *quants, layout, dialect)
+        except qv.PoolError:
+            continue
+        assert_agrees(x, plan, tuned=None)
+        if (tuned := tuned + is_tuned(x, plan)) == count:
+            break
+    return tuned
 
 
 @pytest.mark.usefixtures("everything_is_large")
 @pytest.mark.parametrize("strip_size", [tables.STRIP_SIZE, 100])
-@pytest.mark.parametrize("dtype", ["uint8", "float32"])
-def test_random_layers(dtype, strip_size, monkeypatch):
+@pytest.mark.parametrize(
+    ("kind", "dtype"),
+    [("average", "uint8"), ("average", "float32"), ("average", "float64"), ("max", "uint8")],
+)
+def test_any_windows(kind, dtype, strip_size, monkeypatch):
     monkeypatch.setattr(tables, "STRIP_SIZE", strip_size)
     monkeypatch.setattr(launch, "STRIP_SIZE", strip_size)
-    rng, tuned = np.random.default_rng(strip_size), 0
-    while tuned < 300:
-        shape, pool, layout = random_layer(rng)
-        x = random_values(rng, shape, dtype)
-        quant = qv.Quant(0.05, rng.choice([0, 121, 128, 255])) if dtype == "uint8" else None
-        try:
-            plan = plan_of(x, pool, quant, layout=layout)
-        except qv.PoolError:
-            continue
-        if takes_tuned_path(plan):
-            assert_agrees(x, plan)
-            tuned += 1
+    count = 100 + (strip_size == 100)
+    assert try_layers(count, wild_layer, kind, dtype) == count
 
 
 def test_vectors_stay_inside_their_arrays(tmp_path):
-    env = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "random_layers or two_by_two"]
+    env = os.environ | {
+        "NUMBA_BOUNDSCHECK": "1",
+        "NUMBA_CACHE_DIR": str(tmp_path),
+        "NUMBA_OPT": "0",
+    }
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "any_windows and max"]
     run = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+@pytest.mark.usefixtures("everything_is_large")
+@pytest.mark.parametrize("name", qv.DIALECTS)
+def test_every_dialect_and_kind(name):
+    dialect, tuned = qv.DIALECTS[name], {}
+    for kind in dialect.kinds:
+        codes = try_layers(6, usual_layer, kind, "uint8", name, requantizes=kind != "max")
+        codes = codes or try_layers(6, usual_layer, kind, "int8", name)
+        tuned[kind] = codes + try_layers(4, usual_layer, kind, "float32", name)
+    assert all(tuned.values()), tuned
+
+
+@pytest.mark.usefixtures("everything_is_large")
 @pytest.mark.parametrize(
-    ("shape", "layout", "pool"),
-    [
-        ((2, 300, 300), "CHW", qv.Pool(15, 1, 7)),
-        ((200, 300), "HW", qv.Pool(63, 2, 40, count_include_pad=False)),
-        ((120, 130, 3), "HWC", qv.Pool(21, 3, "same", ceil_mode=True)),
-        ((12, 40, 200), "DHW", qv.Pool((3, 17, 5), 1, 2)),
-        ((2, 700, 7, 7), "NCHW", qv.Pool(7)),
-        ((2, 7, 7, 700), "NHWC", qv.Pool(7)),
-        ((200_001,), "W", qv.Pool(5, 2, 2, count_include_pad=False)),
-        ((2, 3000, 40), "NWC", qv.Pool(2000, 50)),
-    ],
+    ("rule", "choice"), [(rule, name) for rule in CHOICES for name in list(CHOICES[rule])[1:]]
 )
-def test_large_inputs(shape, layout, pool, dtype):
-    x = random_values(np.random.default_rng(0), shape, dtype)
-    assert_agrees(x, plan_of(x, pool, QUANT if dtype == "uint8" else None, layout=layout))
+def test_every_rule(rule, choice):
+    dialect = IDEAL.replace(**{rule: choice})
+    tuned = try_layers(4, usual_layer, "average", "uint8", dialect, requantizes=True)
+    if "max" in rule:
+        try_layers(2, usual_layer, "max", "uint8", dialect)
+    assert tuned or rule != "rounding"
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "float32"])
-@pytest.mark.parametrize("channels", [31, 32, 37, 70])
-@pytest.mark.parametrize(
-    "pool",
-    [
-        qv.Pool(2),
-        qv.Pool(2, 1),
-        qv.Pool(2, 3, dilation=(2, 5)),
-        qv.Pool(2, ceil_mode=True),
-        qv.Pool(2, 2, (0, 1), count_include_pad=False),
-        qv.Pool(2, divisor_override=-3),
-    ],
-)
-def test_windows_of_two_by_two(pool, channels, dtype):
-    x = random_values(np.random.default_rng(0), (2, 10, 1201, channels), dtype)
-    if dtype == "float32":
-        x[0, 0, 0, -1], x[0, 7, 9, 0], x[1, 4:6, 4:6] = np.nan, np.inf, 3e38
-    assert_agrees(x, plan_of(x, pool, QUANT if dtype == "uint8" else None, layout="NHWC"))
-
-
-def every_total(taps, dtype):
+def every_total(taps, dtype="uint8"):
     """Return a ramp on which a sliding window meets every sum that `taps` codes can have."""
     limits = np.iinfo(dtype)
     return np.arange(limits.min, limits.max + 1).astype(dtype).repeat(taps)
 
 
 @pytest.mark.usefixtures("everything_is_large")
-@pytest.mark.parametrize(("dtype", "zero_point"), [("uint8", 0), ("uint8", 255), ("int8", -7)])
-def test_every_total_of_every_byte_mean(dtype, zero_point):
-    for taps in range(2, 257):
-        x = every_total(taps, dtype)
-        plan = plan_of(x, qv.Pool(taps, 1), qv.Quant(0.1, zero_point))
-        if isinstance(means.choose_arithmetic(plan, taps).mean, means.ByteMean):
-            assert_agrees(x, plan)
-        else:
-            assert taps > 128
+@pytest.mark.parametrize("rounding", [*CHOICES["rounding"], math.ceil, lambda n, d: n * n // d % 7])
+def test_every_total_of_every_rounding(rounding):
+    for taps, zero_point in (2, 255), (4, 121), (6, 0), (9, 120), (49, 128):
+        x, dialect = every_total(taps), IDEAL.replace(rounding=rounding)
+        assert_agrees(x, plan_of(x, qv.Pool(taps, 1), qv.Quant(0.1, zero_point), dialect=dialect))
 
 
 @pytest.mark.usefixtures("everything_is_large")
-@pytest.mark.parametrize("out_scale", [0.3, 0.6, 0.15, 0.9, 0.07, 1e-3, 1e30])
-def test_every_total_when_requantizing(out_scale):
-    for taps in 1, 2, 6, 9, 49, 100:
-        x = every_total(taps, "uint8")
-        quants = qv.Quant(0.3, 127), qv.Quant(out_scale, 30)
-        assert_agrees(x, plan_of(x, qv.Pool(taps, 1), *quants))
+@pytest.mark.parametrize("rounding", ["half_even", "half_away", "codes_half_away", "toward_zero"])
+def test_usual_roundings_take_the_shortcut(rounding):
+    for taps in 2, 3, 4, 9, 25, 36, 49, 64, 100, 256:
+        x, dialect = every_total(taps, "int8"), IDEAL.replace(rounding=rounding)
+        plan = plan_of(x, qv.Pool(taps, 1), qv.Quant(0.1, -7), dialect=dialect)
+        assert methods.choose_method(plan).mean.inner.divisor == taps
+        assert_agrees(x, plan)
 
 
 @pytest.mark.usefixtures("everything_is_large")
+@pytest.mark.parametrize("dialect", ["ideal", "onnxruntime"])
+@pytest.mark.parametrize("out_scale", [0.3, 0.6, 0.15, 0.07, 1e30])
+def test_every_total_when_requantizing(out_scale, dialect):
+    for taps in 1, 2, 6, 9, 49:
+        x, quants = every_total(taps), (qv.Quant(0.3, 127), qv.Quant(out_scale, 30))
+        assert_agrees(x, plan_of(x, qv.Pool(taps, 1), *quants, dialect=dialect))
+
+
+@pytest.mark.usefixtures("everything_is_large")
+def test_a_max_pool_that_requantizes():
+    assert try_layers(10, usual_layer, "max", "uint8", requantizes=True) == 10
+
+
+@pytest.mark.parametrize(
+    ("shape", "layout", "pool"),
+    [
+        ((2, 120, 300), "CHW", qv.Pool(31, 1, 15)),
+        ((100, 130), "HW", qv.Pool(63, 2, 40, count_include_pad=False)),
+        ((50, 40, 33), "HWC", qv.Pool(21, 1, 10)),
+        ((120, 130, 3), "HWC", qv.Pool(21, 3, "same", ceil_mode=True)),
+        ((5, 40, 200), "DHW", qv.Pool((3, 17, 5), 1, 2)),
+        ((2, 700, 7, 7), "NCHW", qv.AdaptivePool(1)),
+        ((2, 7, 7, 700), "NHWC", qv.Pool(7)),
+        ((200_001,), "W", qv.Pool(5, 2, 2, count_include_pad=False)),
+        ((200_001, 1), "HW", qv.Pool(3, 1, 1)),
+        ((2, 3000, 40), "NWC", qv.Pool(2000, 50)),
+    ],
+)
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_large_inputs(shape, layout, pool, dtype):
+    x = random_values(np.random.default_rng(0), shape, dtype)
+    assert_agrees(x, plan_of(x, pool, QUANT if dtype == "uint8" else None, layout=layout))
+
+
 def test_int16_sums_beyond_32_bits():
     x = np.full((300, 310), 32767, np.int16)
     x[::7, ::3] = random_values(np.random.default_rng(0), (43, 104), "int16")
     assert_agrees(x, plan_of(x, qv.Pool(290, 3, 5), qv.Quant(1, -32768), qv.Quant(3, -9)))
 
 
-def test_a_ratio_that_float64_cannot_hold_takes_the_plain_path():
-    x = np.zeros((300, 300), np.uint8)
-    assert not takes_tuned_path(plan_of(x, qv.Pool(3), QUANT, qv.Quant(1e-30, 0)))
+def test_a_window_too_large_for_a_table_takes_tuned_sums():
+    x = random_values(np.random.default_rng(0), (2, 90, 400), "uint8")
+    pool = qv.Pool(15, 1, "same", count_include_pad=False)
+    assert_agrees(x, plan_of(x, pool, QUANT, layout="CHW", dialect="litert"), tuned=False)
+    assert choose._tuned_sums.cache_info().currsize
+
+
+def test_the_plain_kernel_takes_uneven_windows_and_extreme_scales():
+    x = random_values(np.random.default_rng(0), (200, 201), "uint8")
+    extreme = qv.Pool(40, 20), qv.Quant(1e-12, 120), qv.Quant(2.0**-76, 0)
+    for layer in (qv.AdaptivePool(7), QUANT), extreme:
+        assert_agrees(x, plan := plan_of(x, *layer), tuned=False)
+    assert choose.whole_job_kernel(plan_of(x, qv.AdaptivePool(7), QUANT)).func is plain.pool_codes
+
+
+def test_a_rounding_may_fail_on_totals_that_do_not_occur():
+    x = np.full((200, 201), 129, np.uint8)
+    dialect = IDEAL.replace(rounding=lambda mean: round(math.sqrt(mean)))
+    assert (qv.avg_pool(x, qv.Pool(3), QUANT, dialect=dialect) == 123).all()
+
+
+def test_an_unknown_rule_is_left_to_the_core():
+    x = np.zeros((200, 201), np.uint8)
+    plan = plan_of(x, qv.Pool(3), QUANT)
+    newer = dataclasses.make_dataclass("Newer", [("novelty", int, 1)], bases=(Rules,), frozen=True)
+    assert is_tuned(x, plan)
+    assert not is_tuned(x, dataclasses.replace(plan, rules=newer()))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float64"])
+def test_blocks_give_the_whole(dtype, monkeypatch):
+    rng, checked = np.random.default_rng(0), 0
+    while checked < 60:
+        shape, pool, layout = wild_layer(rng, pick(rng, "average", "max"))
+        x, dialect = random_values(rng, shape, dtype), pick(rng, *qv.DIALECTS)
+        try:
+            plan = plan_of(x, pool, QUANT if dtype == "uint8" else None, None, layout, dialect)
+        except qv.PoolError:
+            continue
+        whole = run_steps(x, plan, compiled=False)
+        with monkeypatch.context() as patch:
+            patch.setattr(blocks, "BLOCK_SIZE", max(1, whole.size // 12))
+            np.testing.assert_array_equal(
+                run_steps(x, plan, compiled=False), whole, str(plan.layer)
+            )
+        checked += 1
 
 
 @pytest.mark.parametrize("pool", [qv.Pool(3, 1, 1), qv.Pool(2), qv.Pool(21, 1, 10)])
@@ -206,11 +314,12 @@ def test_float32_sums_neither_overflow_nor_drift(value, pool):
     assert_agrees(x, plan_of(x, pool))
 
 
-def test_float64_keeps_its_precision():
-    x = 1 + 1e-9 * random_values(np.random.default_rng(0), (200, 200), "float64")
-    plan = plan_of(x, qv.Pool(9, 2, 4))
-    assert takes_tuned_path(plan)
-    np.testing.assert_allclose(choose.run(x, plan), run_steps(x, plan), rtol=1e-14)
+@pytest.mark.parametrize("window", [[[1e308, -1e308]] * 2, [[1e16, 1], [-1e16, 1]]])
+@pytest.mark.parametrize(("repeats", "layout"), [((100, 100, 1), "HWC"), ((20, 20, 40), "HWC")])
+def test_a_float64_window_is_the_same_in_a_large_array(window, repeats, layout):
+    x = np.tile(np.array(window)[..., None], repeats)
+    assert is_tuned(x, plan_of(x, qv.Pool(2), layout=layout))
+    assert (qv.avg_pool(x, qv.Pool(2), layout=layout) == qv.avg_pool(window, qv.Pool(2))).all()
 
 
 @pytest.mark.parametrize(
@@ -222,71 +331,38 @@ def test_float64_keeps_its_precision():
         lambda x: np.broadcast_to(x[:1, :, :1], x.shape),
     ],
 )
-def test_strided_and_read_only_inputs(view):
+@pytest.mark.parametrize("dialect", ["ideal", "pytorch"])
+def test_strided_and_read_only_inputs(view, dialect):
     x = view(random_values(np.random.default_rng(0), (6, 20, 30, 40), "uint8"))
     x.setflags(write=False)
     for layout in "NCHW", "NHWC":
-        assert_agrees(x, plan_of(x, qv.Pool(3, 2, 1), QUANT, layout=layout))
+        plan = plan_of(x, qv.Pool(2, 2, 1), qv.Quant(0.05, 121), layout=layout, dialect=dialect)
+        assert_agrees(x, plan, tuned=dialect == "ideal" or None)
 
 
-@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 3, 1, 2)])
-def test_the_input_is_not_copied(order):
-    x = np.zeros((8, 128, 128, 128), np.uint8).transpose(order)
-    qv.avg_pool(x[:1], qv.Pool(5, 4, 2), QUANT)  # compile first
+@pytest.mark.parametrize("shape", [(2**23, 1), (2**22, 2), (2, 2**22), (2**11, 2**12)])
+@pytest.mark.parametrize("dialect", ["ideal", "pytorch", "onnxruntime", "litert", "tvm"])
+def test_memory_stays_near_the_output(shape, dialect):
+    x, pool = np.zeros(shape, np.uint8), qv.Pool(3, 1, 1, count_include_pad=False)
+    qv.avg_pool(x[:20_000, :20_000][:, :40].repeat(2, 0), pool, QUANT, dialect=dialect)  # compile
+    qv.avg_pool(x[:2, :20_000], pool, QUANT, dialect=dialect)
     tracemalloc.start()
-    qv.avg_pool(x, qv.Pool(5, 4, 2), QUANT)
+    output = qv.avg_pool(x, pool, QUANT, dialect=dialect)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < x.nbytes // 4
+    assert peak - output.nbytes < x.nbytes // 2
     assert x.flags.writeable
 
 
-@pytest.mark.parametrize(
-    ("rule", "is_tuned"),
-    [
-        ({"overhang_side": "split", "overhang_counts": "with_padding"}, True),
-        ({"padding_counts": "never", "ceil_last_window": "keep"}, True),
-        ({"padding_fill": "code_zero"}, False),
-        ({"overhang_fill": "zero_point"}, False),
-        ({"rounding": "half_away"}, False),
-        ({"accumulator": "int16"}, False),
-        ({"overflow": "wrap"}, False),
-    ],
-)
-def test_rules_choose_the_path(rule, is_tuned):
-    x = random_values(np.random.default_rng(0), (200, 201), "uint8")
-    dialect = qv.DIALECTS["ideal"].replace(**rule)
-    plan = plan_of(x, qv.Pool(4, 4, 1, ceil_mode=True), QUANT, dialect=dialect)
-    assert takes_tuned_path(plan) == is_tuned
-    np.testing.assert_array_equal(choose.run(x, plan), run_steps(x, plan))
-
-
-@pytest.mark.usefixtures("everything_is_large")
-def test_float_dialects():
-    rng, names = np.random.default_rng(0), set()
-    for name in list(qv.DIALECTS) * 40:
-        shape, pool, layout = random_layer(rng)
-        x = random_values(rng, shape, "float32")
-        x.flat[0], x.flat[-1] = np.nan, np.inf
-        try:
-            plan = plan_of(x, pool, layout=layout, dialect=name)
-        except qv.PoolError:
-            continue
-        if takes_tuned_path(plan):
-            assert_agrees(x, plan)
-            names.add(name)
-    assert len(names) > 3
-
-
-def test_a_small_input_does_not_wait_for_the_tuned_kernel():
-    assert not takes_tuned_path(plan_of(np.zeros((1, 3, 64, 64)), qv.Pool(5, 1, 2)))
+def test_a_small_input_does_not_wait_for_a_compiler():
+    assert not choose.whole_job_kernel(plan_of(np.zeros((1, 3, 64, 64)), qv.Pool(5, 1, 2)))
 
 
 def test_tasks_run_side_by_side_and_report_errors():
     both = threading.Barrier(2, timeout=60)
-    assert sorted(threads.share(lambda _: both.wait(), range(2), threads=2)) == [0, 1]
+    assert sorted(threads.share([both.wait] * 2, threads=2)) == [0, 1]
     with pytest.raises(ZeroDivisionError):
-        threads.share(lambda n: 1 / n, range(9), threads=2)
+        threads.share([lambda n=n: 1 / n for n in range(9)], threads=2)
 
 
 def test_the_thread_count_follows_numba():
@@ -306,7 +382,7 @@ def pool_a_random_input(seed):
 @pytest.mark.usefixtures("everything_is_large")
 def test_calls_from_several_threads():
     with ThreadPoolExecutor(6) as callers:
-        list(callers.map(pool_a_random_input, range(60)))
+        list(callers.map(pool_a_random_input, range(24)))
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

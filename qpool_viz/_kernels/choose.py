@@ -15,13 +15,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from qpool_viz._core.average import Steps, clamp, finish, window_sums
+from qpool_viz._core.average import Steps, clamp, window_sums
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.layout import Layout
 from qpool_viz._core.maximum import lowest, window_maxima
 from qpool_viz._core.plan import Plan
 from qpool_viz._core.rules import Rules
-from qpool_viz._core.windows import AdaptiveAxis, Axes, window_taps
+from qpool_viz._core.windows import AdaptiveAxis, Axes, divide_up, window_taps
 
 from .blocks import BLOCK_SIZE, Block, blocks, reads_only_its_windows
 
@@ -31,7 +31,6 @@ MANY_ADDITIONS = 2**20
 MANY_TAPS = 64  # with fewer, the plain kernel adds a window as fast as NumPy rounds it
 
 Kernel = Callable[[Array], Array]
-Tuned = Callable[[Array], tuple[Array, bool] | None]
 
 
 def run(x: Array, plan: Plan) -> Array:
@@ -77,12 +76,8 @@ def sums(planes: Array, axes: Axes, dtype: DTypeLike, *, compiled: bool = True) 
         from . import plain
 
         is_wide = dtype == np.int64 and window_taps(axes) > MANY_TAPS
-        result = (
-            is_wide
-            and (tuned := _tuned_sums(planes.shape[:2], planes.dtype, axes))
-            and tuned(planes)
-        )
-        return result[0] if result else plain.sums(planes, axes, dtype)
+        job = is_wide and _tuned_sums(planes.shape, planes.dtype, axes)(planes)
+        return job(planes)[0] if job else plain.sums(planes, axes, dtype)
     return _in_blocks(partial(window_sums, dtype=dtype), planes, axes)
 
 
@@ -125,14 +120,23 @@ def _in_blocks(reduce: Callable[[Array, Axes], Array], planes: Array, axes: Axes
     return np.concatenate([_in_blocks(reduce, *part) for part in parts], cut)
 
 
-@lru_cache(maxsize=16)  # most blocks are alike
-def _tuned_sums(leading: tuple[int, ...], dtype: np.dtype[Any], axes: Axes) -> Tuned | None:
-    from . import launch, methods
+def _by_strides(prepare: Callable[[Array], Any]) -> Callable[[Array], Any]:
+    """Keep the tuned kernel's job for each order in memory that inputs come in."""
+    jobs: dict[tuple[int, ...], Any] = {}
+    return lambda x: (
+        jobs[x.strides] if x.strides in jobs else jobs.setdefault(x.strides, prepare(x))
+    )
 
-    layout = Layout("NC" + "DHW"[-len(axes) :], (*leading, *(axis.size for axis in axes)))
-    if not launch.can_lay_out(axes):
-        return None
-    return launch.TunedPool(layout, axes, methods.for_sums(axes), np.dtype(np.int64))
+
+@lru_cache(maxsize=16)  # most blocks are alike
+def _tuned_sums(shape: tuple[int, ...], dtype: np.dtype[Any], axes: Axes) -> Callable[[Array], Any]:
+    from . import launch, means, methods, tables
+
+    if not tables.can_lay_out(axes):
+        return lambda planes: None
+    layout = Layout("NC" + "DHW"[-len(axes) :], shape)
+    method = methods.unrounded(axes, np.int64(0), means.Sum())
+    return _by_strides(lambda planes: launch.prepare(planes, layout, axes, method, np.int64))
 
 
 def _choose_kernel(plan: Plan) -> Kernel | None:
@@ -140,28 +144,30 @@ def _choose_kernel(plan: Plan) -> Kernel | None:
     shape = (layout.size("N"), layout.size("C"), *layout.spatial)
     if not (_is_large(shape, plan.axes) and has_numba() and reads_only_its_windows(plan)):
         return None
-    from . import launch, methods, plain
+    from . import launch, methods, plain, tables
 
     # Uneven windows in one channel give vectors nothing to work on.
     is_uneven = any(isinstance(axis, AdaptiveAxis) for axis in plan.axes)
     is_plain = plain.can_pool(plan) and math.prod(plan.spatial) <= BLOCK_SIZE
     wants_tuned = not (is_plain and is_uneven and not layout.channels_last)
-    if wants_tuned and launch.can_lay_out(plan.axes) and (method := methods.choose_method(plan)):
-        return partial(_run_tuned, launch.TunedPool(layout, plan.axes, method, layer.dtype), plan)
+    if wants_tuned and tables.can_lay_out(plan.axes) and (method := methods.choose_method(plan)):
+        job_for = _by_strides(lambda x: launch.prepare(x, layout, plan.axes, method, layer.dtype))
+        return partial(_run_tuned, job_for, plan)
     return partial(plain.pool_codes, plan=plan) if is_plain else None
 
 
-def _run_tuned(kernel: Tuned, plan: Plan, x: Array) -> Array:
-    if (result := kernel(x)) is None:
+def _run_tuned(job_for: Callable[[Array], Any], plan: Plan, x: Array) -> Array:
+    if (job := job_for(x)) is None:
         return run_steps(x, plan)
-    (output, is_finite), layer = result, plan.layer
+    (output, is_finite), layer = job(x), plan.layer
     if not is_finite:
         _redo_special_values(x, plan, output)
-    if layer.quant is None and (layer.clip or plan.rules.overflow is not clamp):
-        for start in range(0, output.size, BLOCK_SIZE):
-            part = output.reshape(-1)[start : start + BLOCK_SIZE]
-            for _, _, values in finish(part, layer, plan.rules):
+    if layer.quant is None and plan.rules.overflow is not clamp:
+        for part in np.array_split(output.reshape(-1), divide_up(output.size, BLOCK_SIZE)):
+            for _, _, values in plan.rules.overflow(part, layer.dtype):
                 part[:] = values
+    if layer.clip:
+        np.clip(output, *map(layer.dtype.type, layer.clip), out=output)
     return output
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import cgutils
 from numba.core.caching import FunctionCache
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 
 Kernel = TypeVar("Kernel", bound=Callable[..., object])
 
@@ -54,17 +55,36 @@ def inlined(function: Kernel) -> Kernel:
     return cast(Kernel, register_jitable(**INLINE_OPTIONS)(function))
 
 
-def bound(function: Kernel) -> Kernel:
-    """Fix a kernel to its first call's argument types. Every later call must have the same.
+def compiled_for(function: Any, *examples: object) -> Any:
+    """Compile a kernel for the types of these arguments. The first is an array that it only reads.
 
-    Numba otherwise works the types out on each call, which takes as long as a small pool.
+    Its `entry_point` must get the same types. It skips Numba's own look at them, which takes as
+    long as a small pool.
     """
-    compiled: list[Callable[..., object]] = []
+    x, *others = map(numba.typeof, examples)
+    function.compile(kinds := (x.copy(readonly=True), *others))
+    return function.overloads[kinds]
 
-    def call(*arguments: object) -> object:
-        if not compiled:
-            x, *others = map(numba.typeof, arguments)  # any input counts as read-only
-            compiled.append(cast(Any, function).compile((x.copy(readonly=True), *others)))
-        return compiled[0](*arguments)
 
-    return cast(Kernel, call)
+def address_of(function: Any, *examples: object) -> int:
+    result = compiled_for(function, *examples)
+    return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+
+
+def _call(_: Any, address: Any, arguments: Any) -> Any:
+    """Call the kernel at an address. Called by name, it would be compiled again in each caller."""
+
+    def write(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        shape = numba.types.none, tuple(arguments)
+        kind = context.call_conv.get_function_type(*shape).as_pointer()
+        values = cgutils.unpack_tuple(builder, args[1])
+        status, _ = context.call_conv.call_function(
+            builder, builder.inttoptr(args[0], kind), *shape, values
+        )
+        with builder.if_then(status.is_error, likely=False):
+            context.call_conv.return_status_propagate(builder, status)
+
+    return numba.types.none(address, arguments), write
+
+
+call = intrinsic(_call)

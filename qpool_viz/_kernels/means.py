@@ -13,7 +13,7 @@ from numba.extending import overload
 from qpool_viz._core.inputs import Array
 
 from .compiler import INLINE_OPTIONS, inlined
-from .vectors import Vector, if_less, load, look_up, maximum, rint, vector
+from .vectors import Vector, if_less, lane, load, look_up, maximum, rint, vector
 
 
 class Sum(NamedTuple):
@@ -39,13 +39,10 @@ class Dequantized(NamedTuple):
 
 
 class Kept(NamedTuple):
-    """The total itself, within bounds."""
-
-    low: Any
-    high: Any
+    unused: int = 0
 
     def of(self, total: Vector, row: int, columns: Vector, is_inner: bool) -> Vector:
-        return clamp(total, self.low, self.high)
+        return total
 
 
 class RealMean(NamedTuple):
@@ -66,7 +63,7 @@ class ExactMean(NamedTuple):
     numerator: float
     denominator: float
     zero_point: int
-    low: int  # the bounds, less the zero point
+    low: int  # the type's limits, less the zero point
     high: int
 
     def of(self, total: Vector, row: int, columns: Vector, is_inner: bool) -> Vector:
@@ -85,11 +82,9 @@ class Shortcut(NamedTuple):
     multipliers: Array  # all alike; read from memory, LLVM sees a 16-bit multiplication
     shift: int
     bias: int
-    pivot: int  # below this n, the bias is `bias_below`
-    bias_below: int
+    pivot: int  # if n + bias is below this, `extra` is added too
+    extra: int
     parity: int  # ties go to quotients of this parity, if it is not -1
-    low: int  # the bounds of the quotient
-    high: int
     lowest: int  # the code of the quotient 0
 
 
@@ -103,15 +98,16 @@ class TabledMean(NamedTuple):
 
     def of(self, total: Vector, row: int, columns: Vector, is_inner: bool) -> Vector:
         by = self.inner
-        if not (is_inner and by.divisor):
+        if not is_inner or row + lane(columns, 0) or not by.divisor:
             place = ((vector(total, np.int32) - self.least) & self.mask) + columns + row
             return vector(look_up(self.codes, clamp(place, 0, len(self.codes) - 1)), np.uint16)
-        n = vector(total, np.uint16) - self.least
-        n = if_less(n, by.pivot, n + by.bias_below, n + by.bias) if by.pivot else n + by.bias
+        n = vector(total, np.uint16) + (by.bias - self.least)
+        if by.pivot:
+            n = if_less(n, by.pivot, n + by.extra, n)
         code = vector(vector(n, np.uint32) * load(by.multipliers, 0) >> 16, np.uint16) >> by.shift
         if by.parity >= 0:  # a tie has gone up and left no remainder; undo that if it should not
             code = if_less(n - code * by.divisor, (code + by.parity) & 1, code - 1, code)
-        return (clamp(code, by.low, by.high) if by.high - by.low < 255 else code) + by.lowest
+        return code + by.lowest
 
 
 class SteppedMean(NamedTuple):
@@ -123,26 +119,25 @@ class SteppedMean(NamedTuple):
     factor: float  # 1 / out_scale
     offset: int  # from the lowest code to the zero point
     lowest: int
-    low: int
-    high: int
 
     def of(self, total: Vector, row: int, columns: Vector, is_inner: bool) -> Vector:
         divisor = columns * row
-        below = vector(clamp(total * self.factor / divisor + self.offset, 0, 254), np.int32)
+        mean = total * (vector(self.factor, total) / divisor) + self.offset
+        below = vector(clamp(mean, 0, 254), np.int32)
         threshold = look_up(self.thresholds, vector(divisor, np.int32) * 256 + below)
-        return clamp(if_less(total, threshold, below, below + 1) + self.lowest, self.low, self.high)
+        return if_less(total, threshold, below, below + 1) + self.lowest
 
 
 Combine = Sum | Largest | Dequantized
 Mean = Kept | RealMean | ExactMean | TabledMean | SteppedMean
 
 
-class Arithmetic(NamedTuple):
+class Adder(NamedTuple):
     take: Combine  # adds samples to a total
     join: Combine  # adds totals
     blank: Any  # the total of nothing, in the type of all totals
     base: int  # taken off each sample, so that padding adds nothing
-    mean: Mean
+    loops: tuple[int, int] = (0, 0)  # the address of `add_runs` for samples, and for totals
 
 
 @inlined

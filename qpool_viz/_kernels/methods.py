@@ -21,10 +21,10 @@ from qpool_viz._core.layer import Layer
 from qpool_viz._core.maximum import lowest
 from qpool_viz._core.plan import Plan
 from qpool_viz._core.rules import Rules
-from qpool_viz._core.windows import Axes, per_window, window_taps
+from qpool_viz._core.windows import Axes, divide_up, per_window, window_taps
 
 from . import means
-from .means import Arithmetic, Sum
+from .means import Adder, Sum
 from .plain import is_ideal_mean
 from .tables import Order, group_starts, picked
 from .vectors import LANES
@@ -33,7 +33,8 @@ LARGEST_TABLE = 2**18
 
 
 class Method(NamedTuple):
-    how: Arithmetic
+    how: Adder
+    mean: means.Mean
     order: Order
     labels: list[Array]  # for each axis, the part of the label that each group of windows gives
     label_type: Any = np.int32
@@ -42,7 +43,13 @@ class Method(NamedTuple):
 
 
 def choose_method(plan: Plan) -> Method | None:
-    layer = plan.layer
+    """The method leaves out the pool's `clip`."""
+    layer = (
+        plan.layer.replace(pool=plan.layer.pool.replace(clip=None))
+        if plan.layer.clip
+        else plan.layer
+    )
+    plan = dataclasses.replace(plan, layer=layer)
     groups = tuple(picked(axis, group_starts(axis)) for axis in plan.axes)
     divisors = [plan.counted(axis) for axis in groups]
     if layer.divisor_override:
@@ -53,8 +60,7 @@ def choose_method(plan: Plan) -> Method | None:
             axis.counts.samples.all() for axis in groups
         )
         if not layer.quant or (is_usual and plan.rules.overflow is clamp):
-            bounds = _bounds(plan) if layer.quant else (-np.inf, np.inf)
-            return _unrounded(plan.axes, lowest(layer.dtype), means.Largest(), bounds)
+            return unrounded(plan.axes, lowest(layer.dtype), means.Largest())
     if layer.quant is None:
         return _for_reals(plan, divisors)
     divisors = [np.where(part, part, 1) for part in divisors]  # the empty sum gives the zero point
@@ -68,18 +74,10 @@ def choose_method(plan: Plan) -> Method | None:
     return None
 
 
-def for_sums(axes: Axes) -> Method:
-    return _unrounded(axes, np.int64(0), Sum(), (-(2**62), 2**62))
-
-
-def _unrounded(axes: Axes, blank: Any, combine: means.Combine, bounds: Any) -> Method:
-    how = Arithmetic(combine, combine, blank, 0, means.Kept(*map(type(blank), bounds)))
+def unrounded(axes: Axes, blank: Any, combine: means.Combine) -> Method:
+    how, mean = Adder(combine, combine, blank, 0), means.Kept()
     labels = [np.ones(len(group_starts(axis)), int) for axis in axes]
-    return Method(how, "subtracts" if isinstance(combine, Sum) else "free", labels)
-
-
-def _bounds(plan: Plan) -> tuple[int, int]:
-    return plan.layer.clip or (np.iinfo(plan.layer.dtype).min, np.iinfo(plan.layer.dtype).max)
+    return Method(how, mean, "subtracts" if isinstance(combine, Sum) else "free", labels)
 
 
 def _for_reals(plan: Plan, divisors: list[Array]) -> Method:
@@ -89,9 +87,9 @@ def _for_reals(plan: Plan, divisors: list[Array]) -> Method:
     additions = window_taps(plan.axes[:-1]) + plan.axes[-1].kernel
     is_short = additions * taps / abs(plan.layer.divisor_override or taps) <= 128
     real = np.float32 if is_single and is_short else np.float64
-    how = Arithmetic(Sum(), Sum(), real(0), 0, means.RealMean())
+    how, mean = Adder(Sum(), Sum(), real(0), 0), means.RealMean()
     # float64 has no wider type to hide the order of additions in, so it keeps the core's order.
-    return Method(how, "free" if is_single else "fixed", divisors, real)
+    return Method(how, mean, "free" if is_single else "fixed", divisors, real)
 
 
 def _exact(plan: Plan, divisors: list[Array]) -> Method | None:
@@ -105,16 +103,18 @@ def _exact(plan: Plan, divisors: list[Array]) -> Method | None:
     numerator, denominator = (scale / out_scale).as_integer_ratio()
     if largest * numerator >= 2**52:
         return None
-    real, (low, high) = np.float32 if largest * numerator < 2**23 else np.float64, _bounds(plan)
+    real, low, high = (
+        np.float32 if largest * numerator < 2**23 else np.float64,
+        codes.min,
+        codes.max,
+    )
     denominator = min(denominator, 2**53)  # any larger one gives 0 too, and might not be finite
     zero_point = out_quant.zero_point
     mean = means.ExactMean(
         float(numerator), float(denominator), zero_point, low - zero_point, high - zero_point
     )
-    how = Arithmetic(
-        Sum(), Sum(), np.min_scalar_type(-largest - 2**8).type(0), quant.zero_point, mean
-    )
-    return Method(how, "subtracts", divisors, real)
+    how = Adder(Sum(), Sum(), np.min_scalar_type(-largest - 2**8).type(0), quant.zero_point)
+    return Method(how, mean, "subtracts", divisors, real)
 
 
 def _outputs(plan: Plan, axes: Axes, rules: Rules, totals: Array) -> Array:
@@ -176,42 +176,28 @@ def _tabled(plan: Plan, groups: Axes) -> Method | None:
     labels = [index * math.prod(shape[at + 2 :]) * len(totals) for at, index in enumerate(indices)]
     edge, channels = next(plan.channel_runs())[0].stop, layer.layout.size("C")
     by_channel = (np.arange(channels) >= edge) * math.prod(shape) if len(tables) > 1 else 0
-    how = Arithmetic(combine, combine, blank, base, mean)
-    return Method(how, "free" if is_max else "subtracts", labels, np.int32, np.add, by_channel)
+    how = Adder(combine, combine, blank, base)
+    return Method(
+        how, mean, "free" if is_max else "subtracts", labels, np.int32, np.add, by_channel
+    )
 
 
 def _shortcut(quotients: Array, divisor: int, layer: Layer) -> means.Shortcut:
     """Try the usual ways to round a division, and keep one that gives every entry of a table."""
     assert layer.quant
-    least, n, shift = (
-        np.iinfo(layer.dtype).min,
-        np.arange(len(quotients)),
-        max(0, (divisor - 1).bit_length() - 1),
-    )
-    multiplier = -(-(2 ** (16 + shift)) // max(divisor, 2))
-    multipliers, low, high = (
-        np.full(LANES, multiplier % 2**16, np.uint16),
-        int(quotients.min()),
-        int(quotients.max()),
-    )
-    half, zeros = divisor // 2, [(zero - least) * divisor for zero in (0, layer.quant.zero_point)]
-    ways = [(half, 0, 0, parity) for parity in (-1, 0, 1)] + [(0, 0, 0, -1)]
-    ways += [
-        (up, zero, down, -1) for zero in zeros for up, down in ((half, half - 1), (0, divisor - 1))
-    ]
-    for bias, pivot, bias_below, parity in ways if 2 <= divisor <= 256 else ():
-        biased = n + np.where(n < pivot, bias_below, bias)
-        code = biased * multiplier >> 16 + shift
-        code -= (parity >= 0) & (biased == code * divisor) & (code + parity)
-        if (
-            code.min() >= 0
-            and code.max() <= 255
-            and np.array_equal(code.clip(low, high), quotients)
-        ):
-            return means.Shortcut(
-                divisor, multipliers, shift, bias, pivot, bias_below, parity, low, high, least
-            )
-    return means.Shortcut(0, multipliers, *[0] * 8)
+    least, shift = np.iinfo(layer.dtype).min, max(0, (divisor - 1).bit_length() - 1)
+    multiplier, half = divide_up(2 ** (16 + shift), max(divisor, 2)), divisor // 2
+    multipliers = np.full(LANES, multiplier % 2**16, np.uint16)
+    ways = [(half, 0, 0, -1), (half, 0, 0, 0), (half, 0, 0, 1), (0, 0, 0, -1)]
+    for zero in (-least * divisor, (layer.quant.zero_point - least) * divisor):
+        ways += [(half, zero + half, -1, -1), (0, zero, divisor - 1, -1)]  # from or toward zero
+    for bias, pivot, extra, parity in ways if 2 <= divisor <= 256 else ():
+        n = np.arange(len(quotients)) + bias
+        code = (n := n + extra * (n < pivot)) * multiplier >> 16 + shift
+        code -= (parity >= 0) & (n == code * divisor) & (code + parity)
+        if np.array_equal(code, quotients):
+            return means.Shortcut(divisor, multipliers, shift, bias, pivot, extra, parity, least)
+    return means.Shortcut(0, multipliers, *[0] * 6)
 
 
 def _adds_plain_reals(plan: Plan, rules: Rules) -> bool:
@@ -264,6 +250,6 @@ def _stepped(plan: Plan, divisors: list[Array]) -> Method | None:
         low, high = np.where(is_up, low, middle), np.where(is_up, middle, high)
     thresholds = np.zeros((taps + 1, 256), np.float32)
     thresholds[used, below] = high
-    mean = means.SteppedMean(thresholds.ravel(), 1 / out_scale, offset, least, *_bounds(plan))
+    mean = means.SteppedMean(thresholds.ravel(), 1 / out_scale, offset, least)
     take = means.Dequantized(np.float32(layer.quant.zero_point), np.float32(layer.quant.scale))
-    return Method(Arithmetic(take, Sum(), np.float32(0), 0, mean), "fixed", divisors, np.float32)
+    return Method(Adder(take, Sum(), np.float32(0), 0), mean, "fixed", divisors, np.float32)

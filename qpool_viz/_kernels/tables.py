@@ -6,13 +6,14 @@ Windows that lie wholly inside the input are alike, and form one *group*. Each o
 group of its own, so a table grows with the border and not with the input.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from qpool_viz._core.inputs import Array
-from qpool_viz._core.windows import AdaptiveAxis, Axis, divide_up
+from qpool_viz._core.windows import AdaptiveAxis, Axes, Axis, divide_up
 
 from .vectors import LANES
 
@@ -49,6 +50,12 @@ def alike_windows(axis: Axis) -> range:
     return range(0) if isinstance(axis, AdaptiveAxis) else range(first + 2, stop) or range(0)
 
 
+def can_lay_out(axes: Axes) -> bool:
+    """Say whether the tables would be of a sensible size."""
+    groups = [axis.outputs - len(alike_windows(axis)) for axis in axes]
+    return max(math.prod([axis.outputs for axis in axes[:-2]] + groups[-2:-1]), *groups) <= 2**16
+
+
 def group_starts(axis: Axis) -> Array:
     alike = alike_windows(axis)
     return np.concatenate([np.arange(alike.start), np.arange(alike.stop, axis.outputs)])
@@ -67,30 +74,31 @@ class Rows(NamedTuple):
 class Strip(NamedTuple):
     runs: Array  # a record for each run of outputs in a row that have equally many taps
     labels: Array  # the width's part of each output's label; the last LANES stand for the rest
+    inner: tuple[int, int]  # outputs whose windows are as full as any
+    is_uniform: bool  # whether all outputs of all rows have the same label
+    is_whole: bool  # whether one window covers the plane, which has one channel
     start: int  # the part of each input row that it reads
-    out_start: int
+    length: int
+    out_start: int  # the part of each output row that it writes
+    out_length: int
     step: int  # between two taps
     hop: int  # between the pixels of a run
-
-
-class Lines(NamedTuple):
-    length: int  # of the samples in a line
-    out_length: int
-    margin: int  # the padding before them
-    pitch: int  # from one line to the next
     band: int  # output rows at a time
-    band_size: int  # with room for what the last line spills
     scratch_size: int
-    stack: int  # lines for each output row: 1, or one for each row of a window
+    totals_size: int  # the first part of the scratch; the lines follow
+    stack: int  # lines for each output row: 0, 1, or one for each row of a window
+    margin: int  # the padding before the samples of a line
+    pitch: int  # from one line to the next
+    band_size: int  # of a band's lines, with room for what the last one spills
     widths: Array  # the stages in which windows are widened beforehand, if they are
     accumulates: bool  # whether each column becomes the sum of all before it instead
     thinning: int  # the stride if there is one channel, else 1
-    is_seamless: bool  # whether the lines leave no gaps, so that a vector may span several
 
 
-def lay_rows(axes: list[Axis], channels: int, planes: int, labels: Array, slides: bool) -> Rows:
+def lay_rows(
+    depth: Axis, height: Axis, width: Axis, channels: int, planes: int, labels: Array, order: Order
+) -> Rows:
     """`labels` has an entry for each output of the depth and each group of the height."""
-    depth, height, width = axes
     row_size = width.size * channels
     plane_size = depth.size * (layer_size := height.size * row_size)
     # A dilation or a stride past the input is never used, and may be too large to multiply.
@@ -112,7 +120,7 @@ def lay_rows(axes: list[Axis], channels: int, planes: int, labels: Array, slides
         layers=layers,
         count=rows.samples,  # of rows in each layer
         label=labels,
-        slides=slides & (height.dilation == 1) & (starts > 0) & pays,
+        slides=(order == "subtracts" and height.dilation == 1) & (starts > 0) & pays,
         enter=enter,
         leave=leave,
     )
@@ -136,15 +144,9 @@ def cut_width(width: Axis, cell_size: int) -> list[range]:
 
 
 def lay_strip(
-    width: Axis,
-    outputs: range,
-    channels: int,
-    labels: Array,
-    stack: int,
-    order: Order,
-    is_uniform: bool,
-) -> tuple[Strip, Lines]:
-    """`labels` has an entry for each output of the strip, or just one. `stack` 0 has no lines."""
+    width: Axis, outputs: range, channels: int, labels: Array, stack: int, order: Order, rows: Rows
+) -> Strip:
+    """`labels` has an entry for each output of the strip, or just one."""
     axis, samples = width.crop(outputs), _samples(width)
     read = range(max(axis.origin, samples.start), min(axis.end, samples.stop)) or range(0)
     cells, is_adaptive = axis.end - axis.origin, isinstance(axis, AdaptiveAxis)
@@ -157,7 +159,9 @@ def lay_strip(
     # Widening costs about as much as ten taps at every column, and accumulating as much as five.
     cost = stack * axis.kernel * (1 if is_dense else _round_up(channels, LANES) / stride / channels)
     accumulates = order == "subtracts" and cost > 5 and thinning <= 2 and not 1 < step < LANES
-    widens = thinning > 2 or (cost > 10 and order != "fixed" and not (accumulates or is_adaptive))
+    widens = (stack > 0 and thinning > 2) or (
+        cost > 10 and order != "fixed" and not (accumulates or is_adaptive)
+    )
     widths = [] if not widens else [axis.kernel] if order == "fixed" else _widths(axis.kernel)
 
     if widens or (channels < LANES and not is_adaptive):  # pad the line, so all windows are alike
@@ -168,40 +172,45 @@ def lay_strip(
         taps = (counts := picked(axis, starts).counts).samples
         source = np.where(taps, counts.first_sample - read.start, 0) * channels
     pixels, pitch = np.diff(starts, append=axis.outputs), pitch * channels
-    labels = np.concatenate([labels, labels[-1:].repeat(LANES)])
-    edges = np.minimum(starts * channels, len(labels) - 1)
     runs = _records(
         source=source,
         taps=taps,
         target=starts * channels,
         repeats=1 if is_dense else pixels,
         length=(pixels if is_dense else 1) * channels,
-        is_inner=np.maximum.reduceat(labels, edges) == 0,
     )
     # What a short vector spills is overwritten only if the runs are written in order.
-    is_whole = axis.outputs == width.outputs and (len(runs) == 1 or channels >= LANES)
-    band = max(1, BAND_SIZE // (pitch * max(1, stack))) if is_whole else 1
-    lines = Lines(
+    is_in_order = axis.outputs == width.outputs and (len(runs) == 1 or channels >= LANES)
+    out_length, is_whole = axis.outputs * channels, channels == 1 and not stack
+    band = max(1, BAND_SIZE // max(pitch * stack, out_length)) if is_in_order else 1
+    totals_size = _round_up(band * out_length, LANES) + LANES
+    band_size = _round_up(band * pitch + step * accumulates, LANES) + 4 * LANES
+    # The fullest windows have the largest divisor, or the first place in a table.
+    is_full = np.append(labels == (labels.max() if labels.all() else 0), False)
+    start = int(is_full.argmax())
+    return Strip(
+        runs=runs[: 0 if is_whole else None],
+        labels=np.concatenate([labels, labels[-1:].repeat(LANES)]),
+        inner=(start, out_length if len(labels) == 1 else start + int(is_full[start:].argmin())),
+        is_uniform=bool(len(labels) == 1 and not np.ptp(rows.table["label"])),
+        is_whole=is_whole,
+        start=read.start * channels,
         length=len(read) * channels,
-        out_length=axis.outputs * channels,
+        out_start=outputs.start * channels,
+        out_length=out_length,
+        step=step,
+        hop=stride * channels,
+        band=band,
+        scratch_size=totals_size + (stack + (widens or accumulates)) * band_size + 3 * LANES,
+        totals_size=totals_size,
+        stack=stack,
         margin=margin * channels,
         pitch=pitch,
-        band=band,
-        band_size=(band_size := _round_up(band * pitch, LANES) + 3 * LANES),
-        scratch_size=band_size * (stack + (widens or accumulates)) + step * accumulates + 4 * LANES,
-        stack=stack,
+        band_size=band_size,
         widths=np.array(widths, np.int64),
         accumulates=accumulates,
         thinning=thinning,
-        is_seamless=bool(
-            is_uniform
-            and is_dense
-            and len(runs) == 1
-            and axis.outputs * channels * thinning == pitch
-        ),
     )
-    start, out_start = read.start * channels, outputs.start * channels
-    return Strip(runs, labels, start, out_start, step, stride * channels), lines
 
 
 def _widths(taps: int) -> list[int]:

@@ -1,15 +1,14 @@
-"""The tuned kernels. They give what `plain.py` gives, a vector of outputs at a time.
+"""The tuned kernel. It gives what `plain.py` gives, a vector of outputs at a time.
 
-A row holds its pixels' channels side by side, so the same loops serve every layout. "Add" stands
-for the arithmetic's way to combine samples, which for a max pool keeps the larger.
+It works on a *band* of output rows, small enough to stay in the processor's cache:
 
-`pool_windows`  adds each window straight from the input. It needs a vector's worth of channels.
-`pool_lines`    adds one axis at a time. The input rows under an output row become one *line* of
-                column sums, and each window is then added across that line.
-`pool_planes`   adds whole planes that have one channel.
+1. Add down. The input rows under each output row become one *line* of column sums.
+2. Add across each line, which gives each window's total.
+3. Finish: turn the totals into outputs. Only this step differs between dialects.
 
-Each pools the output rows `first` to `stop` of one strip, between the flat arrays `x` and `out`,
-and returns false if an output may not be finite.
+Where windows overlap little, steps 1 and 2 are one, straight from the input. A row holds its
+pixels' channels side by side, so the same loops serve every layout. For a max pool, to "add" is
+to keep the larger. A vector may spill past the end of a short row, and is overwritten there later.
 """
 
 import math
@@ -19,9 +18,9 @@ import numpy as np
 
 from qpool_viz._core.inputs import Array
 
-from .compiler import inlined, kernel, part
-from .means import Arithmetic, Combine, add, finish
-from .tables import Lines, Record, Rows, Strip
+from .compiler import call, inlined, kernel, part
+from .means import Adder, Combine, Mean, Sum, add, finish
+from .tables import Record, Rows, Strip
 from .vectors import (
     LANES,
     Vector,
@@ -35,290 +34,281 @@ from .vectors import (
     vector,
 )
 
-Three = tuple[int, int, int]
-Window = tuple[Three, Three]  # how many layers, rows and taps it has, and the step of each
-_LANE_NUMBERS = np.arange(LANES, dtype=np.int16)
+Ints = tuple[int, ...]
+_NUMBERS = np.arange(LANES, dtype=np.int16)
 
 
 @kernel
-def pool_windows(
-    x: Array, how: Arithmetic, rows: Rows, strip: Strip, first: int, stop: int, out: Array
+def pool_strip(
+    x: Array, how: Adder, mean: Mean, rows: Rows, strip: Strip, span: Ints, scratch: Any, out: Array
 ) -> bool:
-    finite, steps = True, (rows.layer_step, rows.step, strip.step)
-    for plane in range(first // rows.per_plane, (stop - 1) // rows.per_plane + 1):
-        for group in rows.table:
-            top = plane * rows.per_plane + group.output
-            for number in range(max(top, first), min(top + group.repeats, stop)):
-                at = plane * rows.plane_size + group.first + (number - top) * rows.hop + strip.start
-                row = at, group.label, number * rows.out_length + strip.out_start
-                for run in strip.runs:
-                    # Each call is compiled into a loop of its own, with no test of the constants.
-                    size = group.layers, group.count, run.taps
-                    start = blank(how) - how.base * size[0] * size[1] * size[2]
-                    task = how, how.take, start, x, strip, run, run.length, row, out
-                    if size == (1, 2, 2):
-                        check = write_run(task, ((1, 2, 2), steps), 1)
-                    elif size == (1, 3, 3):
-                        check = write_run(task, ((1, 3, 3), steps), 1)
-                    else:
-                        check = write_run(task, (size, steps), 1)
-                    finite &= is_finite(how, check)
-    return finite
-
-
-@kernel
-def pool_lines(
-    x: Array,
-    how: Arithmetic,
-    rows: Rows,
-    strip: Strip,
-    lines: Lines,
-    first: int,
-    stop: int,
-    scratch: Array,
-    labels: Array,
-    out: Array,
-) -> bool:
-    """`scratch` has room for the lines and a widened copy, and `labels` for a band's labels."""
-    skip = -np.intp(scratch.ctypes.data) % 64 // scratch.itemsize  # to start on a cache line
-    middle = skip + lines.stack * lines.band_size
-    sums, wide = scratch[skip:middle], scratch[middle:]
-    for at in range(skip, len(scratch) - LANES, LANES):
-        store(scratch, at, blank(how))
-    finite, slot = True, 0
+    """Pool a span of one strip's output rows. Return false if an output may not be finite."""
+    (first, stop), (sums, labels), finite, slot = span, scratch, True, 0
+    sums = sums[-np.intp(sums.ctypes.data) % 64 // sums.itemsize :]  # to start on a cache line
+    totals, lines = sums[: strip.totals_size], sums[strip.totals_size :]
+    for at in range(0, len(sums) - LANES, LANES):
+        store(sums, at, blank(how))
     for plane in range(first // rows.per_plane, (stop - 1) // rows.per_plane + 1):
         for group in rows.table:
             top = plane * rows.per_plane + group.output
             number, end = max(top, first), min(top + group.repeats, stop)
-            while number < end:  # fill a band, which stays in the cache, and then pool it
+            while number < end:
                 at = plane * rows.plane_size + group.first + (number - top) * rows.hop + strip.start
-                alike = (
-                    min(end - number, lines.band - slot)
-                    if number > first or not group.slides
-                    else 1
-                )
-                add_down(x, how, rows, group, lines, (at, slot, alike), number > first, sums)
+                alike = 1 if group.slides else min(end - number, strip.band - slot)
+                if strip.stack:
+                    add_down(x, how, rows, group, strip, (at, slot, alike, number - first), lines)
+                else:
+                    add_directly(x, how, rows, group, strip, (at, slot, alike), totals)
                 for _ in range(alike):
                     labels[slot], slot, number = group.label, slot + 1, number + 1
-                if slot == lines.band or number == stop:
+                if slot == strip.band or number == stop:
+                    if strip.stack:
+                        add_across(lines, how, strip, slot, totals)
                     at = (number - slot) * rows.out_length + strip.out_start
-                    band = out[at : at + slot * lines.out_length]
-                    finite &= add_across(sums, wide, how, strip, lines, labels[:slot], band)
-                    slot = 0
+                    band = out[at : at + slot * strip.out_length]
+                    finite, slot = finish_band(totals, mean, strip, labels[:slot], band) & finite, 0
     return finite
 
 
-@kernel
-def pool_planes(
-    x: Array, how: Arithmetic, rows: Rows, strip: Strip, first: int, stop: int, out: Array
-) -> bool:
-    size, check, totals = rows.plane_size, vector(0, out), blank(how)
-    whole, label, labels = (size - 1) // LANES, rows.table[0].label, load(strip.labels, 0)
-    for top in range(first, stop, LANES):
-        for plane in range(top, top + LANES):
-            at = min(plane, stop - 1) * size
+@inlined
+def add_directly(
+    x: Array, how: Adder, rows: Rows, group: Record, strip: Strip, place: Ints, totals: Array
+) -> None:
+    at, first, alike = place
+    for slot in range(first, first + alike):
+        if strip.is_whole:  # one window of one channel covers the plane, so the lanes share it
+            whole, rest = divmod(rows.plane_size - 1, LANES)
             total = add_taps(how.take, blank(how), x, at, LANES, whole)
             more = add(how.take, total, load_clipped(x, at + whole * LANES))
-            total = if_less(load(_LANE_NUMBERS, 0), size - whole * LANES, more, total)
-            totals = pick(totals, vector(fold(how.join, total), total), 1, 1)
-        outputs = vector(finish(how.mean, totals - how.base * size, label, labels, True), out)
-        store_clipped(out[:stop], top, outputs)
-        check = check + outputs
-    return is_finite(how, check)
-
-
-@part
-def add_down(
-    x: Array,
-    how: Arithmetic,
-    rows: Rows,
-    group: Record,
-    lines: Lines,
-    place: Three,
-    follows: bool,
-    sums: Array,
-) -> None:
-    """Fill the lines of several alike rows. If they follow another row, `sums` holds its line."""
-    at, slot, alike = place
-    for nth in range(lines.stack):
-        layers, count, source = group.layers, group.count, at
-        if lines.stack > 1:  # each row of the window gets a line, to be added in order
-            layer, row = divmod(nth, max(1, count))
-            source += layer * rows.layer_step + row * rows.step
-            layers, count = 1, np.intp(layer < layers and count > 0)
-        line = nth * lines.band_size + slot * lines.pitch + lines.margin
-        reach = source + (alike - 1) * rows.hop + (count - 1) * rows.step + lines.length + LANES
-        if group.slides and follows:
-            above = (slot - 1) % lines.band * lines.pitch + lines.margin
-            change = layers, count, group.enter, group.leave
-            add_rows(x, how, rows, lines, sums, (source, line, alike), change, above, True)
-        elif layers != 1 or reach > len(x):
-            add_rows(
-                x,
-                how,
-                rows,
-                lines,
-                sums,
-                (source, line, alike),
-                (layers, count, count, 0),
-                -1,
-                True,
-            )
-        else:  # constants leave the bare loop that short rows need
-            add_rows(
-                x, how, rows, lines, sums, (source, line, alike), (1, count, count, 0), -1, False
-            )
+            total = if_less(load(_NUMBERS, 0), rest + 1, more, total)
+            totals[slot] = fold(how.join, total) - how.base * rows.plane_size
+        for run in strip.runs:
+            window = group.layers, group.count, run.taps, rows.layer_step, rows.step, strip.step
+            source, target = at + run.source, slot * strip.out_length + run.target
+            runs = source, target, run.length, run.repeats, strip.hop, run.length
+            call(how.loops[0], (x, totals, how.take, how.blank, how.base, runs, window, 1))
+        at += rows.hop
 
 
 @inlined
-def add_rows(
-    x: Array,
-    how: Arithmetic,
-    rows: Rows,
-    lines: Lines,
-    sums: Array,
-    place: Three,
-    change: tuple[int, int, int, int],
-    above: int,
-    may_end: bool,
+def add_down(
+    x: Array, how: Adder, rows: Rows, group: Record, strip: Strip, place: Ints, lines: Array
 ) -> None:
-    """A running sum starts from the line at `above`, adds the rows that enter the window and
-    subtracts those that leave. With `above` at -1, it starts from nothing and all rows enter.
-    """
-    (at, line, alike), (layers, count, enter, leave) = place, change
-    start, slides = blank(how) - how.base * layers * (enter - leave), above >= 0
-    for _ in range(alike):
-        for column in range(0, lines.length, LANES):
-            total = start + load(sums, above + column) if slides else start
-            for layer in range(layers):
-                top = at + column + layer * rows.layer_step
-                total = add_taps(
-                    how.take, total, x, top + (count - enter) * rows.step, rows.step, enter, may_end
-                )
-                if slides:
-                    total = total - add_taps(
-                        how.take, blank(how), x, top - leave * rows.step, rows.step, leave, may_end
-                    )
-            store(sums, line + column, total)
-        if lines.length < lines.pitch:  # the last vector may have spilt into the padding
-            store(sums, line + lines.length, blank(how))
-        at, above, line = at + rows.hop, line, line + lines.pitch
+    at, slot, alike, done = place
+    line, bottom = slot * strip.pitch + strip.margin, at + group.count * rows.step
+    reach = bottom + (group.layers - 1) * rows.layer_step + strip.length + LANES - rows.step
+    if group.slides and done and (reach <= len(x) or not group.enter):
+        # A running sum takes the line above, adds the rows that enter and subtracts those that go.
+        above, zero = (slot - 1) % strip.band * strip.pitch + strip.margin, blank(how)
+        start = zero - how.base * group.layers * (group.enter - group.leave)
+        for column in range(0, strip.length, LANES):
+            gain, loss = start + load(lines, above + column), zero
+            for layer in range(group.layers):
+                ahead = column + layer * rows.layer_step
+                enters, leaves = bottom - group.enter * rows.step, at - group.leave * rows.step
+                gain = add_taps(how.take, gain, x, enters + ahead, rows.step, group.enter)
+                loss = add_taps(how.take, loss, x, leaves + ahead, rows.step, group.leave)
+            store(lines, line + column, gain - loss)
+        store(lines, line + strip.length, zero)  # the last vector may have spilt into the padding
+        return
+    for nth in range(strip.stack):
+        layers, count, source = group.layers, group.count, at
+        if strip.stack > 1:  # each row of the window gets a line, to be added in order
+            layer, row = divmod(nth, max(1, count))
+            source += layer * rows.layer_step + row * rows.step
+            layers, count = 1, np.intp(layer < layers and count > 0)
+        runs = source, line + nth * strip.band_size, strip.length, alike, rows.hop, strip.pitch
+        window = 1, layers, count, 0, rows.layer_step, rows.step
+        call(how.loops[0], (x, lines, how.take, how.blank, how.base, runs, window, 1))
 
 
-@part
-def add_across(
-    sums: Array, wide: Array, how: Arithmetic, strip: Strip, lines: Lines, labels: Array, out: Array
-) -> bool:
-    source, stack, pitch, slots = sums, lines.stack, lines.pitch, len(labels)
-    if lines.accumulates or len(lines.widths):
-        widen(sums, wide, how, strip.step, lines, slots * pitch)
-        source, stack, pitch = wide, 1, pitch // lines.thinning if lines.thinning > 2 else pitch
-    check, steps = vector(0, out), (0, lines.band_size, strip.step)
-    together = slots if lines.is_seamless else 1
+@inlined
+def add_across(lines: Array, how: Adder, strip: Strip, slots: int, totals: Array) -> None:
+    stack, pitch, spread = strip.stack, strip.pitch, 2 if strip.thinning == 2 else 1
+    if strip.accumulates or len(strip.widths):
+        wide = lines[stack * strip.band_size :]
+        widen(lines, wide, how.join, how.blank, strip, slots * pitch)
+        lines, stack, pitch = wide, 1, pitch // strip.thinning * spread
     for run in strip.runs:
-        taps = -run.taps if lines.accumulates else run.taps
-        for slot in range(0, slots, together):
-            row = slot * pitch, labels[slot], slot * lines.out_length
-            task = how, how.join, blank(how), source, strip, run, run.length * together, row, out
-            if stack == 1 and lines.thinning != 2 and taps == 3:
-                check = check + write_run(task, ((1, 1, 3), steps), 1)
-            elif stack == 1 and lines.thinning == 2 and taps == 2:
-                check = check + write_run(task, ((1, 1, 2), steps), 2)
-            elif stack == 1 and lines.thinning == 2 and taps == 3:
-                check = check + write_run(task, ((1, 1, 3), steps), 2)
+        window = (
+            1,
+            stack,
+            -run.taps if strip.accumulates else run.taps,
+            0,
+            strip.band_size,
+            strip.step,
+        )
+        for slot in range(slots if run.repeats > 1 else 1):
+            source, target = slot * pitch + run.source, slot * strip.out_length + run.target
+            if run.repeats > 1:
+                runs = source, target, run.length, run.repeats, strip.hop, run.length
+            elif pitch == strip.out_length * spread == run.length * spread:  # there are no gaps
+                runs = source, target, run.length * slots, 1, 0, 0
             else:
-                check = check + write_run(task, ((1, stack, taps), steps), lines.thinning)
-    return is_finite(how, check)
+                runs = source, target, run.length, slots, pitch, strip.out_length
+            call(how.loops[1], (lines, totals, how.join, how.blank, 0, runs, window, spread))
 
 
 @part
-def widen(sums: Array, wide: Array, how: Arithmetic, step: int, lines: Lines, size: int) -> None:
+def widen(lines: Array, wide: Array, how: Combine, nothing: Any, strip: Strip, size: int) -> None:
     """Make the sum of a wide window cheap, in one of two ways.
 
     Integers accumulate along the line, so that any window is the difference of two totals.
     Otherwise wide sums are built from narrower ones, 15 taps as 5 sums of 3. That costs the
     logarithm of the width, but subtracts nothing, so a NaN stays in its own windows.
     """
-    zero, carry = blank(how), blank(how)
-    for at in range(0, size * lines.accumulates, LANES):
+    zero, step = vector(nothing, nothing), strip.step
+    carry, source, known = zero, lines, 1
+    for at in range(0, (size + 1) * strip.accumulates, LANES):
+        v = load(lines, at)
         if step == 1:
-            total = accumulate(how.join, zero, load(sums, at))
-            store(wide, at + 1, carry + total)
-            carry, wide[0] = carry + lane(total, LANES - 1), 0
+            v = v + pick(zero, v, 31, 1)
+            v = v + pick(zero, v, 30, 1)
+            v = v + pick(zero, v, 28, 1)
+            v = v + pick(zero, v, 24, 1)
+            v = v + pick(zero, v, 16, 1)
+            store(wide, at, carry + v - load(lines, at))
+            carry = carry + pick(v, v, 31, 0)
         else:
-            store(wide, at + step, load(wide, at) + load(sums, at))
-    source, known = sums, 1
-    for width in lines.widths:
+            store(wide, at + step, load(wide, at) + v)
+    for width in strip.widths:
         groups, singles = divmod(width, known)
-        window = (1, lines.stack, groups), (0, lines.band_size, known * step)
         for at in range(0, size - (width - 1) * step, LANES):
-            total = add_window(how.join, zero, source, at, window)
-            store(
-                wide, at, add_taps(how.join, total, sums, at + groups * known * step, step, singles)
-            )
+            total = add_taps(how, zero, lines, at + groups * known * step, step, singles)
+            for row in range(at, at + strip.stack * strip.band_size, strip.band_size):
+                total = add_taps(how, total, source, row, known * step, groups)
+            store(wide, at, total)
         source, known = wide, width
-    for kept in range(size // lines.thinning if lines.thinning > 2 else 0):
-        wide[kept] = wide[np.uintp(kept * lines.thinning)]  # the windows that the stride lands on
+    for kept in range(size // strip.thinning if strip.thinning > 2 else 0):
+        wide[kept] = wide[np.uintp(kept * strip.thinning)]  # the windows that the stride lands on
+
+
+@kernel
+def add_runs(
+    x: Array,
+    to: Array,
+    how: Combine,
+    nothing: Any,
+    base: int,
+    runs: Ints,
+    window: Ints,
+    spread: int,
+) -> None:
+    """Add a window at each place of some runs. With a `spread` of 2, keep every second sum.
+
+    `runs` is the first place in `x` and in `to`, the length, the count, and the hop in each array.
+    `window` is the number of layers, rows and taps, and then the step between each.
+    """
+    (layers, rows, taps), steps = window[:3], window[3:]
+    zero = vector(nothing, nothing)
+    task = how, zero - base * layers * rows * taps, zero, x, to, runs, steps
+    reach = runs[0] + (runs[3] - 1) * runs[4] + (layers - 1) * steps[0] + (rows - 1) * steps[1]
+    # Each call is compiled into a loop of its own, with no test left of the constants.
+    if runs[2] < LANES and reach + (taps - 1) * steps[2] + LANES > len(x):
+        write_runs(task, (layers, rows, taps), 1, False, True)
+    elif (layers, rows, taps, spread) == (1, 1, 2, 1):
+        write_runs(task, (1, 1, 2), 1, True, False)
+    elif (layers, rows, taps, spread) == (1, 1, 3, 1):
+        write_runs(task, (1, 1, 3), 1, True, False)
+    elif (layers, rows, taps, spread) == (1, 1, 2, 2):
+        write_runs(task, (1, 1, 2), 2, True, False)
+    elif (layers, rows, taps, spread) == (1, 1, 3, 2):
+        write_runs(task, (1, 1, 3), 2, True, False)
+    elif (layers, rows, taps, spread) == (1, 2, 2, 1):
+        write_runs(task, (1, 2, 2), 1, True, False)
+    elif (layers, rows, taps, spread) == (1, 3, 3, 1):
+        write_runs(task, (1, 3, 3), 1, True, False)
+    elif layers == rows == 1:
+        write_runs(task, (1, 1, taps), spread, False, False)
+    else:
+        write_runs(task, (layers, rows, taps), spread, False, False)
 
 
 @inlined
-def write_run(task: Any, window: Window, thinning: int) -> Vector:
-    """Write the outputs of one run in one row. Return their total, to be tested for NaN."""
-    how, combine, start, source, strip, run, length, (at, label, row), out = task
-    at, column, check = at + run.source, run.target, vector(0, out)
-    spread, is_inner = 2 if thinning == 2 else 1, run.is_inner and label == 0
-    for _ in range(run.repeats):
+def write_runs(task: Any, size: Ints, spread: int, is_small: bool, may_end: bool) -> None:
+    how, start, zero, x, to, (at, target, length, repeats, hop, pitch), steps = task
+    last = max(0, length - LANES)  # the last vector ends with the run, if that is long enough
+    for _ in range(repeats):
         ahead = 0
         while ahead < length:
-            nth = min(ahead, max(0, length - LANES))  # the last vector ends with the run
-            total = add_window(combine, start, source, at + nth * spread, window)
-            if spread == 2:  # only every second sum is an output
-                more = add_window(combine, start, source, at + nth * 2 + LANES, window)
+            column = min(ahead, last)
+            total = add_window(how, start, x, at + column * spread, size, steps, is_small, may_end)
+            if spread == 2:
+                more = add_window(
+                    how, start, x, at + column * 2 + LANES, size, steps, is_small, False
+                )
                 total = pick(total, more, 0, 2)
-            labels = load(strip.labels, min(column + nth, len(strip.labels) - LANES))
-            outputs = vector(finish(how.mean, total, label, labels, is_inner), out)
-            store_clipped(out, row + column + nth, outputs)
-            check, ahead = check + outputs, ahead + LANES
-        at, column = at + strip.hop, column + length
-    return check
+            store(
+                to,
+                target + column,
+                total if last else if_less(load(_NUMBERS, 0), length, total, zero),
+            )
+            ahead += LANES
+        at, target = at + hop, target + pitch
 
 
 @inlined
-def add_window(how: Combine, total: Vector, source: Array, at: int, window: Window) -> Vector:
-    """Add in row-major order, as the core does. Negative taps mean that `source` accumulates."""
-    (layers, rows, taps), (layer_step, row_step, step) = window
+def add_window(
+    how: Combine,
+    total: Vector,
+    x: Array,
+    at: int,
+    size: Ints,
+    steps: Ints,
+    is_small: bool,
+    may_end: bool,
+) -> Vector:
+    """Add in row-major order, as the core does. Negative taps mean that `x` accumulates."""
+    (layers, rows, taps), (layer_step, row_step, step) = size, steps
+    if is_small:  # at most 3×3, written out
+        total = add_few(how, total, x, at, step, taps)
+        total = add_few(how, total, x, at + row_step, step, taps) if rows > 1 else total
+        return add_few(how, total, x, at + 2 * row_step, step, taps) if rows > 2 else total
     if taps < 0:
-        return total + load(source, at - taps * step) - load(source, at)
+        return total + load(x, at - taps * step) - load(x, at)
     for layer in range(layers):
         for row in range(rows):
             total = add_taps(
-                how, total, source, at + layer * layer_step + row * row_step, step, taps
+                how, total, x, at + layer * layer_step + row * row_step, step, taps, may_end
             )
     return total
+
+
+@inlined
+def add_few(how: Combine, total: Vector, x: Array, at: int, step: int, taps: int) -> Vector:
+    total = add(how, add(how, total, load(x, at)), load(x, at + step))
+    return add(how, total, load(x, at + 2 * step)) if taps == 3 else total
 
 
 @inlined
 def add_taps(
-    how: Combine, total: Vector, source: Array, at: int, step: int, taps: int, may_end: bool = False
+    how: Combine, total: Vector, x: Array, at: int, step: int, taps: int, may_end: bool = False
 ) -> Vector:
-    if (taps == 2 or taps == 3) and not may_end:  # the commonest windows need no loop
-        total = add(how, add(how, total, load(source, at)), load(source, at + step))
-        return add(how, total, load(source, at + 2 * step)) if taps == 3 else total
     end = at + taps * step
     while at != end:  # LLVM would unroll a `for`, which a few taps never repay
-        total = add(how, total, load_clipped(source, at) if may_end else load(source, at))
-        at += step
+        total, at = add(how, total, load_clipped(x, at) if may_end else load(x, at)), at + step
     return total
 
 
-@inlined
-def accumulate(how: Combine, nothing: Vector, v: Vector) -> Vector:
-    """Give each lane the total of the lanes up to it."""
-    v = add(how, v, pick(nothing, v, 31, 1))
-    v = add(how, v, pick(nothing, v, 30, 1))
-    v = add(how, v, pick(nothing, v, 28, 1))
-    v = add(how, v, pick(nothing, v, 24, 1))
-    return add(how, v, pick(nothing, v, 16, 1))
+@part
+def finish_band(totals: Array, mean: Mean, strip: Strip, labels: Array, out: Array) -> bool:
+    check, (start, stop), length = vector(0, out), strip.inner, strip.out_length
+    inner = vector(strip.labels[start], strip.labels)
+    if strip.is_uniform:  # the band is one long row
+        labels, stop, length = labels[:1], len(out), len(out)
+    for slot, label in enumerate(labels):
+        column, row = 0, slot * length
+        while column < length:
+            while start <= column <= stop - LANES:  # these windows are alike
+                outputs = vector(finish(mean, load(totals, row + column), label, inner, True), out)
+                store(out, row + column, outputs)
+                check, column = check + outputs, column + LANES
+            if column < length:
+                columns = load(strip.labels, min(column, len(strip.labels) - LANES))
+                outputs = finish(mean, load(totals, row + column), label, columns, strip.is_uniform)
+                store_clipped(out, row + column, outputs)
+                check, column = check + outputs, column + LANES
+    return math.isfinite(fold(Sum(0), check - check))
 
 
 @inlined
@@ -332,10 +322,5 @@ def fold(how: Combine, v: Vector) -> Any:
 
 
 @inlined
-def blank(how: Arithmetic) -> Vector:
+def blank(how: Adder) -> Vector:
     return vector(how.blank, how.blank)
-
-
-@inlined
-def is_finite(how: Arithmetic, v: Vector) -> bool:
-    return math.isfinite(fold(how.join, v - v))

@@ -69,23 +69,26 @@ class _Code:
         kind = ir.FunctionType(result, [arg.type for arg in args])
         return self.ir.call(cgutils.get_or_insert_function(self.ir.module, kind, name), args)
 
-    def access(self, stored: Any = None, *, may_end: bool = False) -> Any:
+    def access(self, may_end: bool) -> Any:
         """Load or store at array[at]. NUMBA_BOUNDSCHECK=1 checks this, as it does any indexing."""
         array = self.context.make_array(self.kinds[0])(self.context, self.ir, self.args[0])
         at, lanes = self.args[1], self.context.get_value_type(_Vector(self.kinds[0]))
         for ahead in (0, 0 if may_end else LANES - 1) if self.context.enable_boundscheck else ():
-            index = self.ir.add(at, at.type(ahead))
-            cgutils.do_boundscheck(self.context, self.ir, index, array.nitems)
-        address = self.ir.bitcast(self.ir.gep(array.data, [at]), lanes.as_pointer())
-        room, spare = self.ir.sub(array.nitems, at), cgutils.alloca_once(self.ir, lanes)
-        fits = self.ir.icmp_signed(">=", room, at.type(LANES)) if may_end else cgutils.true_bit
-        place = self.ir.select(fits, address, spare)  # the array's last lanes go by way of a copy
-        if stored is not None:
-            self.ir.store(stored, place, align=1)
-        with self.ir.if_then(self.ir.not_(fits), likely=False):
-            ends = (spare, address) if stored is None else (address, spare)
-            cgutils.raw_memcpy(self.ir, *ends, room, array.itemsize)
-        return self.ir.load(place, align=1) if stored is None else None
+            cgutils.do_boundscheck(
+                self.context, self.ir, self.ir.add(at, at.type(ahead)), array.nitems
+            )
+        place = address = self.ir.bitcast(self.ir.gep(array.data, [at]), lanes.as_pointer())
+        if may_end:  # the array's last few numbers go by way of a spare vector
+            room, spare = self.ir.sub(array.nitems, at), cgutils.alloca_once(self.ir, lanes)
+            ends = self.ir.icmp_signed("<", room, at.type(LANES))
+            place = self.ir.select(ends, spare, address)
+        if stores := len(self.args) > 2:
+            self.ir.store(self.lanes(2, self.kinds[0]), place, align=1)
+        if may_end:
+            with self.ir.if_then(ends, likely=False):
+                target, source = (address, spare) if stores else (spare, address)
+                cgutils.raw_memcpy(self.ir, target, source, room, array.itemsize)
+        return None if stores else self.ir.load(place, align=1)
 
 
 def _intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -97,29 +100,22 @@ def _writes(signature: Any, write: Callable[[_Code], Any]) -> Any:
     return signature, lambda *arguments: write(_Code(*arguments))
 
 
-@_intrinsic
-def load(_: Any, array: Any, at: Any) -> Any:
-    """array[at : at + LANES], all of which must exist."""
-    return _writes(_Vector(array)(array, types.intp), _Code.access)
+def _load(may_end: bool) -> Callable[..., Any]:
+    def load(_: Any, array: Any, at: Any) -> Any:
+        return _writes(_Vector(array)(array, types.intp), lambda code: code.access(may_end))
+
+    return _intrinsic(load)
 
 
-@_intrinsic
-def load_clipped(_: Any, array: Any, at: Any) -> Any:
-    """The same, but lanes may lie past the array's end."""
-    return _writes(_Vector(array)(array, types.intp), lambda code: code.access(may_end=True))
+def _store(may_end: bool) -> Callable[..., Any]:
+    def store(_: Any, array: Any, at: Any, v: Any) -> Any:
+        return _writes(types.none(array, types.intp, v), lambda code: code.access(may_end))
+
+    return _intrinsic(store)
 
 
-@_intrinsic
-def store(_: Any, array: Any, at: Any, v: Any) -> Any:
-    """array[at : at + LANES] = v, all of which must exist."""
-    return _writes(types.none(array, types.intp, v), lambda code: code.access(code.lanes(2, array)))
-
-
-@_intrinsic
-def store_clipped(_: Any, array: Any, at: Any, v: Any) -> Any:
-    """The same, but it stops at the array's end."""
-    signature = types.none(array, types.intp, v)
-    return _writes(signature, lambda code: code.access(code.lanes(2, array), may_end=True))
+load, store = _load(False), _store(False)  # array[at : at + LANES], all of which must exist
+load_clipped, store_clipped = _load(True), _store(True)  # these stop at the array's end
 
 
 @_intrinsic
