@@ -215,17 +215,8 @@ def whole_calls() -> None:
             waits = subprocess.check_output([sys.executable, "-c", FIRST_CALLS], env=env).split()
             best.setdefault("the first call in a process, 12×12", float(waits[0]))
             best[f"the first on 512×512, with {state} Numba cache"] = float(waits[1])
-    print_table(
-        "Whole calls",
-        ["Call", "ms"],
-        [
-            [
-                name,
-                f"{seconds * 1e3:,.5g}" if seconds > 100 else f"{float(f'{seconds * 1e3:.3g}'):,g}",
-            ]
-            for name, seconds in best.items()
-        ],
-    )
+    rows = [[name, f"{float(f'{seconds * 1e3:.3g}'):,g}"] for name, seconds in best.items()]
+    print_table("Whole calls", ["Call", "ms"], rows)
 
 
 def variants(cases: Iterable[Case], **changes: Any) -> list[Case]:
@@ -238,7 +229,7 @@ def ours(case: Case, x: Array, **settings: Any) -> Callable[..., Array]:
 
 
 def race(case: Case, dialect: str = "ideal") -> tuple[float, str]:
-    """Return our lead over the fastest peer, or over the dialect's own, and a cell that names it."""
+    """Return our lead over the fastest peer, or the dialect's own, and a cell that names it."""
     x = case.random_input()
     calls: dict[str, Call] = {OURS: partial(ours(case, x), dialect=dialect)}
     expected, marks = calls[OURS](), {}

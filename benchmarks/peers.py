@@ -1,4 +1,4 @@
-"""The production kernels, each set up for one case and one thread, so that only the pooling is left to time.
+"""The production kernels, each set up on one thread so that only the pooling is left to time.
 
 A peer is a function of a case and its input. It returns a call that pools, and a
 function that turns the call's result into an array in the case's layout; or None, if it has no

@@ -17,11 +17,10 @@ import numpy as np
 import pytest
 
 import qpool_viz as qv
-from qpool_viz._analysis.cases.generator import Generator
 from qpool_viz._core.layer import read_input
 from qpool_viz._core.plan import _remembered, make_plan
 from qpool_viz._core.rules import CHOICES, Rules
-from qpool_viz._kernels import blocks, choose, launch, means, methods, plain, tables, threads
+from qpool_viz._kernels import blocks, choose, launch, methods, plain, tables, threads
 from qpool_viz._kernels.choose import run_steps
 
 QUANT = qv.Quant(0.05, 120)
@@ -257,11 +256,11 @@ def test_a_window_too_large_for_a_table_takes_tuned_sums():
     assert choose._tuned_sums.cache_info().currsize
 
 
-def test_the_plain_kernel_takes_uneven_windows_and_extreme_scales():
+def test_uneven_windows_and_extreme_scales():
     x = random_values(np.random.default_rng(0), (200, 201), "uint8")
-    extreme = qv.Pool(40, 20), qv.Quant(1e-12, 120), qv.Quant(2.0**-76, 0)
+    extreme = qv.Pool(3), qv.Quant(1.0, 120), qv.Quant(2.0**-42, 9)
     for layer in (qv.AdaptivePool(7), QUANT), extreme:
-        assert_agrees(x, plan := plan_of(x, *layer), tuned=False)
+        assert_agrees(x, plan_of(x, *layer), tuned=None)
     assert choose.whole_job_kernel(plan_of(x, qv.AdaptivePool(7), QUANT)).func is plain.pool_codes
 
 

@@ -104,8 +104,9 @@ class PlainComparison:
             remarks.append(f"shape {shape}, not {self.groups[0].output.shape}")
         elif not any(self._rows(group)):
             remarks.append(f"shape {shape}")
-            if len(places := np.argwhere(group.differs)):
-                remarks[0] += f"; {len(places):,} differ, first at {places[0].tolist()}"
+            if places := np.count_nonzero(group.differs):
+                first = np.array(np.unravel_index(group.differs.argmax(), shape)).tolist()
+                remarks[0] += f"; {places:,} differ, first at {first}"
         alone = f"{', '.join(group.names)}: "
         return remarks + [cause.removeprefix(alone) for cause in group.causes]
 

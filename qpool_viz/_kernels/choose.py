@@ -21,16 +21,18 @@ from qpool_viz._core.layout import Layout
 from qpool_viz._core.maximum import lowest, window_maxima
 from qpool_viz._core.plan import Plan
 from qpool_viz._core.rules import Rules
-from qpool_viz._core.windows import AdaptiveAxis, Axes, divide_up, window_taps
+from qpool_viz._core.windows import AdaptiveAxis, Axes, divide_up, gather, window_taps
 
 from .blocks import BLOCK_SIZE, Block, blocks, reads_only_its_windows
 
 # Below both of these NumPy takes a few milliseconds, and a compiler would take seconds.
 MANY_ELEMENTS = 2**15
 MANY_ADDITIONS = 2**20
+FEW_READS = 2**12
 MANY_TAPS = 64  # with fewer, the plain kernel adds a window as fast as NumPy rounds it
 
 Kernel = Callable[[Array], Array]
+Job = Callable[[Array], tuple[Array, bool]]
 
 
 def run(x: Array, plan: Plan) -> Array:
@@ -52,12 +54,47 @@ def run_steps(x: Array, plan: Plan, *, compiled: bool = True) -> Array:
     if bug := plan.rules.bug:
         sound = dataclasses.replace(plan, rules=dataclasses.replace(plan.rules, bug=None))
         return np.ascontiguousarray(bug.run(x, sound, partial(run_steps, compiled=False)))
+    plan.memo["runs"] = runs = plan.memo.get("runs", 0) + 1
+    if runs == 2:  # a search runs most of its plans only once
+        plan.memo["tiny"] = _tiny_pool(plan)
+    tiny: Kernel | None = plan.memo.get("tiny")
+    return tiny(x) if tiny else _run_blocks(x, plan, compiled)
+
+
+def _run_blocks(x: Array, plan: Plan, compiled: bool) -> Array:
     layout, output = plan.layer.layout, np.empty(plan.shape, plan.layer.dtype)
     out_planes = layout.to_planes(output)
     with np.errstate(all="ignore"):
         for block in blocks(layout.to_planes(x), plan):
             out_planes[block.place] = _last_step(block, compiled)
     return output
+
+
+def _tiny_pool(plan: Plan) -> Kernel | None:
+    """On a few samples nearly all the time is Python's, so work out once where each one goes."""
+    layout, runs = plan.layer.layout, list(plan.channel_runs())
+    size = math.prod(layout.shape)
+    if max(size, math.prod(plan.shape) * window_taps(plan.axes)) > FEW_READS or len(runs) > 1:
+        return None
+    cells = gather(np.arange(size).reshape(*_planes_shape(layout)), plan.axes, -1)
+    is_gap, rules = cells < 0, runs[0][1]
+    order = layout.from_planes(np.arange(math.prod(plan.shape)).reshape(cells.shape[:-1])).copy()
+
+    def add(planes: Array, axes: Axes, dtype: DTypeLike) -> Array:
+        windows = planes.take(cells)
+        windows[is_gap] = 0
+        return np.add.accumulate(windows, -1, dtype)[..., -1]
+
+    @np.errstate(all="ignore")
+    def pool(x: Array) -> Array:
+        *_, (_, _, values) = plan.steps(layout.to_planes(x), rules, add, window_maxima)
+        return values.take(order).astype(plan.layer.dtype, copy=False)
+
+    return pool
+
+
+def _planes_shape(layout: Layout) -> tuple[int, ...]:
+    return layout.size("N"), layout.size("C"), *layout.spatial
 
 
 def _last_step(block: Block, compiled: bool) -> Array:
@@ -141,7 +178,7 @@ def _tuned_sums(shape: tuple[int, ...], dtype: np.dtype[Any], axes: Axes) -> Cal
 
 def _choose_kernel(plan: Plan) -> Kernel | None:
     layer, layout = plan.layer, plan.layer.layout
-    shape = (layout.size("N"), layout.size("C"), *layout.spatial)
+    shape = _planes_shape(layout)
     if not (_is_large(shape, plan.axes) and has_numba() and reads_only_its_windows(plan)):
         return None
     from . import launch, methods, plain, tables
@@ -156,7 +193,7 @@ def _choose_kernel(plan: Plan) -> Kernel | None:
     return partial(plain.pool_codes, plan=plan) if is_plain else None
 
 
-def _run_tuned(job_for: Callable[[Array], Any], plan: Plan, x: Array) -> Array:
+def _run_tuned(job_for: Callable[[Array], Job | None], plan: Plan, x: Array) -> Array:
     if (job := job_for(x)) is None:
         return run_steps(x, plan)
     (output, is_finite), layer = job(x), plan.layer

@@ -13,6 +13,7 @@ from qpool_viz._core.layout import Layout
 from qpool_viz._core.windows import Axes, Axis, window_taps
 
 from .compiler import address_of, compiled_for
+from .means import Kept, RealMean
 from .methods import Method
 from .plain import ONE_CELL
 from .tables import STRIP_SIZE, Strip, cut_width, group_starts, lay_rows, lay_strip
@@ -58,21 +59,26 @@ def prepare(x: Array, layout: Layout, axes: Axes, method: Method, dtype: Any) ->
         is_even = not (np.ptp(labels) or by_channel.any())
         labels = labels[:1] if is_even else np.add.outer(labels, by_channel).ravel()
         labels = labels.astype(method.label_type)
-        strips.append(lay_strip(width, outputs, channels, labels, stack, method.order, rows))
+        strip = lay_strip(width, outputs, channels, labels, stack, method.order, rows)
+        is_final = isinstance(method.mean, Kept | RealMean) and method.how.blank.dtype == dtype
+        if is_final and strip.is_uniform and min(strip.runs["length"], default=0) >= LANES:
+            divisor = int(labels[0]) * int(rows.table["label"][0])
+            strip = strip._replace(final_divisor=divisor if 0 < divisor < 2**24 else 0)
+        strips.append(strip)
 
     how, six, out = method.how, (0,) * 6, np.empty(0, dtype)
     samples, sums, count = np.empty(0, x.dtype), np.empty(0, how.blank.dtype), np.empty(0, np.int64)
-    take = address_of(add_runs, samples, sums, how.take, how.blank, 0, six, six, 0)
-    join = stack and address_of(add_runs, sums, sums, how.join, how.blank, 0, six, six, 0)
+    take = address_of(add_runs, samples, sums, how.take, how.blank, six, six, six[:3])
+    join = stack and address_of(add_runs, sums, sums, how.join, how.blank, six, six, six[:3])
     fixed = how._replace(loops=(take, join)), method.mean, rows
-    kernel = compiled_for(pool_strip, samples, *fixed, strips[0], (0, 0), (sums, count), out)
+    kernel = compiled_for(pool_strip, samples, *fixed, strips[0], (0, 0), (sums, count, out))
     shape, row_count = layout.resized([a.outputs for a in axes]).shape, planes * depth.outputs
     out_shape, row_count = [shape[at] for at in order], row_count * height.outputs
     restored = order != sorted(order) and np.argsort(order).tolist()
 
     def pool(x: Array, strip: Strip, span: tuple[int, int], out: Array) -> bool:
         scratch = np.empty(strip.scratch_size, sums.dtype), np.empty(strip.band, count.dtype)
-        return bool(kernel.entry_point(x, *fixed, strip, span, scratch, out))
+        return bool(kernel.entry_point(x, *fixed, strip, span, (*scratch, out)))
 
     def job(x: Array) -> tuple[Array, bool]:
         out, finite = np.empty(out_shape, dtype), True
@@ -107,5 +113,6 @@ def _count_lines(
 
 def _each(axis: Axis, by_group: Array, outputs: range) -> Array:
     """Give each output the entry of its group."""
-    groups = group_starts(axis).searchsorted(np.arange(outputs.start, outputs.stop), "right")
-    return np.asarray(by_group[groups - 1])
+    starts = group_starts(axis)
+    edges = np.append(starts, axis.outputs).clip(outputs.start, outputs.stop)
+    return by_group.repeat(np.diff(edges))

@@ -98,7 +98,7 @@ def can_pool(plan: Plan) -> bool:
     layer = plan.layer
     if not is_ideal_mean(plan) or layer.rank > 2 or layer.divisor_override or layer.clip:
         return False
-    codes = _codes(plan)
+    codes = codes_of(plan)
     return window_taps(plan.axes) * max(codes.numerator << 16, codes.denominator) < 2**62
 
 
@@ -107,7 +107,7 @@ def pool_codes(x: Array, plan: Plan) -> Array:
     planes = layout.to_planes(x)
     images, (rows, cols), shape = _flatten(planes, plan.axes, rank=2)
     out = np.empty(shape, x.dtype)
-    average_codes(images, rows, cols, plan.divisors().reshape(shape[1:]), _codes(plan), out)
+    average_codes(images, rows, cols, plan.divisors().reshape(shape[1:]), codes_of(plan), out)
     return np.ascontiguousarray(layout.from_planes(out.reshape(planes.shape[:2] + plan.spatial)))
 
 
@@ -136,7 +136,7 @@ def _flatten(planes: Array, axes: Axes, rank: int) -> tuple[Array, list[Runs], t
     return x, runs, (count, *(axis.outputs for axis in axes))
 
 
-def _codes(plan: Plan) -> Codes:
+def codes_of(plan: Plan) -> Codes:
     quant, out_quant, limits = plan.layer.quant, plan.layer.out_quant, np.iinfo(plan.layer.dtype)
     assert quant
     assert out_quant

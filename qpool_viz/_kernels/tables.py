@@ -29,7 +29,7 @@ Record: TypeAlias = Any  # an element of a structured array; Numba reads its fie
 class Picked(Axis):
     """Only some of an axis's windows."""
 
-    whole: Any = None
+    whole: Axis = Axis(1, 1)  # noqa: RUF009
     picks: tuple[int, ...] = ()
 
     def window(self, output: Any) -> tuple[Any, Any]:
@@ -76,7 +76,7 @@ class Strip(NamedTuple):
     labels: Array  # the width's part of each output's label; the last LANES stand for the rest
     inner: tuple[int, int]  # outputs whose windows are as full as any
     is_uniform: bool  # whether all outputs of all rows have the same label
-    is_whole: bool  # whether one window covers the plane, which has one channel
+    final_divisor: int  # if not 0, the totals over this are the outputs
     start: int  # the part of each input row that it reads
     length: int
     out_start: int  # the part of each output row that it writes
@@ -164,6 +164,8 @@ def lay_strip(
     )
     widths = [] if not widens else [axis.kernel] if order == "fixed" else _widths(axis.kernel)
 
+    source: Any
+    taps: Any
     if widens or (channels < LANES and not is_adaptive):  # pad the line, so all windows are alike
         starts, source, taps = np.array([0]), 0, 1 if widens else axis.kernel
         margin, pitch = (read.start - axis.origin) * bool(read), _round_up(cells, thinning)
@@ -193,7 +195,7 @@ def lay_strip(
         labels=np.concatenate([labels, labels[-1:].repeat(LANES)]),
         inner=(start, out_length if len(labels) == 1 else start + int(is_full[start:].argmin())),
         is_uniform=bool(len(labels) == 1 and not np.ptp(rows.table["label"])),
-        is_whole=is_whole,
+        final_divisor=0,
         start=read.start * channels,
         length=len(read) * channels,
         out_start=outputs.start * channels,
@@ -218,7 +220,7 @@ def _widths(taps: int) -> list[int]:
 
 
 def _round_up(number: int, multiple: int) -> int:
-    return divide_up(number, multiple) * multiple
+    return number + -number % multiple
 
 
 def _samples(axis: Axis) -> range:

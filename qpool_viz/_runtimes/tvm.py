@@ -23,6 +23,7 @@ from qpool_viz._core.windows import (
     place_windows,
     slide,
 )
+from qpool_viz._kernels.blocks import blocks
 from qpool_viz._kernels.choose import sums
 
 from .common.limits import is_unpadded
@@ -51,13 +52,14 @@ LIMITS["reads_outside"] = Limit(
 def _check_narrow_sum(planes: Array, plan: Plan) -> None:
     if plan.layer.quant is None or plan.layer.kind == "max":
         return
-    totals = sums(planes, plan.axes, np.int64)
-    if (outside := totals[totals != totals.astype(planes.dtype)]).size:
-        raise NotModelled(
-            f"{plan.dialect.label} is not modelled for a window whose sum, {outside[0]}, does "
-            f"not fit {planes.dtype}: the real one adds in that type here, and wraps. "
-            "Use a wider type."
-        )
+    for block in blocks(planes, plan):
+        totals = sums(block.planes, block.plan.axes, np.int64)
+        if (outside := totals[totals != totals.astype(planes.dtype)]).size:
+            raise NotModelled(
+                f"{plan.dialect.label} is not modelled for a window whose sum, {outside[0]}, does "
+                f"not fit {planes.dtype}: the real one adds in that type here, and wraps. "
+                "Use a wider type."
+            )
 
 
 def _size_from_depth_padding(axes: Axes, layer: Layer, rules: WindowRules) -> list[int]:

@@ -37,10 +37,18 @@ def same_or_valid(layer: Layer) -> str:
 
 def _same_samples(a: Axis, b: Axis) -> bool:
     """Windows that start apart can still read the same samples, if the input cuts both short."""
-    return a.outputs == b.outputs and bool(
-        (a.counts.first_sample == b.counts.first_sample).all()
-        and (a.counts.samples == b.counts.samples).all()
+    # Where two sets of windows differ, they do so near an end.
+    ends = range(a.outputs)[: a.span + 1], range(a.outputs)[-a.span - 1 :]
+    return a.outputs == b.outputs and all(
+        (ours.first_sample == theirs.first_sample).all() and (ours.samples == theirs.samples).all()
+        for ours, theirs in ((a.crop(end).counts, b.crop(end).counts) for end in ends)
     )
+
+
+def _has_empty_window(axis: Axis) -> bool:
+    """A window that starts on a sample has one, which leaves only those near an end."""
+    ends = range(axis.outputs)[: max(0, -axis.origin) + 1], range(axis.outputs)[-1:]
+    return any(not axis.crop(end).counts.samples.all() for end in ends)
 
 
 def undilated_same_total(axis: Axis) -> int:
@@ -182,7 +190,7 @@ LIMITS.update(
     ),
     empty_window=Limit(
         "a window without samples, which was not recorded",
-        any_axis(lambda axis: axis.outputs > 0 and not axis.counts.samples.all()),
+        any_axis(_has_empty_window),
         "kernel_size stride padding shape",
         "Use less padding, or floor mode.",
     ),
