@@ -33,7 +33,7 @@ def reads_only_its_windows(plan: Plan) -> bool:
     others = vars(plan.rules).keys() - _LOCAL_RULES
     if plan.layer.kind != "max":
         others -= {"max_padding"}
-    return all(getattr(plan.rules, rule) == getattr(Rules, rule) for rule in others)
+    return all(getattr(plan.rules, rule) == getattr(Rules, rule, None) for rule in others)
 
 
 def blocks(planes: Array, plan: Plan) -> Iterator[Block]:

@@ -1,5 +1,6 @@
 """How kernels are compiled."""
 
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +20,7 @@ INLINE_OPTIONS = {**_OPTIONS, "forceinline": True}
 # Numba's cache notices an edit only in a kernel's own file. Its parts lie in others too, so the
 # name that it is cached under includes their checksum.
 _PARTS = (Path(__file__).with_stem(name) for name in ("compiler", "means", "tables", "vectors"))
-_CHECKSUM = 0  # DEV zlib.crc32(b"".join(map(Path.read_bytes, _PARTS)))
+_CHECKSUM = zlib.crc32(b"".join(map(Path.read_bytes, _PARTS)))
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]

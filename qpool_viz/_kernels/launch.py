@@ -68,8 +68,8 @@ def prepare(x: Array, layout: Layout, axes: Axes, method: Method, dtype: Any) ->
 
     how, six, out = method.how, (0,) * 6, np.empty(0, dtype)
     samples, sums, count = np.empty(0, x.dtype), np.empty(0, how.blank.dtype), np.empty(0, np.int64)
-    take = address_of(add_runs, samples, sums, how.take, how.blank, six, six, six[:3])
-    join = stack and address_of(add_runs, sums, sums, how.join, how.blank, six, six, six[:3])
+    take = address_of(add_runs, samples, sums, how.take, how.blank, six, six, six[:5])
+    join = stack and address_of(add_runs, sums, sums, how.join, how.blank, six, six, six[:5])
     fixed = how._replace(loops=(take, join)), method.mean, rows
     kernel = compiled_for(pool_strip, samples, *fixed, strips[0], (0, 0), (sums, count, out))
     shape, row_count = layout.resized([a.outputs for a in axes]).shape, planes * depth.outputs
@@ -106,9 +106,7 @@ def _count_lines(
         return rows if channels < LANES else 0
     if channels == 1 and planes >= 8:
         return int(any(axis.outputs > 1 or axis.counts.samples[0] < axis.size for axis in axes))
-    # Lines pay where windows overlap much, and they keep long float32 sums accurate.
-    pays = rows * (width.kernel - width.stride) > width.kernel + 2 * width.stride
-    return int(channels < LANES or pays or window_taps(axes) > 128)
+    return int(channels < LANES or window_taps(axes) > 9)
 
 
 def _each(axis: Axis, by_group: Array, outputs: range) -> Array:

@@ -102,10 +102,8 @@ def lay_rows(
     row_size = width.size * channels
     plane_size = depth.size * (layer_size := height.size * row_size)
     # A dilation or a stride past the input is never used, and may be too large to multiply.
-    steps = (
-        min(depth.dilation, depth.size) * layer_size,
-        min(height.dilation, height.size) * row_size,
-    )
+    layer_step = min(depth.dilation, depth.size) * layer_size
+    step = min(height.dilation, height.size) * row_size
     hop = min(height.stride, height.size) * row_size if height.outputs > 1 else layer_size
     starts, per_plane = group_starts(height), depth.outputs * height.outputs
     rows, above = picked(height, starts).counts, picked(height, np.maximum(starts - 1, 0)).counts
@@ -124,16 +122,11 @@ def lay_rows(
         enter=enter,
         leave=leave,
     )
-    is_inside = (rows.samples == height.kernel).all() and not np.ptp(labels)
-    if (
-        is_inside
-        and height.outputs * hop == plane_size
-        and depth.outputs == 1
-        and not isinstance(height, AdaptiveAxis)
-    ):
+    is_even = (rows.samples == height.kernel).all() and not isinstance(height, AdaptiveAxis)
+    if is_even and depth.outputs == 1 and height.outputs * hop == plane_size:
         table, per_plane = table[:1], planes * per_plane  # one group goes on through every plane
         table["repeats"] = per_plane
-    return Rows(table, per_plane, plane_size, *steps, hop, width.outputs * channels)
+    return Rows(table, per_plane, plane_size, layer_step, step, hop, width.outputs * channels)
 
 
 def cut_width(width: Axis, cell_size: int) -> list[range]:

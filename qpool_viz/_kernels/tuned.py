@@ -6,7 +6,7 @@ It works on a *band* of output rows, small enough to stay in the processor's cac
 2. Add across each line, which gives each window's total.
 3. Finish: turn the totals into outputs. Only this step differs between dialects.
 
-Where windows overlap little, steps 1 and 2 are one, straight from the input. A row holds its
+For a small window, steps 1 and 2 are one, straight from the input. A row holds its
 pixels' channels side by side, so the same loops serve every layout. For a max pool, to "add" is
 to keep the larger. A vector may spill past the end of a short row, and is overwritten there later.
 """
@@ -29,6 +29,7 @@ from .vectors import (
     load,
     load_clipped,
     pick,
+    prefetch,
     store,
     store_clipped,
     vector,
@@ -46,8 +47,9 @@ def pool_strip(
     (first, stop), (scratch, labels, out), finite, slot = span, arrays, True, 0
     scratch = scratch[-np.intp(scratch.ctypes.data) % 64 // scratch.itemsize :]  # align it
     totals, lines = scratch[: strip.totals_size], scratch[strip.totals_size :]
-    for at in range(0, len(scratch) - LANES, LANES):
+    for at in range(len(totals) if strip.final_divisor else 0, len(scratch) - LANES, LANES):
         store(scratch, at, how.blank)
+    rate = min(4, rows.hop * x.itemsize // rows.out_length)  # bytes to fetch for each output
     for plane in range(first // rows.per_plane, (stop - 1) // rows.per_plane + 1):
         for group in rows.table:
             top = plane * rows.per_plane + group.output
@@ -58,25 +60,39 @@ def pool_strip(
                 band = out[(number - slot) * rows.out_length + strip.out_start :]
                 if strip.final_divisor:  # there is nothing to finish
                     totals = band.view(scratch.dtype)
+                # Each step fetches what another will need, so that memory is never idle.
+                coming = at + (alike - 1) * rows.hop + group.count * rows.step
+                reads = np.intp(x.ctypes.data) + coming * x.itemsize, rate
+                writes = np.intp(band.ctypes.data), out.itemsize
                 if not strip.stack:
-                    finite &= add_directly(x, how, rows, group, strip, (at, slot, alike), totals)
+                    fetch = reads if strip.final_divisor else writes
+                    finite &= add_directly(
+                        x, how, rows, group, strip, (at, slot, alike), fetch, totals
+                    )
                 elif not (number > first and slide(x, how, rows, group, strip, (at, slot), lines)):
-                    add_down(x, how, rows, group, strip, (at, slot, alike), lines)
+                    add_down(x, how, rows, group, strip, (at, slot, alike), writes, lines)
                 for _ in range(alike):
                     labels[slot], slot, number = group.label, slot + 1, number + 1
                 if slot == strip.band or number == stop:
                     if strip.stack:
-                        finite &= add_across(lines, how, strip, slot, totals)
+                        finite &= add_across(lines, how, strip, slot, reads, totals)
                     if not strip.final_divisor:
                         band = band[: slot * strip.out_length]
-                        finite &= finish_band(totals, mean, strip, labels[:slot], band)
+                        finite &= finish_band(totals, mean, strip, labels[:slot], reads, band)
                     slot = 0
     return finite
 
 
 @inlined
 def add_directly(
-    x: Array, how: Adder, rows: Rows, group: Record, strip: Strip, place: Ints, totals: Array
+    x: Array,
+    how: Adder,
+    rows: Rows,
+    group: Record,
+    strip: Strip,
+    place: Ints,
+    fetch: Ints,
+    totals: Array,
 ) -> bool:
     (at, first, alike), finite, zero = place, True, vector(how.blank, how.blank)
     for slot in range(first, first + alike):
@@ -90,7 +106,7 @@ def add_directly(
             window = group.layers, group.count, run.taps, rows.layer_step, rows.step, strip.step
             source, target = at + run.source, slot * strip.out_length + run.target
             runs = source, target, run.length, run.repeats, strip.hop, run.length
-            numbers = how.base, 1, strip.final_divisor
+            numbers = how.base, 1, strip.final_divisor, fetch[0], fetch[1]
             finite &= call(how.loops[0], (x, totals, how.take, how.blank, runs, window, numbers))
         at += rows.hop
     return finite
@@ -98,7 +114,14 @@ def add_directly(
 
 @inlined
 def add_down(
-    x: Array, how: Adder, rows: Rows, group: Record, strip: Strip, place: Ints, lines: Array
+    x: Array,
+    how: Adder,
+    rows: Rows,
+    group: Record,
+    strip: Strip,
+    place: Ints,
+    fetch: Ints,
+    lines: Array,
 ) -> None:
     for nth in range(strip.stack):
         (at, slot, alike), layers, count = place, group.layers, group.count
@@ -109,7 +132,8 @@ def add_down(
         line = nth * strip.band_size + slot * strip.pitch + strip.margin
         runs = at, line, strip.length, alike, rows.hop, strip.pitch
         window = 1, layers, count, 0, rows.layer_step, rows.step
-        call(how.loops[0], (x, lines, how.take, how.blank, runs, window, (how.base, 1, 0)))
+        numbers = how.base, 1, 0, fetch[0], fetch[1]
+        call(how.loops[0], (x, lines, how.take, how.blank, runs, window, numbers))
 
 
 @inlined
@@ -137,7 +161,9 @@ def slide(
 
 
 @inlined
-def add_across(lines: Array, how: Adder, strip: Strip, slots: int, totals: Array) -> bool:
+def add_across(
+    lines: Array, how: Adder, strip: Strip, slots: int, fetch: Ints, totals: Array
+) -> bool:
     stack, pitch, spread, finite = strip.stack, strip.pitch, 1 + (strip.thinning == 2), True
     if strip.accumulates or len(strip.widths):
         wide = lines[stack * strip.band_size :]
@@ -145,10 +171,8 @@ def add_across(lines: Array, how: Adder, strip: Strip, slots: int, totals: Array
         lines, stack, pitch = wide, 1, pitch // strip.thinning * spread
     for run in strip.runs:
         taps = -run.taps if strip.accumulates else run.taps
-        window, numbers = (
-            (1, stack, taps, 0, strip.band_size, strip.step),
-            (0, spread, strip.final_divisor),
-        )
+        window = 1, stack, taps, 0, strip.band_size, strip.step
+        numbers = 0, spread, strip.final_divisor, fetch[0], fetch[1]
         for slot in range(slots if run.repeats > 1 else 1):
             source, target = slot * pitch + run.source, slot * strip.out_length + run.target
             if run.repeats > 1:
@@ -201,7 +225,9 @@ def widen(lines: Array, wide: Array, how: Adder, strip: Strip, size: int) -> Non
 
 
 @part
-def finish_band(totals: Array, mean: Mean, strip: Strip, labels: Array, out: Array) -> bool:
+def finish_band(
+    totals: Array, mean: Mean, strip: Strip, labels: Array, fetch: Ints, out: Array
+) -> bool:
     check, (start, stop), length = vector(0, out), strip.inner, strip.out_length
     inner, last = vector(strip.labels[start], strip.labels), len(strip.labels) - LANES
     if strip.is_uniform:  # the band is one long row
@@ -212,6 +238,7 @@ def finish_band(totals: Array, mean: Mean, strip: Strip, labels: Array, out: Arr
             while start <= column <= stop - LANES:  # these windows are alike
                 outputs = finish(mean, load(totals, row + column), label, inner, True)
                 store(out, row + column, outputs)
+                prefetch(fetch[0] + (row + column) * fetch[1])
                 check, column = check + outputs, column + LANES
             if column < length:
                 columns = load(strip.labels, min(column, last))
@@ -229,10 +256,11 @@ def add_runs(
 
     `runs` is the first place in `x` and in `to`, the length, the count, and the hop in each array.
     `window` is the number of layers, rows and taps, and then the step between each.
+    `numbers` is the base, the step between the sums to keep, their divisor, and what to prefetch.
     """
-    (layers, rows, taps), steps, (base, spread, divisor) = window[:3], window[3:], numbers
+    (layers, rows, taps), steps, (base, spread, divisor) = window[:3], window[3:], numbers[:3]
     zero, shape = vector(blank, blank), (layers, rows, taps, spread)
-    task = how, zero - base * layers * rows * taps, zero, x, to, runs, steps, divisor
+    task = how, zero - base * layers * rows * taps, zero, x, to, runs, steps, divisor, numbers[3:]
     reach = runs[0] + (runs[3] - 1) * runs[4] + (layers - 1) * steps[0] + (rows - 1) * steps[1]
     # Each call is compiled into a loop of its own, with no test left of the constants.
     if runs[2] < LANES and reach + (taps - 1) * steps[2] + LANES > len(x):
@@ -258,7 +286,7 @@ def add_runs(
 
 @inlined
 def write_runs(task: Any, shape: Ints, is_small: bool, may_end: bool) -> Vector:
-    how, start, zero, x, to, (at, target, length, repeats, hop, pitch), steps, divisor = task
+    how, start, zero, x, to, (at, target, length, repeats, hop, pitch), steps, divisor, fetch = task
     window, spread, check = (shape[:3], steps, is_small, may_end), shape[3], vector(0, zero)
     last = max(0, length - LANES)  # the last vector ends with the run, if that is long enough
     for _ in range(repeats):
@@ -273,6 +301,7 @@ def write_runs(task: Any, shape: Ints, is_small: bool, may_end: bool) -> Vector:
             if not last:
                 total = if_less(load(_NUMBERS, 0), length, total, zero)
             store(to, target + column, total / divisor if divisor > 1 else total)
+            prefetch(fetch[0] + (target + column) * fetch[1])
             check = check + total
         at, target = at + hop, target + pitch
     return check

@@ -170,6 +170,21 @@ def rint(_: Any, v: Any) -> Any:
 
 
 @_intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Ask for the 128 bytes at an address to be brought near. Any address is harmless."""
+
+    def write(code: _Code) -> None:
+        for ahead in 0, 64:
+            at = code.ir.add(code.args[0], code.args[0].type(ahead))
+            hints = map(ir.IntType(32), (0, 2, 1))  # to read, into the second cache, as data
+            code.call(
+                "llvm.prefetch.p0", ir.VoidType(), code.ir.inttoptr(at, cgutils.voidptr_t), *hints
+            )
+
+    return _writes(types.none(types.intp), write)
+
+
+@_intrinsic
 def look_up(_: Any, table: Any, v: Any) -> Any:
     """table[v], for a table of 32-bit numbers."""
 
