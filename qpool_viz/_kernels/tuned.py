@@ -9,6 +9,8 @@ It works on a *band* of output rows, small enough to stay in the processor's cac
 For a small window, steps 1 and 2 are one, straight from the input. A row holds its
 pixels' channels side by side, so the same loops serve every layout. For a max pool, to "add" is
 to keep the larger. A vector may spill past the end of a short row, and is overwritten there later.
+
+`fetch` is an address to prefetch from, and the bytes to advance for each sum or output.
 """
 
 import math
@@ -91,7 +93,7 @@ def add_directly(
     group: Record,
     strip: Strip,
     place: Ints,
-    fetch: Ints,
+    fetch: Any,
     totals: Array,
 ) -> bool:
     (at, first, alike), finite, zero = place, True, vector(how.blank, how.blank)
@@ -120,7 +122,7 @@ def add_down(
     group: Record,
     strip: Strip,
     place: Ints,
-    fetch: Ints,
+    fetch: Any,
     lines: Array,
 ) -> None:
     for nth in range(strip.stack):
@@ -162,7 +164,7 @@ def slide(
 
 @inlined
 def add_across(
-    lines: Array, how: Adder, strip: Strip, slots: int, fetch: Ints, totals: Array
+    lines: Array, how: Adder, strip: Strip, slots: int, fetch: Any, totals: Array
 ) -> bool:
     stack, pitch, spread, finite = strip.stack, strip.pitch, 1 + (strip.thinning == 2), True
     if strip.accumulates or len(strip.widths):
@@ -226,7 +228,7 @@ def widen(lines: Array, wide: Array, how: Adder, strip: Strip, size: int) -> Non
 
 @part
 def finish_band(
-    totals: Array, mean: Mean, strip: Strip, labels: Array, fetch: Ints, out: Array
+    totals: Array, mean: Mean, strip: Strip, labels: Array, fetch: Any, out: Array
 ) -> bool:
     check, (start, stop), length = vector(0, out), strip.inner, strip.out_length
     inner, last = vector(strip.labels[start], strip.labels), len(strip.labels) - LANES
