@@ -352,6 +352,22 @@ def test_memory_stays_near_the_output(shape, dialect):
     assert x.flags.writeable
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_a_tiny_plan_gives_the_same_when_it_runs_again(dtype):
+    rng, checked = np.random.default_rng(0), 0
+    while checked < 40:
+        shape, pool, layout = wild_layer(rng, pick(rng, "average", "max"))
+        x = random_values(rng, np.minimum(shape, 5), dtype).T.copy().T
+        try:
+            plan = plan_of(x, pool, QUANT if dtype == "uint8" else None, layout=layout)
+        except qv.PoolError:
+            continue
+        first, second = (run_steps(x, plan, compiled=False) for _ in range(2))
+        np.testing.assert_array_equal(second, first, str(plan.layer), strict=True)
+        assert second.flags.c_contiguous
+        checked += bool(plan.memo["tiny"])
+
+
 def test_a_small_input_does_not_wait_for_a_compiler():
     assert not choose.whole_job_kernel(plan_of(np.zeros((1, 3, 64, 64)), qv.Pool(5, 1, 2)))
 
