@@ -1,1 +1,1 @@
-"""Which slip, rule or runtime explains an observed output."""
+"""Which mistake, rule or runtime explains an observed output."""
