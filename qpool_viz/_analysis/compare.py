@@ -55,13 +55,13 @@ class PlainComparison:
         return self._predictions[group.names[0]]
 
     def _place(self, name: str, output: Array) -> None:
-        self.outputs[name], differences = output, []
+        self.outputs[name], marks = output, np.zeros(output.shape, bool)
         for group in self.groups:
-            differences.append(self._leader(group).difference(output))
-            if not differences[-1]:
+            if self._leader(group).matches(output):
                 group.names.append(name)
                 return
-        marks = differences[0].marks(output.shape) if differences else np.zeros(output.shape, bool)
+        if self.groups:
+            marks = self._leader(self.groups[0]).difference(output).marks(output.shape)
         self.groups.append(Group([name], output, marks))
 
     def _explain(self, group: Group) -> None:
@@ -69,7 +69,7 @@ class PlainComparison:
         names_by_phrase: dict[str, dict[str, None]] = {}
         for plan in (self._predictions[name].plan for name in group.names):
             causes = Causes(self._case.layer, first, plan, lambda plan: run(self._case.x, plan))
-            rules = causes.needed(lambda output: not leader.difference(output))
+            rules = causes.needed(leader.matches)
             group.rules += [rule for rule in rules if rule not in group.rules]
             for own in (plan, first):
                 if phrase := departure(rules, own):

@@ -70,6 +70,13 @@ class Prediction:
             return run(self.x, self.plan)
         return run_steps(self.x, self.plan, compiled=False)
 
+    def matches(self, other: Array) -> bool:
+        """Say whether there is no difference. For codes this stops at the first, with no mask."""
+        if self.plan.layer.quant is None or other.shape != self.output.shape:
+            return not self.difference(other)
+        parts = (np.array_split(y.ravel(), 1 + y.size // 2**18) for y in (self.output, other))
+        return all(map(np.array_equal, *parts))
+
     def difference(self, other: Array, tolerance: int = 0) -> Difference:
         """Judge a whole output against this one. `tolerance` is in codes."""
         ours, shapes = self.output, (self.plan.shape, other.shape)
