@@ -73,7 +73,13 @@ function followLinksInThisTab(context, save) {
 async function connectButtons({ context }) {
   const save = keepSaved(context);
   followLinksInThisTab(context, save);
-  run.onclick = () => jupyterapp.commands.execute("notebook:run-all-cells");
+  // Jupyter drops cells that are run before it has a kernel, so an early click waits.
+  run.onclick = async () => {
+    run.disabled = true;
+    await python;
+    run.disabled = false;
+    jupyterapp.commands.execute("notebook:run-all-cells");
+  };
   download.onclick = () => {
     const link = document.createElement("a");
     link.href = URL.createObjectURL(new Blob([JSON.stringify(context.model.toJSON(), null, 1)]));
@@ -100,11 +106,12 @@ async function waitForPython({ sessionContext }) {
 }
 
 const notebook = openedNotebook();
+const python = notebook.then(waitForPython);
 notebook.then(connectButtons);
 try {
   await downloadPython();
   say("Starting Python…");
-  await notebook.then(waitForPython);
+  await python;
   say("Python is ready. Edits are saved in this browser.");
   bar.dataset.ready = "true";
 } catch (error) {
