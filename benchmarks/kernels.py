@@ -24,7 +24,7 @@ from .peers import INSTALLED, Array
 Name = TypeVar("Name")
 Call = Callable[[], Any]
 
-ROUNDS, BURST = 8, 8
+ROUNDS, BURST = 20, 5
 OURS = "qpool_viz"
 AVERAGES = [
     Case((8, 288, 35, 35), 3, 1, 1),
@@ -253,7 +253,7 @@ def measure(calls: Mapping[Name, Call]) -> dict[Name, float]:
     best = dict.fromkeys(calls, math.inf)
     for turn in range(ROUNDS):
         for name, call in calls.items():
-            if turn >= 3 and best[name] > max(0.05, 10 * min(best.values())):
+            if turn >= 3 and best[name] > max(0.01, 8 * min(best.values())):
                 continue  # it is slow, and far from the fastest
             for _ in range(BURST if best[name] < 0.01 else 1):
                 start = time.perf_counter()
