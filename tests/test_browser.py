@@ -1,5 +1,6 @@
 """The explorer in real JupyterLab, and its offline page."""
 
+import os
 import re
 import shutil
 from pathlib import Path
@@ -271,6 +272,10 @@ def saved_explorers(name):
     )
 
 
+@pytest.mark.skipif(
+    not os.environ.get("QPOOL_VIZ_REQUIRE_BROWSER"),
+    reason="This takes minutes, and nbval runs the same cells. .ci/run includes it.",
+)
 @pytest.mark.parametrize("name", sorted(path.name for path in COURSE.glob("*.ipynb")))
 def test_every_notebook_runs(lab, name):
     with lab.open(name) as notebook:
