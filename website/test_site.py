@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import urljoin
 
 import nbformat
 import pytest
@@ -129,7 +130,9 @@ def test_a_learner_edits_comes_back_downloads_and_resets(page, server):
     page.wait_for_selector(".qv-explorer .qv-cell")
 
     # The link to the next lesson stays in this tab.
-    page.locator(".jp-RenderedMarkdown a[href$='.ipynb']").nth(-2).click()
+    with page.expect_navigation():
+        page.locator(".jp-RenderedMarkdown a[href$='.ipynb']").nth(-2).click()
+    wait_for_python(page)  # going back while the page still loads is a race
     expect(page.locator(".jp-RenderedMarkdown h1")).not_to_have_text(title, timeout=PATIENCE)
     page.go_back()
     expect(editor).to_contain_text("my own note", timeout=PATIENCE)
@@ -259,7 +262,9 @@ def test_completion_help_and_tracebacks_survive_the_trimmed_packages(python):
 def test_nothing_was_asked_of_another_host_and_nothing_failed(python, context, server):
     assert any(url.endswith(".whl") for url in context.requested)
     inside = (server.address, "blob:", "data:", server.address.split("/teacher")[0] + "/api/")
-    assert [url for url in context.requested if not url.startswith(inside)] == []
+    # While a page loads, Chromium may ask the same server for an icon of its own accord.
+    icon = urljoin(server.address, "/favicon.ico")
+    assert [url for url in context.requested if not url.startswith((*inside, icon))] == []
     assert set(server.missing) <= {"/favicon.ico"}
     # anywidget reports this when a widget takes two seconds to load. The explorer outlives it.
     assert [error for error in context.errors if "Failed to initialize model" not in error] == []
