@@ -22,9 +22,15 @@ from qpool_viz._core.plan import _remembered, make_plan
 from qpool_viz._core.rules import CHOICES, Rules
 from qpool_viz._kernels import blocks, choose, launch, methods, plain, tables, threads
 from qpool_viz._kernels.choose import run_steps
+from qpool_viz._kernels.vectors import LANES
 
 QUANT = qv.Quant(0.05, 120)
 IDEAL = qv.DIALECTS["ideal"]
+WITH_A_FORMULA = [
+    name
+    for name, choice in CHOICES["rounding"].items()
+    if choice.behaviour.formula and choice.behaviour.formula[0] not in ("half_up", "down")
+]
 
 
 @pytest.fixture
@@ -145,7 +151,7 @@ def try_layers(count, draw, kind, dtype, dialect="ideal", requantizes=False):
 )
 def test_any_windows(kind, dtype, strip_size, monkeypatch):
     monkeypatch.setattr(tables, "STRIP_SIZE", strip_size)
-    monkeypatch.setattr(launch, "STRIP_SIZE", strip_size)
+
     count = 100 + (strip_size == 100)
     assert try_layers(count, wild_layer, kind, dtype) == count
 
@@ -204,7 +210,7 @@ def test_usual_roundings_take_the_shortcut(rounding):
     for taps in 2, 3, 4, 9, 25, 36, 49, 64, 100, 256:
         x, dialect = every_total(taps, "int8"), IDEAL.replace(rounding=rounding)
         plan = plan_of(x, qv.Pool(taps, 1), qv.Quant(0.1, -7), dialect=dialect)
-        assert methods.choose_method(plan).mean.inner.divisor == taps
+        assert methods.choose_method(plan).shortcuts[0, LANES] == taps
         assert_agrees(x, plan)
 
 
@@ -252,8 +258,37 @@ def test_int16_sums_beyond_32_bits():
 def test_a_window_too_large_for_a_table_takes_tuned_sums():
     x = random_values(np.random.default_rng(0), (2, 90, 400), "uint8")
     pool = qv.Pool(15, 1, "same", count_include_pad=False)
-    assert_agrees(x, plan_of(x, pool, QUANT, layout="CHW", dialect="litert"), tuned=False)
+    dialect = IDEAL.replace(rounding=math.ceil)
+    assert_agrees(x, plan_of(x, pool, QUANT, layout="CHW", dialect=dialect), tuned=False)
     assert choose._tuned_sums.cache_info().currsize
+
+
+@pytest.mark.usefixtures("everything_is_large")
+@pytest.mark.parametrize("rounding", WITH_A_FORMULA)
+def test_a_formula_gives_what_its_rounding_gives(rounding, monkeypatch):
+    monkeypatch.setattr(methods, "LARGEST_TABLE", 0)
+    dialect = IDEAL.replace(rounding=rounding)
+    assert try_layers(12, wild_layer, "average", "uint8", dialect, requantizes=True) == 12
+    assert try_layers(6, usual_layer, "average", "int16", dialect, requantizes=True) == 6
+    for taps, zero_point in (2, 255), (4, 121), (6, 0), (9, 120), (400, 7):
+        x, quant = every_total(taps), qv.Quant(0.1, zero_point)
+        assert_agrees(x, plan_of(x, qv.Pool(taps, 1), quant, dialect=dialect))
+        plan = plan_of(x, qv.Pool(taps, 1), quant, qv.Quant(0.2, 31), dialect=dialect)
+        assert_agrees(x, plan, tuned=None)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_litert_stays_tuned_on_large_windows(dtype):
+    x = random_values(np.random.default_rng(0), (1, 90, 400, 1), dtype)
+    pool = qv.Pool(15, 1, "same", count_include_pad=False)
+    assert_agrees(x, plan_of(x, pool, qv.Quant(0.05, 0), layout="NHWC", dialect="litert"))
+
+
+def test_each_divisor_at_a_border_has_its_own_shortcut():
+    x = random_values(np.random.default_rng(0), (30, 30, 40), "uint8")
+    plan = plan_of(x, qv.Pool(3, 1, 1, count_include_pad=False), QUANT, layout="HWC")
+    assert set(methods.choose_method(plan).shortcuts[:, LANES]) == {4, 6, 9}
+    assert_agrees(x, plan)
 
 
 def test_uneven_windows_and_extreme_scales():

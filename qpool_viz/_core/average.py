@@ -183,10 +183,15 @@ class Rounding:
     steps: Callable[[Terms], Steps]
     adds: Literal["centred", "codes", "reals"] = "centred"  # centred is code − zero point
     is_exact: bool = False  # whether no step has a rounding error of its own
+    # For kernels, if it only divides and rounds: the direction, and if the zero point goes first.
+    formula: tuple[str, bool] | None = None
 
 
 HALF_EVEN = Rounding(
-    "rounds the exact mean, ties to even, then adds the zero point", round_once, is_exact=True
+    "rounds the exact mean, ties to even, then adds the zero point",
+    round_once,
+    is_exact=True,
+    formula=("half_even", False),
 )
 
 

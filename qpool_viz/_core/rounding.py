@@ -54,7 +54,9 @@ def _on_codes(terms: Terms, words: str, to_integer: ToInteger) -> Steps:
 def _exact(direction: str, steps: Callable[..., Steps], sentence: str, adds: Any) -> Rounding:
     words, to_integer = DIRECTIONS[direction]
     sentence = sentence.format(words).replace("mean ties", "mean, ties")
-    return Rounding(sentence, partial(steps, words=words, to_integer=to_integer), adds, True)
+    formula = direction, steps is not round_once
+    steps = partial(steps, words=words, to_integer=to_integer)
+    return Rounding(sentence, steps, adds, is_exact=True, formula=formula)
 
 
 _ONCE = round_once, "rounds the exact mean {}, then adds the zero point", "centred"

@@ -19,7 +19,8 @@ INLINE_OPTIONS = {**_OPTIONS, "forceinline": True}
 
 # Numba's cache notices an edit only in a kernel's own file. Its parts lie in others too, so the
 # name that it is cached under includes their checksum.
-_PARTS = (Path(__file__).with_stem(name) for name in ("compiler", "means", "tables", "vectors"))
+_PART_NAMES = "compiler", "loops", "means", "tables", "vectors"
+_PARTS = (Path(__file__).with_stem(name) for name in _PART_NAMES)
 _CHECKSUM = zlib.crc32(b"".join(map(Path.read_bytes, _PARTS)))
 
 

@@ -10,15 +10,16 @@ import numpy as np
 
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.layout import Layout
-from qpool_viz._core.windows import Axes, Axis, window_taps
+from qpool_viz._core.windows import Axes, Axis
 
+from . import loops, tables
 from .compiler import address_of, compiled_for
-from .means import Kept, RealMean
+from .means import Kept, Largest, shortcut_at
 from .methods import Method
 from .plain import ONE_CELL
-from .tables import STRIP_SIZE, Strip, cut_width, group_starts, lay_rows, lay_strip
+from .tables import Rows, Strip, for_outputs
 from .threads import share, thread_count
-from .tuned import add_runs, pool_strip
+from .tuned import Steps, pool_strip
 from .vectors import LANES
 
 BYTES_PER_THREAD = 2**21  # of input and output; less than this is done before a thread wakes up
@@ -43,42 +44,32 @@ def prepare(x: Array, layout: Layout, axes: Axes, method: Method, dtype: Any) ->
     sides = [(ONE_CELL, np.array([method.combine.identity]))] * (3 - len(axes))
     sides += zip(axes, method.labels, strict=True)
     sides.sort(key=lambda side: side[0].size * side[0].outputs > 1)
-    if len(axes) == 1 and channels >= LANES and axes[0].span * channels > STRIP_SIZE:
+    if len(axes) == 1 and channels >= LANES and axes[0].span * channels > tables.STRIP_SIZE:
         sides = [*sides[1:], sides[0]]  # adding down needs no line as long as the window
     (depth, by_depth), (height, by_height), (width, by_width) = sides
-    stack = _count_lines(depth, height, width, channels, planes, method.order == "fixed")
+    stack = _count_lines(depth, height, width, channels, method.order == "fixed")
     is_mostly_gaps = width.end - width.origin > 64 * (width.size + width.outputs)
     if stack and (is_mostly_gaps or stack * width.span * channels > 2**20):
         return None
 
-    labels = method.combine.outer(_each(depth, by_depth, range(depth.outputs)), by_height)
-    rows, strips = lay_rows(depth, height, width, channels, planes, labels, method.order), []
-    for outputs in cut_width(width, channels * max(1, stack)):
-        labels = _each(width, by_width, outputs)
-        by_channel = np.broadcast_to(method.channel_labels, channels)
-        is_even = not (np.ptp(labels) or by_channel.any())
-        labels = labels[:1] if is_even else np.add.outer(labels, by_channel).ravel()
-        labels = labels.astype(method.label_type)
-        strip = lay_strip(width, outputs, channels, labels, stack, method.order, rows)
-        is_final = isinstance(method.mean, Kept | RealMean) and method.how.blank.dtype == dtype
-        if is_final and strip.is_uniform and min(strip.runs["length"], default=0) >= LANES:
-            divisor = int(labels[0]) * int(rows.table["label"][0])
-            strip = strip._replace(final_divisor=divisor if 0 < divisor < 2**24 else 0)
-        strips.append(strip)
+    def row_labels(outputs: Array) -> Array:
+        layers = for_outputs(depth, by_depth, np.arange(depth.outputs))
+        return np.asarray(method.combine.outer(layers, for_outputs(height, by_height, outputs)))
 
-    how, six, out = method.how, (0,) * 6, np.empty(0, dtype)
-    samples, sums, count = np.empty(0, x.dtype), np.empty(0, how.blank.dtype), np.empty(0, np.int64)
-    take = address_of(add_runs, samples, sums, how.take, how.blank, six, six, six[:5])
-    join = stack and address_of(add_runs, sums, sums, how.join, how.blank, six, six, six[:5])
-    fixed = how._replace(loops=(take, join)), method.mean, rows
-    kernel = compiled_for(pool_strip, samples, *fixed, strips[0], (0, 0), (sums, count, out))
+    rows = tables.lay_rows((depth, height, width), channels, planes, row_labels, method.order)
+    is_global = all(axis.outputs == 1 and axis.counts.samples[0] == axis.size for axis in axes)
+    folds = is_global and channels == 1 and planes >= 8 and method.order != "fixed"
+    if folds:  # each line is then a plane's total
+        width, method = ONE_CELL, method._replace(down=method.direct)
+    labels = by_width.astype(method.label_type), np.broadcast_to(method.channel_labels, channels)
+    strips = [
+        tables.lay_strip(width, outputs, *labels, stack, method.order)
+        for outputs in tables.cut_width(width, channels * max(1, stack))
+    ]
+    pools = [_compile(x.dtype, dtype, method, rows, strip, folds) for strip in strips]
     shape, row_count = layout.resized([a.outputs for a in axes]).shape, planes * depth.outputs
     out_shape, row_count = [shape[at] for at in order], row_count * height.outputs
     restored = order != sorted(order) and np.argsort(order).tolist()
-
-    def pool(x: Array, strip: Strip, span: tuple[int, int], out: Array) -> bool:
-        scratch = np.empty(strip.scratch_size, sums.dtype), np.empty(strip.band, count.dtype)
-        return bool(kernel.entry_point(x, *fixed, strip, span, (*scratch, out)))
 
     def job(x: Array) -> tuple[Array, bool]:
         out, finite = np.empty(out_shape, dtype), True
@@ -86,31 +77,62 @@ def prepare(x: Array, layout: Layout, axes: Axes, method: Method, dtype: Any) ->
         flat, flat_out = (x.transpose(order) if restored else x).ravel(), out.ravel()
         threads = (x.nbytes + out.nbytes) // BYTES_PER_THREAD
         if threads < 2 or (threads := min(threads, thread_count())) < 2:
-            for strip in strips:
-                finite &= pool(flat, strip, (0, row_count), flat_out)
+            for pool in pools:
+                finite &= pool(flat, (0, row_count), flat_out)
         else:
             spans = [*pairwise(sorted({row_count * nth // threads for nth in range(threads + 1)}))]
-            tasks = [partial(pool, flat, one, span, flat_out) for one in strips for span in spans]
+            tasks = [partial(pool, flat, span, flat_out) for pool in pools for span in spans]
             finite = all(share(tasks, threads))
         return np.ascontiguousarray(out.transpose(restored)) if restored else out, finite
 
     return job
 
 
-def _count_lines(
-    depth: Axis, height: Axis, width: Axis, channels: int, planes: int, keeps_order: bool
-) -> int:
+def _count_lines(depth: Axis, height: Axis, width: Axis, channels: int, keeps_order: bool) -> int:
     """Return how many lines an output row needs. With 0, it is added straight from the input."""
-    rows, axes = depth.kernel * height.kernel, (depth, height, width)
-    if keeps_order:
-        return rows if channels < LANES else 0
-    if channels == 1 and planes >= 8:
-        return int(any(axis.outputs > 1 or axis.counts.samples[0] < axis.size for axis in axes))
-    return int(channels < LANES or window_taps(axes) > 9)
+    is_small = height.kernel * width.kernel <= 4
+    if channels >= LANES and depth.kernel == 1 and (keeps_order or is_small):
+        return 0
+    return depth.kernel * height.kernel if keeps_order else 1
 
 
-def _each(axis: Axis, by_group: Array, outputs: range) -> Array:
-    """Give each output the entry of its group."""
-    starts = group_starts(axis)
-    edges = np.append(starts, axis.outputs).clip(outputs.start, outputs.stop)
-    return by_group.repeat(np.diff(edges))
+def _compile(
+    in_type: Any, out_type: Any, method: Method, rows: Rows, strip: Strip, folds: bool
+) -> Callable[[Array, tuple[int, int], Array], bool]:
+    """Compile the loops that a strip needs, and return a function that pools a span of its rows."""
+    down, across = method.down, method.across if strip.stack else method.direct
+    kinds = in_type, down.blank.dtype, across.blank.dtype, np.int64, out_type
+    x, lines, wide, labels, out = (np.empty(0, kind) for kind in kinds)
+    widen = loops.accumulate if strip.accumulates else len(strip.widths) and loops.widen
+    sums = wide if widen else lines if strip.stack else x
+    task = (
+        strip.labels,
+        loops.Runs(0, 0, 0, 0, 0, 0, 0, 0, 0, loops.Ahead(0, 0)),
+        loops.Window(*[0] * 5),
+    )
+    is_quick = method.shortcuts[:, LANES].astype(bool) & (not strip.runs["is_mixed"].any())
+    slides = strip.stack and rows.table["slides"].any()
+    quick = shortcut_at(method.shortcuts[0])
+    addresses = (
+        address_of(loop, *arguments) if is_needed else 0
+        for is_needed, loop, arguments in (
+            (strip.stack and not folds, loops.add_runs, (x, lines, down, Kept(), *task)),
+            (slides, loops.slide_line, (x, lines, down, rows.table[0], (0,) * 6)),
+            (folds, loops.fold_planes, (x, lines, down, 0)),
+            (widen, widen, (lines, wide, across, strip, 0)),
+            (not is_quick.all(), loops.add_runs, (sums, out, across, method.mean, *task)),
+            (is_quick.any(), loops.add_runs, (sums, out, across, quick, *task)),
+        )
+    )
+    fetches = x.dtype.kind == "f" or isinstance(down.combine, Largest)
+    fixed = Steps(down, across, method.mean, method.shortcuts, fetches, *addresses), rows, strip
+    entry = compiled_for(pool_strip, x, *fixed, (0, 0), (lines, wide, labels, out)).entry_point
+    size = strip.band_size + 3 * LANES  # with room to start on a cache line
+
+    def pool(x: Array, span: tuple[int, int], out: Array) -> bool:
+        own_lines = np.empty(strip.stack * size, lines.dtype)
+        own_wide = np.empty(size, wide.dtype) if widen else wide
+        own_labels = np.empty(strip.band, labels.dtype)
+        return bool(entry(x, *fixed, span, (own_lines, own_wide, own_labels, out)))
+
+    return pool

@@ -13,7 +13,7 @@ from numba.extending import overload
 from qpool_viz._core.inputs import Array
 
 from .compiler import INLINE_OPTIONS, inlined
-from .vectors import Vector, if_less, lane, load, look_up, maximum, rint, vector
+from .vectors import LANES, Vector, if_less, load, look_up, maximum, rint, vector
 
 
 class Sum(NamedTuple):
@@ -41,103 +41,119 @@ class Dequantized(NamedTuple):
 class Kept(NamedTuple):
     unused: int = 0
 
-    def of(self, total: Vector, row: int, columns: Vector, is_inner: bool) -> Vector:
+    def of(self, total: Vector, row: int, columns: Vector) -> Vector:
         return total
 
 
 class RealMean(NamedTuple):
     unused: int = 0
 
-    def of(self, total: Vector, row: int, columns: Vector, is_inner: bool) -> Vector:
+    def of(self, total: Vector, row: int, columns: Vector) -> Vector:
         return total / (columns * row)
 
 
 class ExactMean(NamedTuple):
-    """The ideal code: round n / d, with n = total × numerator and d = divisor × denominator.
+    """Round n / d, with n = total × numerator + divisor × offset and d = divisor × denominator.
 
-    This is exact in a float of p bits while |n| < 2^(p-1). A tie is then representable, and any
-    other quotient lies at least 1 / 2d from a tie, further than the division's error of
-    |n / d| / 2^p. A d too large to be exact gives less than a half, and so 0, either way.
+    Ties to even are exact in a float of p bits while |n| < 2^(p-1). A tie is then representable,
+    and any other quotient lies at least 1 / 2d from a tie, further than the division's error of
+    |n / d| / 2^p. A d too large to be exact gives less than a half, and so 0, either way. Adding
+    a `nudge` is a second error, and needs |n| + d < 2^(p-2).
     """
 
     numerator: float
+    offset: float  # a zero point that is added before rounding, times the denominator
     denominator: float
-    zero_point: int
-    low: int  # the type's limits, less the zero point
-    high: int
+    nudge: float  # move this far from zero and drop the fraction; if negative, ties go to even
+    codes: tuple[int, int, int]  # the limits of the rounded mean, and the zero point to add to it
 
-    def of(self, total: Vector, row: int, columns: Vector, is_inner: bool) -> Vector:
-        mean = vector(total, columns) * self.numerator / (columns * row * self.denominator)
-        return vector(rint(clamp(mean, self.low, self.high)), np.int32) + self.zero_point
+    def of(self, total: Vector, row: int, columns: Vector) -> Vector:
+        divisor, n = columns * row, vector(total, columns) * self.numerator
+        if self.offset:
+            n = n + divisor * self.offset
+        mean = n / (divisor * self.denominator)
+        if self.nudge < 0:
+            return to_codes(rint(mean), self.codes)
+        return to_codes(if_less(mean, 0, mean - self.nudge, mean + self.nudge), self.codes)
 
 
-class Shortcut(NamedTuple):
-    """A division in 16 bits, which gives the same codes as a table of 8-bit codes.
+class DequantizedMean(NamedTuple):
+    """Average real values in float32 and quantize the result, one operation at a time."""
 
-    The quotient is (n + bias) // divisor, where n is the total counted up from its least. The
-    multiplier is 2^(16 + shift) / divisor, rounded up.
-    """
+    out_scale: np.float32
+    offset: int  # a zero point that is added before rounding
+    codes: tuple[int, int, int]
 
-    divisor: int  # 0 if there is no shortcut
-    multipliers: Array  # all alike; read from memory, LLVM sees a 16-bit multiplication
-    shift: int
-    bias: int
-    pivot: int  # if n + bias is below this, `extra` is added too
-    extra: int
-    parity: int  # ties go to quotients of this parity, if it is not -1
-    lowest: int  # the code of the quotient 0
+    def of(self, total: Vector, row: int, columns: Vector) -> Vector:
+        return to_codes(rint(total / (columns * row) / self.out_scale + self.offset), self.codes)
 
 
 class TabledMean(NamedTuple):
     """Any rounding of an integer total: the code that the core's own steps gave for that total."""
 
     codes: Array
+    per_label: int
     least: int  # of the totals
     mask: int  # a total may have wrapped around its type
-    inner: Shortcut  # for the windows whose label is 0
 
-    def of(self, total: Vector, row: int, columns: Vector, is_inner: bool) -> Vector:
-        by = self.inner
-        if not is_inner or row + lane(columns, 0) or not by.divisor:
-            place = ((vector(total, np.int32) - self.least) & self.mask) + columns + row
-            return vector(look_up(self.codes, clamp(place, 0, len(self.codes) - 1)), np.uint16)
-        n = vector(total, np.uint16) + (by.bias - self.least)
-        if by.pivot:
-            n = if_less(n, by.pivot, n + by.extra, n)
-        code = vector(vector(n, np.uint32) * load(by.multipliers, 0) >> 16, np.uint16) >> by.shift
-        if by.parity >= 0:  # a tie has gone up and left no remainder; undo that if it should not
-            code = if_less(n - code * by.divisor, (code + by.parity) & 1, code - 1, code)
-        return code + by.lowest
+    def of(self, total: Vector, row: int, columns: Vector) -> Vector:
+        place = (vector(total, np.int32) - self.least) & self.mask
+        place = place + (columns + row) * self.per_label
+        return look_up(self.codes, clamp(place, 0, len(self.codes) - 1))
 
 
-class SteppedMean(NamedTuple):
-    """Any rounding of a float32 total. The exact mean lies between two codes, and the total at
-    which the core's own steps go from one to the other decides.
+class Shortcut(NamedTuple):
+    """A division in 16 bits, which gives the same 8-bit codes as one label's part of a table.
+
+    The quotient is (total + bias) // divisor. The multiplier is 2^(16 + shift) / divisor, rounded
+    up. It is stored as a row of uint16: LANES copies of the multiplier, then the other fields.
     """
 
-    thresholds: Array  # 256 for each divisor
-    factor: float  # 1 / out_scale
-    offset: int  # from the lowest code to the zero point
-    lowest: int
+    multipliers: Array  # read from memory, so that LLVM sees a 16-bit multiplication
+    divisor: int  # 0 if there is no shortcut
+    shift: int
+    bias: int
+    pivot: int  # if total + bias is below this, `extra` is added too
+    extra: int
+    ties: int  # 2 to go up from an odd quotient, 1 from an even one, else 0
+    lowest: int  # the code of the quotient 0
 
-    def of(self, total: Vector, row: int, columns: Vector, is_inner: bool) -> Vector:
-        divisor = columns * row
-        mean = total * (vector(self.factor, total) / divisor) + self.offset
-        below = vector(clamp(mean, 0, 254), np.int32)
-        threshold = look_up(self.thresholds, vector(divisor, np.int32) * 256 + below)
-        return if_less(total, threshold, below, below + 1) + self.lowest
+    def of(self, total: Vector, row: int, columns: Vector) -> Vector:
+        n = vector(total, np.uint16) + self.bias
+        if self.ties:  # the bias stops 1 short of taking a tie up
+            n = n + ((divide(n, self) ^ self.ties) & 1)
+        elif self.pivot:
+            n = if_less(n, self.pivot, n + self.extra, n)
+        return divide(n, self) + self.lowest
 
+
+NO_SHORTCUTS = np.zeros((1, LANES + len(Shortcut._fields) - 1), np.uint16)
 
 Combine = Sum | Largest | Dequantized
-Mean = Kept | RealMean | ExactMean | TabledMean | SteppedMean
+Mean = Kept | RealMean | ExactMean | DequantizedMean | TabledMean | Shortcut
 
 
 class Adder(NamedTuple):
-    take: Combine  # adds samples to a total
-    join: Combine  # adds totals
-    blank: Any  # the total of nothing, in the type of all totals
-    base: int  # taken off each sample, so that padding adds nothing
-    loops: tuple[int, int] = (0, 0)  # the address of `add_runs` for samples, and for totals
+    combine: Combine
+    blank: Any  # the total of nothing, in the type of the totals
+    base: int = 0  # taken off each sample, so that padding adds nothing
+
+
+@inlined
+def shortcut_at(row: Array) -> Shortcut:
+    divisor, shift, bias, pivot, extra, ties, lowest = row[LANES:]
+    return Shortcut(row, divisor, shift, bias, pivot, extra, ties, lowest)
+
+
+@inlined
+def divide(n: Vector, by: Shortcut) -> Vector:
+    return vector(vector(n, np.uint32) * load(by.multipliers, 0) >> 16, np.uint16) >> by.shift
+
+
+@inlined
+def to_codes(mean: Vector, codes: tuple[int, int, int]) -> Vector:
+    low, high, zero_point = codes
+    return vector(clamp(mean, low, high), np.int32) + zero_point
 
 
 @inlined
@@ -153,8 +169,8 @@ def add(self: Combine, total: Vector, samples: Vector) -> Vector:
     return self.of(total, samples)
 
 
-def finish(self: Mean, total: Vector, row: int, columns: Vector, is_inner: bool) -> Vector:
-    return self.of(total, row, columns, is_inner)
+def finish(self: Mean, total: Vector, row: int, columns: Vector) -> Vector:
+    return self.of(total, row, columns)
 
 
 for _function in add, finish:

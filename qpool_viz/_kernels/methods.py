@@ -1,8 +1,8 @@
 """Choose the arithmetic that gives a plan's outputs.
 
-Sums are the same for nearly every dialect, and only the last step differs. No rounding but the
-ideal one is written out here: the core's own steps are run on every total that a window can have,
-and the kernel looks the answer up. Where that cannot be done, there is no method.
+Sums are the same for nearly every dialect, and only the last step differs. For most roundings the
+core's own steps are run on every total that a window can have, and the kernel looks the answer up.
+A few have a formula in `means.py` too. If neither serves, there is no method.
 """
 
 import dataclasses
@@ -22,7 +22,7 @@ from qpool_viz._core.windows import Axes, Axis, divide_up, per_window, window_ta
 
 from . import means
 from .means import Adder, Sum
-from .plain import Codes, codes_of, is_ideal_mean
+from .plain import Codes, codes_of
 from .tables import Order, group_starts, picked
 from .vectors import LANES
 
@@ -30,13 +30,20 @@ LARGEST_TABLE = 2**18
 
 
 class Method(NamedTuple):
-    how: Adder
+    down: Adder  # adds samples
+    across: Adder  # adds sums
     mean: means.Mean
     order: Order
     labels: list[Array]  # for each axis, the part of the label that each group of windows gives
     label_type: Any = np.int32
     combine: np.ufunc = np.multiply  # makes a label of its parts
     channel_labels: Any = 0  # added to a label, if the rounding differs between channels
+    shortcuts: Array = means.NO_SHORTCUTS  # a row for each label
+
+    @property
+    def direct(self) -> Adder:
+        """Add a whole window of samples at once."""
+        return self.down._replace(blank=self.across.blank)
 
 
 def choose_method(plan: Plan) -> Method | None:
@@ -55,20 +62,24 @@ def choose_method(plan: Plan) -> Method | None:
             return unrounded(plan.axes, lowest(layer.dtype), means.Largest())
     if layer.quant is None:
         return _for_reals(plan, divisors)
-    exact = _exact(plan, divisors) if is_ideal_mean(plan) else None
-    is_plain_mean = not (layer.requantizes or any(map(np.ptp, divisors)))
-    if exact and not (is_plain_mean and layer.dtype.itemsize == 1 and window_taps(groups) <= 256):
-        return exact  # dividing is quicker than a table that has no shortcut
-    # A user's rounding may fail on a total that the input does not have.
-    with suppress(Exception), np.errstate(all="ignore"):
-        return _tabled(plan, groups) or exact or _stepped(plan, divisors)
-    return None
+    formula = _by_formula(plan, divisors)
+    # A formula is quicker than a table, unless every vector can take a shortcut.
+    is_wide = layer.layout.channels_last and layer.layout.size("C") >= LANES
+    is_plain = layer.dtype.itemsize == 1 and window_taps(groups) <= 256 and not layer.requantizes
+    may_be_quick = is_plain and (is_wide or not any(map(np.ptp, divisors)))
+    if may_be_quick or not formula:
+        # A user's rounding may fail on a total that the input does not have.
+        with suppress(Exception), np.errstate(all="ignore"):
+            table = _tabled(plan, groups)
+            if table and (table.shortcuts[:, LANES].all() or not formula):
+                return table
+    return formula
 
 
 def unrounded(axes: Axes, blank: Any, combine: means.Combine) -> Method:
     labels = [np.ones(len(group_starts(axis)), int) for axis in axes]
     order: Order = "subtracts" if isinstance(combine, Sum) else "free"
-    return Method(Adder(combine, combine, blank, 0), means.Kept(), order, labels)
+    return Method(Adder(combine, blank), Adder(combine, blank), means.Kept(), order, labels)
 
 
 def _for_reals(plan: Plan, divisors: list[Array]) -> Method:
@@ -80,20 +91,49 @@ def _for_reals(plan: Plan, divisors: list[Array]) -> Method:
     real = np.float32 if is_single and is_short else np.float64
     # float64 has no wider type to hide the order of additions in, so it keeps the core's order.
     order: Order = "free" if is_single else "fixed"
-    return Method(Adder(Sum(), Sum(), real(0), 0), means.RealMean(), order, divisors, real)
+    how = Adder(Sum(), real(0))
+    return Method(how, how, means.RealMean(), order, divisors, real)
 
 
-def _exact(plan: Plan, divisors: list[Array]) -> Method | None:
-    zero_point, numerator, denominator, out_zero_point, low, high = codes_of(plan)
-    largest = window_taps(plan.axes) * max(high - zero_point, zero_point - low)
-    if largest * numerator >= 2**52:
+def _by_formula(plan: Plan, divisors: list[Array]) -> Method | None:
+    layer, (_, rules), *others = plan.layer, *plan.channel_runs()
+    is_plain = rules.overflow is clamp and not (rules.accumulator or any(fills(layer, rules)))
+    if layer.kind == "max" or others or not (is_plain and rules.rounding.formula):
         return None
-    ratio = float(numerator), float(min(denominator, 2**53))  # any larger one gives 0 too
-    mean = means.ExactMean(*ratio, out_zero_point, low - out_zero_point, high - out_zero_point)
-    how = Adder(Sum(), Sum(), np.min_scalar_type(-largest - 2**8).type(0), zero_point)
+    (direction, zero_point_first), adds = rules.rounding.formula, rules.rounding.adds
+    zero_point, numerator, denominator, out_zero_point, low, high = codes_of(plan)
+    if adds == "codes":
+        numerator, denominator, out_zero_point = 1, 1, zero_point
+    before, after = (out_zero_point, 0) if zero_point_first else (0, out_zero_point)
+    codes, taps = (low - after, high - after, after), window_taps(plan.axes)
+    if adds != "centred" and (layer.divisor_override or not all(map(np.all, divisors))):
+        return None
+    if adds == "reals":
+        terms = _terms(plan)
+        down = Adder(means.Dequantized(np.float32(zero_point), terms.scale), np.float32())
+        mean: means.Mean = means.DequantizedMean(terms.out_scale, before, codes)
+        method = Method(down, Adder(Sum(), np.float32()), mean, "fixed", divisors, np.float32)
+        return method if _stays_finite(plan) else None
+
+    nudge = {"half_even": -1.0, "half_away": 0.5, "toward_zero": 0.0}.get(direction)
+    d = abs(layer.divisor_override or taps) * denominator
+    n = taps * max(high - zero_point, zero_point - low) * numerator + abs(before) * d
+    if nudge is None or (size := n if nudge < 0 else 2 * (n + d)) >= 2**52:
+        return None
+    offset, capped = before * denominator, min(denominator, 2**53)  # any larger gives 0 too
+    mean = means.ExactMean(float(numerator), float(offset), float(capped), nudge, codes)
     divisors = [np.where(part, part, 1) for part in divisors]  # the empty sum gives the zero point
-    real = np.float32 if largest * numerator < 2**23 else np.float64
-    return Method(how, mean, "subtracts", divisors, real)
+    real = np.float32 if size < 2**23 else np.float64
+    return Method(*_adders(plan, zero_point), mean, "subtracts", divisors, real)
+
+
+def _adders(plan: Plan, base: int) -> tuple[Adder, Adder]:
+    """Add code − base in the narrowest integers that hold a column's sum, and then a window's."""
+    limits, axes = np.iinfo(plan.layer.dtype), plan.axes
+    largest = max(limits.max - base, base - limits.min)
+    column = window_taps(axes[:-1] if len(axes) > 1 and axes[-1].size > 1 else axes)
+    line, total = (np.min_scalar_type(-n * largest - 2**8) for n in (column, window_taps(axes)))
+    return Adder(Sum(), line.type(0), base), Adder(Sum(), total.type(0))
 
 
 def _tabled(plan: Plan, groups: Axes) -> Method | None:
@@ -103,34 +143,41 @@ def _tabled(plan: Plan, groups: Axes) -> Method | None:
     if is_max:
         taps, base = 1, 0
     least, count = taps * (codes.low - base), taps * (codes.high - codes.low) + 1
-    shape = [*(axis.outputs for axis in kinds), count]
-    if math.prod(shape) > LARGEST_TABLE:
+    shape = [axis.outputs for axis in kinds]
+    if math.prod(shape) * count > LARGEST_TABLE:
         return None
     runs, of_kinds = list(plan.channel_runs()), dataclasses.replace(plan, axes=kinds)
-    tables = np.empty((len(runs), *shape), np.int32)
+    tables = np.empty((len(runs), *shape, count), np.int32)
     for table, (_, rules) in zip(tables, runs, strict=True):
         for at in np.array_split(np.arange(count), divide_up(table.size, 2**14)):
             if (outputs := _outputs(of_kinds, rules, least + at, base)) is None:
                 return None
             table[..., at] = np.moveaxis(outputs, 0, -1)
-    is_alike = np.array_equal(tables[0], tables[-1])
-    divisor = taps if is_alike and layer.dtype.itemsize == 1 else 0
-    inner = _shortcut(tables.ravel()[:count] - codes.low, divisor, codes)
-    mean = means.TabledMean(tables.ravel(), least, 2**16 - 1 if count <= 2**16 else -1, inner)
-    how = Adder(Sum(), Sum(), np.int16(0) if count <= 2**16 else np.int32(0), base)
-    if is_max:
-        how = Adder(means.Largest(), means.Largest(), lowest(layer.dtype), 0)
+
+    mean = means.TabledMean(tables.ravel(), count, least, 2**16 - 1 if count <= 2**16 else -1)
     labels = [index * math.prod(shape[at + 1 :]) for at, index in enumerate(indices)]
-    by_channel = 0 if is_alike else (np.arange(runs[1][0].stop) >= runs[0][0].stop) * tables[0].size
-    order: Order = "free" if is_max else "subtracts"
-    return Method(how, mean, order, labels, np.int32, np.add, by_channel)
+    if is_max:
+        how = Adder(means.Largest(), lowest(layer.dtype))
+        return Method(how, how, mean, "free", labels, np.int32, np.add)
+    down, across = _adders(plan, base)
+    if count <= 2**16:  # a total may wrap around, since the table has no more than 16 bits
+        down, across = down._replace(blank=np.int16(0)), across._replace(blank=np.int16(0))
+    method = Method(down, across, mean, "subtracts", labels, np.int32, np.add)
+    if not np.array_equal(tables[0], tables[-1]):
+        is_leftover = np.arange(runs[1][0].stop) >= runs[0][0].stop
+        return method._replace(channel_labels=is_leftover * math.prod(shape))
+    if layer.dtype.itemsize > 1 or layer.divisor_override or count > 2**16:
+        return method
+    pairs = zip(tables[0].reshape(-1, count), of_kinds.divisors().ravel().tolist(), strict=True)
+    shortcuts = [_shortcut(table, divisor, least, base, codes) for table, divisor in pairs]
+    return method._replace(shortcuts=np.array(shortcuts, int).astype(np.uint16))
 
 
 def _kinds_of_window(plan: Plan, axis: Axis) -> tuple[Axis, Array]:
-    """Pick one window of each kind, the fullest first. Also return the kind of each window."""
+    """Pick one window of each kind. Also return the kind of each window."""
     counts = [plan.counted(axis), (axis.counts.samples > 0) * (plan.layer.kind == "max")]
     counts += [axis.counts.padded, axis.counts.taps] if plan.counts_padding else []
-    _, first, kind = np.unique(-np.array(counts), True, True, axis=1)
+    _, first, kind = np.unique(counts, True, True, axis=1)
     return picked(axis, first), kind.ravel()
 
 
@@ -151,60 +198,34 @@ def _outputs(plan: Plan, rules: Rules, totals: Array, base: int) -> Array | None
     stray = 256**plan.layer.dtype.itemsize * taps * (taps + 3) * 2.0**-24
     reals = np.add.outer(totals, np.zeros(sums.shape[1:]))
     low, high = (last_step(np.float32((reals + by) * scale)) for by in (-stray, stray))
-    return low if _rises_with_real_sum(plan, rules) and (low == high).all() else None
+    is_plain = rules.overflow is clamp and not any(fills(plan.layer, rules))
+    return low if is_plain and _stays_finite(plan) and (low == high).all() else None
 
 
-def _shortcut(quotients: Array, divisor: int, codes: Codes) -> means.Shortcut:
-    """Try the usual ways to round a division, and keep one that gives every entry of a table."""
-    shift, half = max(0, (divisor - 1).bit_length() - 1), divisor // 2
-    multiplier = divide_up(2 ** (16 + shift), max(divisor, 2))
-    multipliers = np.full(LANES, multiplier % 2**16, np.uint16)
-    ways = [(half, 0, 0, -1), (half, 0, 0, 0), (half, 0, 0, 1), (0, 0, 0, -1)]
+def _shortcut(table: Array, divisor: int, least: int, base: int, codes: Codes) -> Array:
+    """Try the usual ways to round a division, and keep one that gives what a table gives."""
+    if not 2 <= divisor <= 256:
+        return np.asarray(means.NO_SHORTCUTS[0])
+    lowest_total, half = divisor * (codes.low - base), divisor // 2
+    totals = np.arange(lowest_total, divisor * (codes.high - base) + 1)
+    shift = (divisor - 1).bit_length() - 1
+    multiplier = divide_up(2 ** (16 + shift), divisor)
+    ways = [(half, 0, 0, 0), (half - 1, 0, 0, 1), (half - 1, 0, 0, 2), (0, 0, 0, 0)]
     for zero in -codes.low * divisor, (codes.zero_point - codes.low) * divisor:
-        ways += [(half, zero + half, -1, -1), (0, zero, divisor - 1, -1)]  # from or toward zero
-    for bias, pivot, extra, parity in ways if 2 <= divisor <= 256 else ():
-        n = np.arange(len(quotients)) + bias
-        code = (n := n + extra * (n < pivot)) * multiplier >> 16 + shift
-        code -= (parity >= 0) & (n == code * divisor) & (code + parity)
-        if np.array_equal(code, quotients):
-            way = shift, bias, pivot, extra, parity
-            return means.Shortcut(divisor, multipliers, *way, codes.low)
-    return means.Shortcut(0, multipliers, 0, 0, 0, 0, 0, 0)
+        ways += [(half, zero + half, -1, 0), (0, zero, divisor - 1, 0)]  # from or toward zero
+    for bias, pivot, extra, ties in ways:
+        n = totals - lowest_total + bias
+        n += ((n * multiplier >> 16 + shift) ^ ties) & 1 if ties else extra * (n < pivot)
+        code = n * multiplier >> 16 + shift
+        if np.array_equal(code + codes.low, table[totals - least]):
+            way = divisor, shift, bias - lowest_total, pivot, extra, ties, codes.low
+            return np.array([multiplier] * LANES + [*way])
+    return np.asarray(means.NO_SHORTCUTS[0])
 
 
 def _terms(plan: Plan) -> Terms:
     return Terms.of(np.zeros(1), np.ones(1), plan.layer)
 
 
-def _rises_with_real_sum(plan: Plan, rules: Rules) -> bool:
-    is_plain = rules.overflow is clamp and not any(fills(plan.layer, rules))
-    is_finite = bool(_terms(plan).out_scale > 2.0**-90 and _terms(plan).scale < 2.0**80)
-    return is_plain and is_finite and rules.rounding.adds == "reals" and plan.layer.kind != "max"
-
-
-def _stepped(plan: Plan, divisors: list[Array]) -> Method | None:
-    """Find by bisection the float32 total at which each code gives way to the next."""
-    (_, rules), *others = plan.channel_runs()
-    used = np.unique(per_window(map(np.unique, divisors)))[:, None]
-    fits = plan.layer.dtype.itemsize == 1 and 0 < used.min() <= used.max() < LARGEST_TABLE // 256
-    if others or not (fits and _rises_with_real_sum(plan, rules)):
-        return None
-    terms, least, below = _terms(plan), codes_of(plan).low, np.arange(255)
-    offset, out_scale = terms.out_zero_point - least, float(terms.out_scale)
-
-    def rise(totals: Any) -> Array:
-        steps = rules.rounding.steps(terms._replace(total=totals, divisor=used))
-        return np.asarray(deque(steps, maxlen=1)[0][2] - least - below)
-
-    bounds = np.multiply.outer([0.25, 0.75], np.ones_like(used)) + below - offset
-    low, high = (bounds * used * out_scale).astype(np.float32)
-    if (rise(low) != 0).any() or (rise(high) != 1).any():
-        return None
-    while (np.nextafter(low, high) < high).any():
-        is_up = rise(middle := low + (high - low) / 2) > 0
-        low, high = np.where(is_up, low, middle), np.where(is_up, middle, high)
-    thresholds = np.zeros((used.max() + 1, 256), np.float32)
-    thresholds[used, below] = high
-    mean = means.SteppedMean(thresholds.ravel(), 1 / out_scale, offset, least)
-    take = means.Dequantized(np.float32(terms.zero_point), terms.scale)
-    return Method(Adder(take, Sum(), np.float32(), 0), mean, "fixed", divisors, np.float32)
+def _stays_finite(plan: Plan) -> bool:
+    return bool(_terms(plan).out_scale > 2.0**-90 and _terms(plan).scale < 2.0**80)

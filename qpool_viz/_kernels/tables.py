@@ -46,8 +46,7 @@ def alike_windows(axis: Axis) -> range:
     cells = _samples(axis)
     first = max(0, divide_up(cells.start - axis.origin, axis.stride))
     stop = min(axis.outputs, (cells.stop - axis.span - axis.origin) // axis.stride + 1)
-    # The first window inside stays apart, since a running sum reaches it from the border.
-    return range(0) if isinstance(axis, AdaptiveAxis) else range(first + 2, stop) or range(0)
+    return range(0) if isinstance(axis, AdaptiveAxis) else range(first + 1, stop) or range(0)
 
 
 def can_lay_out(axes: Axes) -> bool:
@@ -59,6 +58,11 @@ def can_lay_out(axes: Axes) -> bool:
 def group_starts(axis: Axis) -> Array:
     alike = alike_windows(axis)
     return np.concatenate([np.arange(alike.start), np.arange(alike.stop, axis.outputs)])
+
+
+def for_outputs(axis: Axis, by_group: Array, outputs: Any) -> Array:
+    """Give each of some outputs the entry of its group."""
+    return np.asarray(by_group[np.searchsorted(group_starts(axis), outputs, "right") - 1])
 
 
 class Rows(NamedTuple):
@@ -73,32 +77,27 @@ class Rows(NamedTuple):
 
 class Strip(NamedTuple):
     runs: Array  # a record for each run of outputs in a row that have equally many taps
-    labels: Array  # the width's part of each output's label; the last LANES stand for the rest
-    inner: tuple[int, int]  # outputs whose windows are as full as any
-    is_uniform: bool  # whether all outputs of all rows have the same label
-    final_divisor: int  # if not 0, the totals over this are the outputs
+    labels: Array  # the width's part of the labels, from each run's `column` on
     start: int  # the part of each input row that it reads
     length: int
     out_start: int  # the part of each output row that it writes
     out_length: int
     step: int  # between two taps
     hop: int  # between the pixels of a run
+    thinning: int  # the stride if there is one channel, else 1
+    spread: int  # the thinning that is left to the last step: 1 or 2
     band: int  # output rows at a time
-    scratch_size: int
-    totals_size: int  # the first part of the scratch; the lines follow
     stack: int  # lines for each output row: 0, 1, or one for each row of a window
     margin: int  # the padding before the samples of a line
     pitch: int  # from one line to the next
     band_size: int  # of a band's lines, with room for what the last one spills
     widths: Array  # the stages in which windows are widened beforehand, if they are
     accumulates: bool  # whether each column becomes the sum of all before it instead
-    thinning: int  # the stride if there is one channel, else 1
 
 
-def lay_rows(
-    depth: Axis, height: Axis, width: Axis, channels: int, planes: int, labels: Array, order: Order
-) -> Rows:
-    """`labels` has an entry for each output of the depth and each group of the height."""
+def lay_rows(axes: Axes, channels: int, planes: int, labels: Any, order: Order) -> Rows:
+    """`labels` gives those of every layer of outputs, for some outputs of the height."""
+    depth, height, width = axes
     row_size = width.size * channels
     plane_size = depth.size * (layer_size := height.size * row_size)
     # A dilation or a stride past the input is never used, and may be too large to multiply.
@@ -106,10 +105,14 @@ def lay_rows(
     step = min(height.dilation, height.size) * row_size
     hop = min(height.stride, height.size) * row_size if height.outputs > 1 else layer_size
     starts, per_plane = group_starts(height), depth.outputs * height.outputs
+    # A running sum saves the rows that a window shares with the one above, and costs a few.
+    cost = max(4, 32 * LANES // row_size)
+    may_slide = order == "subtracts" and height.dilation == 1 and height.kernel > cost
+    if may_slide:  # it reaches a group's first window from the border, so that one stays apart
+        starts = np.union1d(starts, alike_windows(height)[:1]).astype(int)
     rows, above = picked(height, starts).counts, picked(height, np.maximum(starts - 1, 0)).counts
     layers, leave = depth.counts.samples[:, None], rows.first_sample - above.first_sample
     enter = leave + rows.samples - above.samples
-    pays = rows.samples - enter - leave > max(4, 32 * LANES // row_size)
     first = depth.counts.first_sample[:, None] * layer_size + rows.first_sample * row_size
     table = _records(
         output=np.arange(depth.outputs)[:, None] * height.outputs + starts,
@@ -117,8 +120,8 @@ def lay_rows(
         first=np.where(layers * rows.samples, first, 0),  # the window's first sample
         layers=layers,
         count=rows.samples,  # of rows in each layer
-        label=labels,
-        slides=(order == "subtracts" and height.dilation == 1) & (starts > 0) & pays,
+        label=labels(starts),
+        slides=may_slide & (starts > 0) & (rows.samples - enter - leave > cost),
         enter=enter,
         leave=leave,
     )
@@ -137,10 +140,10 @@ def cut_width(width: Axis, cell_size: int) -> list[range]:
 
 
 def lay_strip(
-    width: Axis, outputs: range, channels: int, labels: Array, stack: int, order: Order, rows: Rows
+    width: Axis, outputs: range, by_group: Array, by_channel: Array, stack: int, order: Order
 ) -> Strip:
-    """`labels` has an entry for each output of the strip, or just one."""
-    axis, samples = width.crop(outputs), _samples(width)
+    """A label is the sum of its group's entry and its channel's."""
+    axis, samples, channels = width.crop(outputs), _samples(width), len(by_channel)
     read = range(max(axis.origin, samples.start), min(axis.end, samples.stop)) or range(0)
     cells, is_adaptive = axis.end - axis.origin, isinstance(axis, AdaptiveAxis)
     stride, step = axis.stride if axis.outputs > 1 else cells, min(axis.dilation, cells) * channels
@@ -148,63 +151,61 @@ def lay_strip(
     # vector, so its line is summed at every column and thinned out instead.
     is_thinned = channels == 1 and not is_adaptive and (order != "fixed" or stride <= LANES // 2)
     thinning = stride if is_thinned else 1
-    is_dense = stride == thinning and not is_adaptive
+    is_dense = stride == thinning and not (is_adaptive or by_channel.any())
     # Widening costs about as much as ten taps at every column, and accumulating as much as five.
     cost = stack * axis.kernel * (1 if is_dense else _round_up(channels, LANES) / stride / channels)
     accumulates = order == "subtracts" and cost > 5 and thinning <= 2 and not 1 < step < LANES
-    widens = (stack > 0 and thinning > 2) or (
-        cost > 10 and order != "fixed" and not (accumulates or is_adaptive)
-    )
+    widens = thinning > 2 or (cost > 10 and order != "fixed" and not (accumulates or is_adaptive))
     widths = [] if not widens else [axis.kernel] if order == "fixed" else _widths(axis.kernel)
 
-    source: Any
-    taps: Any
-    if widens or (channels < LANES and not is_adaptive):  # pad the line, so all windows are alike
-        starts, source, taps = np.array([0]), 0, 1 if widens else axis.kernel
+    # Few channels make short runs, so pad the line until all its windows are alike.
+    is_one_run = is_dense and channels < LANES
+    starts = np.array([0]) if is_one_run else group_starts(axis)
+    counts, pixels = picked(axis, starts).counts, np.diff(starts, append=axis.outputs)
+    if widens or is_one_run:
+        source, taps = counts.starts - axis.origin, 1 if widens else counts.taps
         margin, pitch = (read.start - axis.origin) * bool(read), _round_up(cells, thinning)
     else:
-        starts, margin, pitch = group_starts(axis), 0, max(1, len(read))
-        taps = (counts := picked(axis, starts).counts).samples
-        source = np.where(taps, counts.first_sample - read.start, 0) * channels
-    pixels, pitch = np.diff(starts, append=axis.outputs), pitch * channels
+        source, taps = np.where(counts.samples, counts.first_sample - read.start, 0), counts.samples
+        margin, pitch = 0, max(1, len(read))
+
+    label = for_outputs(width, by_group, outputs.start + starts)
+    kinds, kind = np.unique(label, return_inverse=True)
+    is_mixed, pattern = bool(by_channel.any()), np.pad(by_channel, (0, LANES), "edge")
+    labels = np.add.outer(kinds, pattern if is_mixed else pattern[:LANES])
+    each = for_outputs(width, by_group, outputs.start + np.arange(axis.outputs))
+    if is_one_run and np.ptp(each):
+        is_mixed, labels = True, np.pad(each.repeat(channels), (0, LANES), "edge")[None]
     runs = _records(
-        source=source,
-        taps=taps,
+        source=source * channels,
+        taps=-taps if accumulates else taps,
         target=starts * channels,
         repeats=1 if is_dense else pixels,
         length=(pixels if is_dense else 1) * channels,
+        label=label.astype(np.int64),
+        column=kind * labels.shape[1],
+        is_mixed=is_mixed,
     )
-    # What a short vector spills is overwritten only if the runs are written in order.
-    is_in_order = axis.outputs == width.outputs and (len(runs) == 1 or channels >= LANES)
-    out_length, is_whole = axis.outputs * channels, channels == 1 and not stack
-    band = max(1, BAND_SIZE // max(pitch * stack, out_length)) if is_in_order else 1
-    totals_size = _round_up(band * out_length, LANES) + LANES
-    band_size = _round_up(band * pitch + step * accumulates, LANES) + 4 * LANES
-    # The fullest windows have the largest divisor, or the first place in a table.
-    is_full = np.append(labels == (labels.max() if labels.all() else 0), False)
-    start = int(is_full.argmax())
+    pitch *= channels
+    band = max(1, BAND_SIZE // max(pitch * stack, axis.outputs * channels))
     return Strip(
-        runs=runs[: 0 if is_whole else None],
-        labels=np.concatenate([labels, labels[-1:].repeat(LANES)]),
-        inner=(start, out_length if len(labels) == 1 else start + int(is_full[start:].argmin())),
-        is_uniform=bool(len(labels) == 1 and not np.ptp(rows.table["label"])),
-        final_divisor=0,
+        runs=runs,
+        labels=labels.ravel().astype(by_group.dtype),
         start=read.start * channels,
         length=len(read) * channels,
         out_start=outputs.start * channels,
-        out_length=out_length,
+        out_length=axis.outputs * channels,
         step=step,
         hop=stride * channels,
+        thinning=thinning,
+        spread=2 if thinning == 2 else 1,
         band=band,
-        scratch_size=totals_size + (stack + (widens or accumulates)) * band_size + 3 * LANES,
-        totals_size=totals_size,
         stack=stack,
         margin=margin * channels,
         pitch=pitch,
-        band_size=band_size,
+        band_size=_round_up(band * pitch + step * accumulates, LANES) + 4 * LANES,
         widths=np.array(widths, np.int64),
         accumulates=accumulates,
-        thinning=thinning,
     )
 
 

@@ -204,11 +204,8 @@ def _define(operation: Any, on_integers: str, on_reals: str = "") -> None:
         return left if isinstance(left, _Vector) else None
 
     def write(code: _Code) -> Any:
-        name, (v, w) = (
-            on_reals if code.result.is_real else on_integers,
-            (code.args[0], code.lanes(1, code.result)),
-        )
-        return getattr(code.ir, name)(v, w) if name else v
+        instruction = getattr(code.ir, on_reals if code.result.is_real else on_integers)
+        return instruction(code.args[0], code.lanes(1, code.result))
 
     extending.type_callable(operation)(lambda context: result_type)
     extending.lower_builtin(operation, _Vector, types.Any)(_writes(None, write)[1])
@@ -217,6 +214,7 @@ def _define(operation: Any, on_integers: str, on_reals: str = "") -> None:
 _define(operator.add, "add", "fadd")
 _define(operator.sub, "sub", "fsub")
 _define(operator.mul, "mul", "fmul")
-_define(operator.truediv, "", "fdiv")  # it leaves integers as they are
+_define(operator.truediv, "sdiv", "fdiv")
 _define(operator.and_, "and_")
+_define(operator.xor, "xor")
 _define(operator.rshift, "lshr")

@@ -70,6 +70,7 @@ add_rounding(
         "averages float32 real values, rounds ties to even, then adds the zero point",
         partial(_dequantized, False),
         adds="reals",
+        formula=("half_even", False),
     ),
 )
 add_rounding(
@@ -78,6 +79,7 @@ add_rounding(
         "averages float32 real values, adds the zero point, then rounds ties to even",
         partial(_dequantized, True),
         adds="reals",
+        formula=("half_even", True),
     ),
 )
 add_rounding(
