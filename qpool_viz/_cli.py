@@ -10,10 +10,13 @@ import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from ._core.errors import PoolError
 
 _PACKAGE = Path(__file__).parent
+# Without "extend", a repeated option would drop the names before it.
+_NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -25,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return int(options.command(options))
     except BrokenPipeError:  # as in `qpool-viz vectors | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return 0 if options.command is _vectors else 2  # elsewhere, 0 is an all-clear
     except (PoolError, OSError) as error:
         print(f"qpool-viz: {error}", file=sys.stderr)
         return 2
@@ -74,14 +77,14 @@ def _parser() -> argparse.ArgumentParser:
     scan = commands.add_parser("scan", help="list a model's pools, and which runtimes differ")
     scan.add_argument("model", metavar="MODEL", help="an ONNX or .tflite file")
     scan.add_argument("--json", action="store_true")
-    scan.add_argument("--runtimes", nargs="+", metavar="NAME", help="the runtimes to compare")
+    scan.add_argument("--runtimes", **_NAMES, help="the runtimes to compare")
     scan.add_argument("--run", action="store_true", help="also run the installed runtimes")
     scan.set_defaults(command=_scan)
 
     fix = commands.add_parser("fix", help="repair an ONNX model's pools for several runtimes")
     fix.add_argument("model", metavar="MODEL.onnx")
     fix.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.onnx")
-    fix.add_argument("--targets", nargs="+", metavar="NAME", required=True)
+    fix.add_argument("--targets", **_NAMES, required=True)
     fix.add_argument("--overwrite", action="store_true", help="replace an existing file")
     fix.set_defaults(command=_fix)
 
@@ -115,9 +118,7 @@ def _parser() -> argparse.ArgumentParser:
     check.set_defaults(command=_check)
 
     verify = commands.add_parser("verify", help="test the dialects against installed runtimes")
-    verify.add_argument(
-        "--runtimes", nargs="+", metavar="NAME", help="the default is all installed"
-    )
+    verify.add_argument("--runtimes", **_NAMES, help="the default is all installed")
     verify.add_argument("--cases", type=int, default=200, help="for each dialect")
     verify.add_argument("--seed", type=int, default=0)
     verify.add_argument("--record", type=Path, metavar="DIR", help="write the answers here")

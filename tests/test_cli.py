@@ -1,5 +1,8 @@
 import io
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -101,6 +104,27 @@ def test_a_name_that_the_terminal_cannot_encode(model, monkeypatch):
     assert main(["scan", model, "--shape", "x=1,1,5,5"]) == 0
     terminal.seek(0)
     assert r"\u6c60\u5316 (AveragePool)" in terminal.read()
+
+
+def test_a_repeated_option_adds_to_the_runtimes(model, tmp_path, capsys):
+    assert main(["scan", model, "--runtimes", "openvino", "--runtimes", "tvm"]) == 1
+    targets = ["--targets", "openvino", "--targets", "tvm"]
+    main(["fix", model, "-o", str(tmp_path / "fixed.onnx"), *targets])
+    assert " openvino, tvm\n" in capsys.readouterr().out
+
+
+def test_a_closed_pipe_is_no_all_clear(model):
+    def status(*arguments):
+        reader, writer = os.pipe()
+        os.close(reader)
+        code = "import sys, qpool_viz._cli; sys.exit(qpool_viz._cli.main())"
+        with os.fdopen(writer, "w") as closed:
+            return subprocess.run(
+                [sys.executable, "-uc", code, *arguments], stdout=closed
+            ).returncode
+
+    assert status("scan", model) == 2
+    assert status("vectors") == 0
 
 
 def test_a_crash_does_not_exit_with_1(model, monkeypatch, capsys):

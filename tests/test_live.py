@@ -6,6 +6,7 @@ from recordings import DATA, REPORTS, has_plain_output, mismatch, read_rows
 
 import qpool_viz as qv
 from qpool_viz._runtimes.catalogue import CURRENT
+from qpool_viz._verify import recorder
 from qpool_viz._verify import verify as live
 from qpool_viz._verify.recorder import ask, questions
 from qpool_viz._verify.targets import RUNTIMES, TARGETS
@@ -90,6 +91,17 @@ def test_a_crash_costs_one_case():
     answers = list(ask("onnx-reference", [question, question | {"pool": None}, question]))
     assert [verdict(answers[0]), verdict(answers[2])] == ["equal", "equal"]
     assert answers[1]["hazard"] == "crashed with exit status 1"
+
+
+def test_a_child_that_dies_between_cases_costs_one_case(monkeypatch):
+    children, start = [], recorder._start
+    monkeypatch.setattr(recorder, "_start", lambda *a: children.append(start(*a)) or children[-1])
+    question = {key: REPORTS["same-dilated"][key] for key in QUESTION}
+    answers = ask("onnx-reference", [question] * 3)
+    assert verdict(next(answers)) == "equal"
+    children[0].kill()
+    children[0].wait()
+    assert [verdict(row) for row in answers] == ["differ", "equal"]
 
 
 def test_a_dialect_is_skipped_without_the_package_that_builds_its_models(monkeypatch, capsys):

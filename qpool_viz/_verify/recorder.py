@@ -1,5 +1,6 @@
 """Collect a runtime's answers from a child process, so that a crash costs only one case."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -49,11 +50,10 @@ def ask(dialect: str, rows: list[Row]) -> Iterator[Row]:
                     reason = log.read().strip().rpartition("\n")[2]
                     raise PoolError(f"{TARGETS[dialect].runtime} did not start: {reason}")
                 for asked in chain([row], waiting):
-                    print(json.dumps(asked), file=child.stdin, flush=True)
+                    _send(child, asked)
                     if (answer := _reply(child)) is None:
-                        yield (
-                            asked | version | {"hazard": f"crashed with exit status {child.wait()}"}
-                        )
+                        crash = {"hazard": f"crashed with exit status {child.wait()}"}
+                        yield asked | version | crash
                         break
                     yield asked | version | answer
 
@@ -67,6 +67,15 @@ def _start(dialect: str, log: IO[str]) -> subprocess.Popen[str]:
         env={**os.environ, **_ENVIRONMENT, **TARGETS[dialect].environment},
         text=True,
     )
+
+
+def _send(child: subprocess.Popen[str], row: Row) -> None:
+    assert child.stdin
+    try:
+        print(json.dumps(row), file=child.stdin, flush=True)
+    except OSError:  # the child is dead, which the missing reply will show
+        with contextlib.suppress(OSError):
+            child.stdin.close()
 
 
 def _reply(child: subprocess.Popen[str]) -> Row | None:
