@@ -386,6 +386,7 @@ def test_a_mean_over_other_axes_is_no_pool():
 def test_a_mean_over_computed_axes_is_not_passed_over():
     nodes = make_node("Neg", ["pads"], ["axes"]), make_node("ReduceMean", ["x", "axes"], ["y"])
     assert headline(*nodes) == "1 pool: not compared"
+    assert headline(*nodes, shape=None) == "1 pool: not compared"
 
 
 def headline(*nodes, dialects=None, **options):

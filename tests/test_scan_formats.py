@@ -41,9 +41,10 @@ def litert_file(folder, op, shape, dtype="FLOAT32", quants=(None, None), axes=No
         return table(builder, "Tensor", Type=getattr(tflite.TensorType, kind), **fields)
 
     data = numbers(np.array(axes or [0], np.int32).view(np.uint8), np.uint8)
+    axes_buffer = 0 if options.pop("computed_axes", False) else 1
     buffers = tables(builder, table(builder, "Buffer"), table(builder, "Buffer", Data=data))
     tensors = [tensor(name, shape, dtype, quant) for name, quant in zip("xy", quants, strict=True)]
-    tensors.append(tensor("axes", [len(axes or [0])], "INT32", Buffer=1))
+    tensors.append(tensor("axes", [len(axes or [0])], "INT32", Buffer=axes_buffer))
     kind = "ReducerOptions" if axes else "Pool2DOptions"
     operator = table(
         builder,
@@ -122,6 +123,12 @@ def test_a_mean_requantizes_and_a_pool_does_not(tmp_path):
     assert all(verdict.departs for verdict in pool.runtimes)
     assert "ignores" in pool.runtimes[0].reason
     assert not qv.scan(litert_file(tmp_path, "MEAN", shape, axes=[3])).nodes
+
+
+def test_a_mean_over_computed_axes_is_not_passed_over(tmp_path):
+    found = qv.scan(litert_file(tmp_path, "MEAN", (1, 4, 4, 3), axes=[1, 2], computed_axes=True))
+    assert not found.complete
+    assert "its axes are computed" in str(found)
 
 
 def test_tflite_micro_refuses_uint8(tmp_path):

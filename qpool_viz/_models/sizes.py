@@ -10,6 +10,7 @@ from qpool_viz._core.inputs import is_sequence, whole_number
 from qpool_viz._runtimes.importing import PoolNode
 
 Sizes = tuple[int, ...]
+COMPUTED_AXES = "its axes are computed, and it may be a global pool"
 MAX_TRIALS = 2000
 _LISTED = 5
 

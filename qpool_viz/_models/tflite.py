@@ -14,7 +14,7 @@ from qpool_viz._core.pool import AdaptivePool, AnyPool, MaxPool, Pool
 from qpool_viz._core.quant import Quant
 from qpool_viz._runtimes.importing import PoolNode
 
-from .sizes import given_sizes, layout_of_reduction
+from .sizes import COMPUTED_AXES, given_sizes, layout_of_reduction
 
 
 def _names(enumeration: type) -> dict[int, str]:
@@ -70,13 +70,15 @@ def _read(model: Any, graph: Any, operator: Any, op: str, resized: bool) -> Pool
     shape, dtype = _shape(x, resized), _TYPES.get(x.Type(), "unknown").lower()
     layout, pool, obstacle, keeps_axes = "NHWC", None, f"the operator {op} is not modelled", True
     if op in _REDUCTIONS:
-        axes = _constant(model, graph.Tensors(operator.Inputs(1)))
+        stated = _constant(model, graph.Tensors(operator.Inputs(1)))
+        axes = list(range(1, len(shape) - 1)) if stated is None else stated  # they may be spatial
         found = layout_of_reduction(axes, len(shape)) or ""
         if len(shape) == 3 and axes == [1]:  # Keras's GlobalAveragePooling1D
             found = "NWC"
         if not found:
             return None
-        layout, pool, obstacle = found, _REDUCTIONS[op], ""
+        layout = found
+        pool, obstacle = (None, COMPUTED_AXES) if stated is None else (_REDUCTIONS[op], "")
         keeps_axes = bool(operator.BuiltinOptions() and _options(operator, "Reducer").KeepDims())
     elif op in ("AVERAGE_POOL_2D", "MAX_POOL_2D"):
         pool, obstacle = _sliding(_options(operator, "Pool2D"), op)
@@ -104,9 +106,9 @@ def _read(model: Any, graph: Any, operator: Any, op: str, resized: bool) -> Pool
     return node.resized(node.spatial) if node.is_global and node.is_sized else node
 
 
-def _constant(model: Any, tensor: Any) -> list[int]:
+def _constant(model: Any, tensor: Any) -> list[int] | None:
     data, dtype = model.Buffers(tensor.Buffer()), _TYPES[tensor.Type()].lower()
-    return list(np.frombuffer(data.DataAsNumpy(), dtype)) if data.DataLength() else []
+    return list(np.frombuffer(data.DataAsNumpy(), dtype)) if data.DataLength() else None
 
 
 def _options(operator: Any, kind: str) -> Any:

@@ -10,7 +10,7 @@ import onnx
 from qpool_viz._core.errors import PoolError
 from qpool_viz._core.pool import AdaptivePool, AnyPool, MaxPool, Pool
 from qpool_viz._core.quant import Quant
-from qpool_viz._models.sizes import layout_of_reduction
+from qpool_viz._models.sizes import COMPUTED_AXES, layout_of_reduction
 from qpool_viz._runtimes.importing import Context, PoolNode, Shape
 
 from .files import INLINED, inline_functions, open_model
@@ -80,7 +80,7 @@ def _read(around: Neighbours, tensors: Tensors, opset: int) -> PoolNode | None:
         pool, obstacle = None, "it does not have one to three spatial axes"
 
     if _has_computed_axes(node, scope):
-        pool, obstacle = None, "its axes are computed, and it may be a global pool"
+        pool, obstacle = None, COMPUTED_AXES
 
     holds_quant = op.startswith("QLinear")
     reader, writer = (node, node) if holds_quant else (around.reader, around.writer)
@@ -120,8 +120,8 @@ def _layout(node: onnx.NodeProto, scope: Scope, shape: Shape | None) -> str | No
     """Name the input's axes, or return None for a reduction that is no pool."""
     if node.op_type in _REDUCTIONS:
         axes = attribute(node, "axes", scope.constant(input_name(node, 1)))
-        if shape and _has_computed_axes(node, scope):  # they may be the spatial ones
-            axes = range(2, len(shape))
+        if _has_computed_axes(node, scope):  # they may be the spatial ones
+            axes = (2, 3) if shape is None else range(2, len(shape))
         return None if axes is None else layout_of_reduction(axes, len(shape or ()))
     kernel = attribute(node, "kernel_shape")
     rank = len(kernel) if kernel else len(shape) - 2 if shape else 2
