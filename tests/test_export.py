@@ -139,3 +139,10 @@ def test_a_runtimes_name_stays_text_in_a_notebook():
     picture = qv.trace([1, 2], qv.Pool(2), at=0, dialect=named)._repr_html_()
     assert "&lt;img src=x&gt;" in picture
     assert "<img" not in picture
+
+
+def test_only_true_overwrites(tmp_path):
+    (path := tmp_path / "mine.html").write_text("mine")
+    with pytest.raises(qv.PoolError, match="True or False"):
+        qv.trace([1, 2], qv.Pool(2), at=0).save(path, overwrite="no")
+    assert path.read_text() == "mine"

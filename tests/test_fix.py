@@ -67,6 +67,14 @@ def test_a_portable_model_is_left_alone(model, targets):
     assert (fixed.model == model, fixed.model is model, fixed.changes) == (True, False, [])
 
 
+def test_the_warnings_of_a_scan_are_kept():
+    reader = helper.make_node("DequantizeLinear", ["x", "scales", "zeros"], ["a"])
+    fixed = qv.fix(model_of(reader, pool("a"), **BYTES), targets=TARGETS)
+    headline, warning = str(fixed).splitlines()
+    assert headline.endswith("; 1 warning")
+    assert warning.startswith("Warning: pool: The input is quantized per channel")
+
+
 def test_what_cannot_be_repaired_is_listed():
     model = model_of(
         pool("x", "a"), node("LpPool", "a", kernel_shape=[1, 1]), kind=TensorProto.DOUBLE
@@ -149,6 +157,13 @@ def test_neither_the_input_nor_its_data_is_ever_written(external, name):
     with pytest.raises(qv.PoolError, match="belongs to the input"):
         qv.fix(external, targets=TARGETS).save(external.parent / name, overwrite=True)
     assert {path: path.read_bytes() for path in external.parent.iterdir()} == before
+
+
+def test_only_true_overwrites(tmp_path):
+    (path := tmp_path / "mine.onnx").write_text("mine")
+    with pytest.raises(qv.PoolError, match="True or False"):
+        qv.fix(model_of(pool()), targets=TARGETS).save(path, overwrite="no")
+    assert path.read_text() == "mine"
 
 
 def test_the_command(external, tmp_path, capsys):

@@ -5,8 +5,10 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from qpool_viz._analysis.worksheet import count
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.errors import PoolError
+from qpool_viz._core.inputs import flag
 from qpool_viz._display.results import Result
 from qpool_viz._models.outcomes import runtimes_for
 from qpool_viz._models.reading import checked_shapes, format_of, load
@@ -33,18 +35,22 @@ class Fix(Result):
             path: The file to write. It may not be the input.
             overwrite: Whether to replace a file that exists.
         """
-        self._repaired.save(Path(path).expanduser(), overwrite)
+        self._repaired.save(Path(path).expanduser(), flag("overwrite", overwrite))
 
     def __repr__(self) -> str:
         total, targets = self._repaired.pools, ", ".join(each.label for each in self._targets)
-        count = len(self.changes)
-        made = f"{count} change{'s' * (count > 1)}" if count else "No change"
+        made = count(len(self.changes), "change") if self.changes else "No change"
         if self.unfixed:
             state = f"{len(self.unfixed)} of {total} pools could not be repaired or compared for"
         else:
             state = "every pool gives the intended result on" if total else "there is no pool for"
-        lines = [f"{made}: {state} {targets}", *self.changes]
-        return "\n".join(map(printable, [*lines, *(f"Not fixed: {x}" for x in self.unfixed)]))
+        headline, warnings = f"{made}: {state} {targets}", self._repaired.warnings
+        if warnings:
+            headline += f"; {count(len(warnings), 'warning')}"
+        lines = [headline, *self.changes]
+        lines += [f"Not fixed: {problem}" for problem in self.unfixed]
+        lines += [f"Warning: {warning}" for warning in warnings]
+        return "\n".join(map(printable, lines))
 
 
 def fix(

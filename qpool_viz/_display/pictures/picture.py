@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qpool_viz._core.errors import PoolError, unknown
+from qpool_viz._core.inputs import flag
 from qpool_viz._display.scene.build import build_scene
 from qpool_viz._display.scene.state import State
 
@@ -42,7 +43,7 @@ class Picture:
         """
         if not isinstance(path, str | os.PathLike):
             raise PoolError(f"path must name a file, such as 'pool.png'; got {path!r:.80}.")
-        target = Path(path).expanduser()
+        target, overwrite = Path(path).expanduser(), flag("overwrite", overwrite)
         if target.suffix.lower() not in _FORMATS:
             raise unknown("file type", target.suffix, _FORMATS)
         if not target.parent.is_dir():

@@ -26,6 +26,7 @@ class Repaired:
     model: onnx.ModelProto
     changes: list[str] = field(default_factory=list)
     unfixed: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     pools: int = 0
     external: set[str] = field(default_factory=set)  # tensors that were stored beside the model
     inputs: list[Path] = field(default_factory=list)  # the files that must never be written
@@ -72,6 +73,7 @@ def repair_model(source: Any, targets: Sequence[Runtime], shapes: Mapping[str, A
     if result.changes:
         result.changes += _settle_shapes(result.model, folder, shapes)
     result.pools, result.unfixed = len(scanned), list(_unfixed(scanned))
+    result.warnings = [f"{node.name}: {warning}" for node in scanned for warning in node.warnings]
     if folder:
         result.inputs = [Path(source).expanduser(), *_data_files(result.model, folder)]
         result.external = load_weights(result.model, folder)
