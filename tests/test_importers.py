@@ -27,6 +27,7 @@ from onnx_models import (
 
 import qpool_viz as qv
 from qpool_viz._models import outcomes
+from qpool_viz._runtimes.importing import Route
 
 FIVE = {"shape": (1, 3, 5, 5)}
 DILATED_SAME = {"kernel_shape": [2, 2], "dilations": [2, 2], "auto_pad": "SAME_UPPER"}
@@ -177,6 +178,13 @@ def test_a_wrong_prediction_is_reported_as_ours(monkeypatch):
     found = qv.scan(model_of(pool(**OVERHANG)), run=True)
     assert "OUR PREDICTION WAS WRONG on 1" in str(found)
     assert found.differs
+
+
+def test_a_right_result_does_not_confirm_a_predicted_bug(monkeypatch):
+    [importer] = (each for each in outcomes.IMPORTERS if each.engine == "onnx")
+    bug = Route(lambda node: True, effect="wrong", says="has a bug")
+    monkeypatch.setattr(outcomes, "IMPORTERS", [dataclasses.replace(importer, routes=(bug,))])
+    assert "0 of 1 predictions confirmed" in str(qv.scan(model_of(pool()), run=True))
 
 
 def test_rewrite_knows_that_openvino_pools_codes_by_other_rules():

@@ -61,7 +61,10 @@ def _measure(
     predicted = [trial.outcome(runtime, route) for route in reversed(routes)]
     for outcome in predicted:
         if outcome.status == measured.status and (values is None or _fits(values, outcome, probes)):
-            return dataclasses.replace(measured, as_predicted=True), outcome.route
+            # A bug of unknown size fits any output, so only an error confirms it.
+            is_unseen = outcome.route.effect == "wrong" and measured.share == 0
+            confirmed = measured if is_unseen else dataclasses.replace(measured, as_predicted=True)
+            return confirmed, outcome.route
     if any(outcome.status == "not modelled" for outcome in predicted):
         return measured, routes[-1]
     return dataclasses.replace(measured, as_predicted=False), routes[-1]

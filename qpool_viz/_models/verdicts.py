@@ -27,7 +27,7 @@ class Measured:
     share: float | None = None
     worst_codes: int | None = None
     worst_real: float | None = None
-    as_predicted: bool | None = None  # None if nothing was predicted, or nothing run
+    as_predicted: bool | None = None  # None if a run neither confirmed nor refuted it
 
 
 @dataclass(frozen=True)
