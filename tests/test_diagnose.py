@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from faulty import assert_matches_reproduce, by_window
@@ -104,6 +106,12 @@ def test_the_experiment_tells_several_causes_apart():
         x, qv.avg_pool(x, pool, quant, dialect=IDEAL.replace(rounding="half_away")), pool, quant
     )
     assert [match.dialect.rounding for match in again.matches] == ["half_away"]
+
+
+def test_the_experiment_is_printed_with_its_own_values():
+    found = qv.diagnose([8, 9], [9], qv.Pool(2), qv.Quant(1, 8))
+    found.experiment = dataclasses.replace(found.experiment, x=np.array([1.027, 20.0, -0.05]))
+    assert "x = [1.027, 20, -0.05]" in repr(found)
 
 
 def test_a_large_tensor_opens_at_its_first_difference():

@@ -330,3 +330,9 @@ for shown in (
 qv.explore().save("page.html")
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
+
+
+def test_the_code_spells_out_a_fixed_point_rounding():
+    short = qv.Dialect("short", rounding=qv.FixedPoint(8, "down"))
+    explorer = qv.explore([200] * 9, qv.Pool(9), QUANT, dialect=short)
+    np.testing.assert_equal(rerun(explorer), explorer.result)

@@ -1,5 +1,6 @@
 """I expected this pool and got that output. Why?"""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -192,9 +193,7 @@ class PlainDiagnosis:
         if not self.matches or len(self._listed) < 2 or not self.experiment:
             return []
         x = self.experiment.x
-        shown = (
-            f"x = {x.tolist()}".replace(".0", "")
-            if x.size <= _LONGEST_INPUT
-            else f"shape {x.shape}"
-        )
+        shown = f"shape {x.shape}"
+        if x.size <= _LONGEST_INPUT:
+            shown = re.sub(r"\.0\b", "", f"x = {x.tolist()}")
         return [f"To tell them apart, run .experiment.x ({shown}) and diagnose again."]

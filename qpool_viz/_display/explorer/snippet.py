@@ -13,6 +13,7 @@ from qpool_viz._core.rules import Lanes, When
 from qpool_viz._display.scene.side import Side, both_sides
 from qpool_viz._display.scene.state import State
 from qpool_viz._runtimes.catalogue import DIALECTS
+from qpool_viz._runtimes.fixed_point import FixedPoint
 
 _LONGEST_LITERAL = 256
 _MOST_BYTES_SHOWN = 2**15
@@ -80,6 +81,8 @@ def _source(value: Any, imports: set[str]) -> str:
     if isinstance(value, When | Lanes):
         parts = (_source(part, imports) for part in vars(value).values())
         return f"qv.{type(value).__name__}({', '.join(parts)})"
+    if isinstance(value, FixedPoint):
+        return f"qv.{value}"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{k!r}: {_source(v, imports)}" for k, v in value.items()) + "}"
     if isinstance(value, str | int | tuple):
