@@ -1,12 +1,14 @@
 """Run each pool of a scan on the real runtimes, and set the result beside the prediction."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from qpool_viz._core.inputs import Array
+from qpool_viz._progress import progress
 from qpool_viz._runtimes.importing import PoolNode, Route, is_contrib
 
 from .children import Children
@@ -17,27 +19,25 @@ from .verdicts import Measured, ScannedNode, Verdict
 
 
 def measure_all(nodes: Sequence[ScannedNode], runtimes: Sequence[Runtime]) -> list[ScannedNode]:
-    known: dict[PoolNode, tuple[Verdict, ...]] = {}
+    distinct = {node._node: node for node in nodes}
+    runs = list(itertools.product(distinct.values(), runtimes))
+    known: dict[PoolNode, list[Verdict]] = {key: [] for key in distinct}
     with Children() as children:
-        for node in nodes:
-            if node._node not in known:
-                known[node._node] = tuple(_with_measurements(node, runtimes, children))
-    return [dataclasses.replace(node, runtimes=known[node._node]) for node in nodes]
+        for node, runtime in progress("run", "run", runs):
+            known[node._node] += _with_measurement(node, runtime, children)
+    return [dataclasses.replace(node, runtimes=tuple(known[node._node])) for node in nodes]
 
 
-def _with_measurements(
-    node: ScannedNode, runtimes: Sequence[Runtime], children: Children
-) -> Iterator[Verdict]:
+def _with_measurement(node: ScannedNode, runtime: Runtime, children: Children) -> Iterator[Verdict]:
     """Of a runtime's possible outcomes, the one that it really has gets the measurement."""
     if node._trial is None:
         return
-    whole = Trial(node._trial.node, runtimes, shorten=False, whole=True)
-    for runtime in runtimes:
-        pairs = zip(node.runtimes, node._trial.outcomes, strict=True)
-        own = {outcome.route: verdict for verdict, outcome in pairs if outcome.runtime is runtime}
-        measured, route = _measure(whole, runtime, list(own), children)
-        for each, verdict in own.items():
-            yield dataclasses.replace(verdict, measured=measured) if each is route else verdict
+    whole = Trial(node._trial.node, [runtime], shorten=False, whole=True)
+    pairs = zip(node.runtimes, node._trial.outcomes, strict=True)
+    own = {outcome.route: verdict for verdict, outcome in pairs if outcome.runtime is runtime}
+    measured, route = _measure(whole, runtime, list(own), children)
+    for each, verdict in own.items():
+        yield dataclasses.replace(verdict, measured=measured) if each is route else verdict
 
 
 def _measure(

@@ -8,6 +8,7 @@ from typing import Any
 from qpool_viz._core.pool import Pool, settings_of
 from qpool_viz._core.quant import Quant
 from qpool_viz._core.rules import describe
+from qpool_viz._progress import progress
 from qpool_viz._runtimes.importing import PoolNode, Shape
 
 from .outcomes import DIFFERENCES, Outcome, Runtime, Trial
@@ -96,10 +97,11 @@ class ScannedNode:
 
 
 def judge_all(nodes: Sequence[PoolNode], runtimes: Sequence[Runtime]) -> list[ScannedNode]:
-    known: dict[PoolNode, Findings] = {}
+    distinct = dict.fromkeys(nodes)
+    known = {node: _judge(node, runtimes) for node in progress("scan", "pool", distinct)}
     scanned = []
     for node in nodes:
-        found = known.get(node) or known.setdefault(node, _judge(node, runtimes))
+        found = known[node]
         has_settings = node.is_sized or not (node.is_global and node.kind == "max")
         scanned.append(
             ScannedNode(

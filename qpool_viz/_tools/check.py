@@ -14,6 +14,7 @@ from qpool_viz._core.errors import PoolError
 from qpool_viz._display.pictures.picture import Picture
 from qpool_viz._display.results import Result, state_of
 from qpool_viz._display.scene.state import State
+from qpool_viz._progress import progress
 
 from .diagnose import Diagnosis
 
@@ -85,4 +86,6 @@ def check(
         vector = suite.answer(case)
         return attempt(fn, vector, codes) if vector else None
 
-    return Report._of([attempt(fn, vector, codes) for vector in suite.vectors], rerun)
+    outcomes = [attempt(fn, vector, codes) for vector in progress("check", "case", suite.vectors)]
+    with progress("shrink", "case") as bar:
+        return Report._of(outcomes, rerun, on_shrink=bar.update)

@@ -6,11 +6,10 @@ from collections import Counter
 from importlib.util import find_spec
 from pathlib import Path
 
-from tqdm import tqdm
-
 from qpool_viz._analysis.cases.case import Case, Row, mismatch
 from qpool_viz._core.errors import NotModelled, PoolError, unknown
 from qpool_viz._core.inputs import whole_number
+from qpool_viz._progress import progress
 
 from .recorder import ask, questions
 from .targets import RUNTIMES, TARGETS
@@ -33,7 +32,7 @@ def verify(runtimes: list[str] | None, cases: int, seed: int, record: Path | Non
             total["skipped"] += cases
             continue
         answers = ask(dialect, questions(dialect, cases, seed))
-        rows = list(tqdm(answers, dialect, cases, leave=False, unit="case", disable=None))
+        rows = list(progress(dialect, "case", answers, total=cases))
         total += _report(dialect, rows)
         if record:
             _write(files[dialect], rows)

@@ -1,6 +1,7 @@
 """A conformance test for someone's own kernel."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -89,14 +90,19 @@ class PlainReport:
     _diagnosis_type = PlainDiagnosis
 
     @classmethod
-    def _of(cls, outcomes: list[Outcome], rerun: Rerun | None = None) -> Self:
+    def _of(
+        cls,
+        outcomes: list[Outcome],
+        rerun: Rerun | None = None,
+        on_shrink: Callable[[], object] = lambda: None,
+    ) -> Self:
         """Judge a kernel's answers. With `rerun`, also shrink a failure and run experiments."""
         ran = [outcome for outcome in outcomes if outcome.verdict != "skipped"]
         failures = [outcome for outcome in ran if outcome.verdict != "passed"]
         aims = dict(Counter(failure.vector.case.aim for failure in failures).most_common())
         counterexample, diagnosis, doubt = None, None, ""
         if failures:
-            example = _smallest_failure(failures, rerun)
+            example = _smallest_failure(failures, rerun, on_shrink)
             if example.got is not None:
                 verdict, doubt = Inquiry(example, ran, rerun).conclude()
                 diagnosis = cls._diagnosis_type(example.evidence, verdict)
@@ -146,13 +152,16 @@ def _is_within_one(outcome: Outcome) -> bool:
     return not outcome.vector.expected.difference(outcome.got, 1)
 
 
-def _smallest_failure(failures: list[Outcome], rerun: Rerun | None) -> Outcome:
+def _smallest_failure(
+    failures: list[Outcome], rerun: Rerun | None, on_shrink: Callable[[], object]
+) -> Outcome:
     """Shrink the plainest of the failures, for as long as the kernel fails in the same way."""
     failure = min(failures, key=lambda outcome: distractions(outcome.vector.case))
 
     def still_fails(case: Case) -> bool:
         nonlocal failure
         outcome = rerun(case) if rerun else None
+        on_shrink()
         if outcome is None or outcome.verdict != failure.verdict:
             return False
         failure = outcome

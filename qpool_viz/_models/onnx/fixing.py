@@ -10,8 +10,9 @@ import onnx
 
 from qpool_viz._core.errors import PoolError
 from qpool_viz._models.outcomes import Runtime
-from qpool_viz._models.repairs import Repair, find_repair
+from qpool_viz._models.repairs import find_repair
 from qpool_viz._models.verdicts import ScannedNode, judge_all
+from qpool_viz._progress import progress
 from qpool_viz._runtimes.importing import PoolNode, is_contrib
 
 from .edits import apply, edit, place_of, standardize
@@ -65,8 +66,8 @@ def repair_model(source: Any, targets: Sequence[Runtime], shapes: Mapping[str, A
         scanned = scan()
     if contrib := list(filter(is_contrib, _failing(scanned))):
         scanned = change(contrib, [partial(standardize, node) for node in contrib])
-    found: dict[PoolNode, Repair | None] = dict.fromkeys(_failing(scanned))
-    found = {node: find_repair(node, targets) for node in found}
+    distinct = dict.fromkeys(_failing(scanned))
+    found = {node: find_repair(node, targets) for node in progress("repair", "pool", distinct)}
     if pairs := [(node, repair) for node in _failing(scanned) if (repair := found[node])]:
         scanned = change([node for node, _ in pairs], [partial(apply, *pair) for pair in pairs])
 
