@@ -139,11 +139,18 @@ class Terms(NamedTuple):
         scale, out_scale = np.float32(quant.scale), np.float32(out.scale)
         return cls(total, divisor, scale, quant.zero_point, out_scale, out.zero_point)
 
+    @property
+    def ratio(self) -> Fraction:
+        """The exact value of scale / out_scale."""
+        return Fraction(float(self.scale)) / Fraction(float(self.out_scale))
+
+    @property
+    def requantizes(self) -> bool:
+        return (self.scale, self.zero_point) != (self.out_scale, self.out_zero_point)
+
     def fraction(self, rescale: bool = True) -> tuple[Array, Array]:
         """Return total / divisor × scale / out_scale exactly, as a fraction n / d with d > 0."""
-        ratio: Fraction | int = 1
-        if rescale and self.scale != self.out_scale:
-            ratio = Fraction(float(self.scale)) / Fraction(float(self.out_scale))
+        ratio = self.ratio if rescale and self.scale != self.out_scale else 1
         top = (int(abs(self.total).max()) + 1) * ratio.numerator
         bottom = int(abs(self.divisor).max()) * ratio.denominator
         # Leave room to add a 16-bit zero point times d. Python's own integers never overflow.

@@ -66,7 +66,13 @@ class Layer:
         """The type as the rule `types` names it."""
         return self.dtype.name if self.quant else "float"
 
-    # A kind of pool that lacks one of the next four settings acts as if it were off.
+    # A kind of pool that lacks one of the next five settings acts as if it were off.
+
+    @property
+    def named_padding(self) -> str:
+        """This is "valid", "same_upper" or "same_lower", or nothing if the padding is numbers."""
+        padding = getattr(self.pool, "padding", 0)
+        return padding if isinstance(padding, str) else ""
 
     @property
     def ceil_mode(self) -> bool:

@@ -207,6 +207,10 @@ def per_window(counts: Iterable[Array]) -> Array:
     return reduce(np.multiply.outer, counts)
 
 
+def has_padding(axes: Iterable[Axis]) -> bool:
+    return any(axis.before or axis.after for axis in axes)
+
+
 def window_taps(axes: Iterable[Axis]) -> int:
     return math.prod(axis.kernel for axis in axes)
 

@@ -213,7 +213,7 @@ class Trial:
         try:
             ideal = plan_for(plan.layer, IDEAL)
         except PoolError:  # only a size rule gives an output where the definition has none
-            is_same = str(getattr(plan.layer.pool, "padding", "")).startswith("same")
+            is_same = plan.layer.named_padding.startswith("same")
             return departure(["same_padding" if is_same else "floor_size"], plan)
         geometry = _geometry(plan)
 

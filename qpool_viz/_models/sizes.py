@@ -45,7 +45,7 @@ class _Range(NamedTuple):
 def _ranges(node: PoolNode) -> list[_Range]:
     ranges = []
     example = node.resized([size if isinstance(size, int) else 7 for size in node.spatial])
-    is_same = str(getattr(node.pool, "padding", "")).startswith("same")
+    is_same = example.layer.named_padding.startswith("same")
     for size, axis in zip(node.spatial, example.axes, strict=True):
         if isinstance(size, int) or node.is_global:
             ranges.append(_Range(range(0), range(axis.size, axis.size + 1)))

@@ -58,14 +58,10 @@ def _round_away(x: Array) -> Array:
     return np.asarray(np.trunc(x.astype(np.float64) + np.copysign(0.5, x)))
 
 
-def _requantizes(terms: Terms) -> bool:
-    return (terms.scale, terms.zero_point) != (terms.out_scale, terms.out_zero_point)
-
-
 def _away_twice(terms: Terms) -> Steps:
     yield "divide", "{x} × (1 / {divisor})", (x := f32(terms.total) * (1 / f32(terms.divisor)))
     yield "round", _AWAY, (x := f32(_round_away(x)))
-    if _requantizes(terms):
+    if terms.requantizes:
         x = (x - terms.zero_point) * terms.scale / terms.out_scale
         yield "rescale", "({x} - {zero_point}) × {scale} / {out_scale}", x
         yield "round", _AWAY, (x := _round_away(x))
@@ -75,7 +71,7 @@ def _away_twice(terms: Terms) -> Steps:
 def _truncate_then_rescale(offset_first: bool, terms: Terms) -> Steps:
     yield "divide", "{x} × (1 / {divisor})", (x := f32(terms.total) * (1 / f32(terms.divisor)))
     yield "round", "{x}, toward zero", (x := np.trunc(x))
-    if _requantizes(terms):
+    if terms.requantizes:
         ratio = terms.out_scale / terms.scale
         shift = np.trunc(terms.zero_point / ratio)
         add_offset = f"{{x}} + ({{out_zero_point}} - {shift:.0f})"

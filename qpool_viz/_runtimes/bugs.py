@@ -7,7 +7,6 @@ gets the input as N, C, spatial, and `run`, which pools such an array by a plan.
 import dataclasses
 import math
 from collections.abc import Callable
-from fractions import Fraction
 from functools import cache, partial
 from typing import Any
 
@@ -298,7 +297,7 @@ def _on_codes(steps: Callable[[Terms], Steps], terms: Terms) -> Steps:
     for step in steps(terms._replace(out_scale=terms.scale, out_zero_point=0)):
         if step[0] != "zero point":
             yield step
-    if (terms.scale, terms.zero_point) != (terms.out_scale, terms.out_zero_point):
+    if terms.requantizes:
         yield "centre", "{x} - {zero_point}", (centred := step[2] - terms.zero_point)
         rest = round_once(terms._replace(total=centred, divisor=np.ones(1, int)))
         yield from (step for step in rest if step[0] != "divide")
@@ -347,7 +346,7 @@ def short_multiplier(bits: int, made_by: str, shift: str, centred: bool) -> Roun
         return FixedPoint(bits, shift)
 
     def steps(terms: Terms) -> Steps:
-        exact = Fraction(float(terms.scale)) / Fraction(float(terms.out_scale)) * 2**bits
+        exact = terms.ratio * 2**bits
         return multiply_and_shift(
             terms, lambda divisor: (TO_MULTIPLIER[made_by](exact / divisor), bits), origin, shift
         )

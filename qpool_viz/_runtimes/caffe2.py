@@ -2,15 +2,14 @@
 
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.rules import LIMITS, Limit, When, add_choice
+from qpool_viz._core.windows import has_padding
 
 ORDER = 60
 
 
 LIMITS["counted_padding_not_2d"] = Limit(
     "counted padding outside 2-D, since PadImage takes only 4-D tensors",
-    lambda layer, axes: (
-        layer.rank != 2 and layer.count_include_pad and any(a.before or a.after for a in axes)
-    ),
+    lambda layer, axes: layer.rank != 2 and layer.count_include_pad and has_padding(axes),
     "padding shape",
     "Pad the input first.",
 )

@@ -94,7 +94,7 @@ class FixedPoint(Rounding):
         return hash(self.words)
 
     def _steps(self, terms: Terms) -> Steps:
-        ratio = Fraction(float(terms.scale)) / Fraction(float(terms.out_scale))
+        ratio = terms.ratio
         rescale = "" if ratio == 1 else " × {scale} / {out_scale}"
         origin = f"2^{self.bits} / {{divisor}}{rescale}, rounded"
         return multiply_and_shift(terms, partial(self._constants, ratio), origin, self.shift)

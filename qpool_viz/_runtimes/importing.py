@@ -16,7 +16,7 @@ from qpool_viz._core.layer import Layer
 from qpool_viz._core.layout import Layout
 from qpool_viz._core.pool import AdaptivePool, AnyPool, Clip, Pool, kind_of
 from qpool_viz._core.quant import Quant
-from qpool_viz._core.windows import Axes, place_windows
+from qpool_viz._core.windows import Axes, has_padding, place_windows
 
 Shape = tuple[int | str | None, ...]  # each entry is a size, a symbolic name, or unknown
 
@@ -174,8 +174,7 @@ def misleads_inference(node: PoolNode) -> bool:
 
 def can_absorb_pad(node: PoolNode) -> bool:
     """Whether the Pad before an average pool could become that pool's own, counted padding."""
-    is_unpadded = not any(axis.before or axis.after for axis in node.axes)
-    fits = node.kind == "average" and (is_unpadded or node.layer.count_include_pad)
+    fits = node.kind == "average" and (node.layer.count_include_pad or not has_padding(node.axes))
     return node.context.zero_padded and fits
 
 

@@ -5,7 +5,7 @@ from qpool_viz._core.layer import Layer
 from qpool_viz._core.rules import LIMITS, Limit, When, add_choice
 from qpool_viz._core.windows import Axes
 
-from .common.limits import is_unpadded, named_padding
+from .common.limits import is_unpadded
 from .importing import NO_CONTRIB, Importer
 
 ORDER = 20
@@ -13,14 +13,14 @@ ORDER = 20
 
 LIMITS["auto_pad_with_ceil"] = Limit(
     "SAME or VALID together with ceil_mode",
-    lambda layer, axes: bool(named_padding(layer)) and layer.ceil_mode,
+    lambda layer, axes: bool(layer.named_padding) and layer.ceil_mode,
     "padding ceil_mode",
     "Give the padding as numbers.",
 )
 
 
 def _misplaces_max_windows(layer: Layer, axes: Axes) -> bool:
-    mode = named_padding(layer)
+    mode = layer.named_padding
     if any(axis.stride > 1 or axis.dilation > 1 for axis in axes):
         is_cropped = LIMITS["negative_same"].applies(layer, axes)
         return mode == "same_lower" or is_cropped or (bool(mode) and layer.ceil_mode)

@@ -9,7 +9,7 @@ from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.layer import Layer
 from qpool_viz._core.rules import CONDITIONS, LIMITS, Condition, Limit, When, add_choice
-from qpool_viz._core.windows import Axes, Axis, per_window, place_windows
+from qpool_viz._core.windows import Axes, Axis, has_padding, per_window, place_windows
 
 from .common.float32 import UNCERTAIN_TIES
 from .common.limits import scale_ratio
@@ -169,7 +169,7 @@ def _surely_pools_codes(node: PoolNode) -> bool:
 
 
 def _fills_unknown_padding(node: PoolNode) -> bool:
-    is_padded = any(axis.before or axis.after for axis in node.axes)
+    is_padded = has_padding(node.axes)
     is_counted = is_padded and node.layer.count_include_pad and not node.layer.ceil_mode
     return _pools_codes(node) and is_counted and node.quant is None
 

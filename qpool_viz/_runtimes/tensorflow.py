@@ -5,13 +5,13 @@ from qpool_viz._core.layer import Layer
 from qpool_viz._core.rules import CONDITIONS, LIMITS, Condition, Limit, When
 from qpool_viz._core.windows import Axes
 
-from .common.limits import named_padding, same_or_valid, undilated_same_total
+from .common.limits import same_or_valid, undilated_same_total
 
 ORDER = 74
 
 
 def _is_same_3d(layer: Layer) -> bool:
-    return layer.rank == 3 and named_padding(layer) == "same_upper"
+    return layer.rank == 3 and layer.named_padding == "same_upper"
 
 
 def _needs_cropping_same(layer: Layer, axes: Axes) -> bool:

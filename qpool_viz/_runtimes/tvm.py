@@ -152,7 +152,7 @@ HISTORICAL = TVM_BEFORE_FLAG, TVM_AFTER_FLAG, TVM_BEFORE_SHAPE, TVM_AFTER_SHAPE
 
 def _imported_same(node: PoolNode) -> list[tuple[int, int]] | None:
     """Work out SAME padding as the ONNX importer does, if that is not as ONNX defines it."""
-    mode, pads = getattr(node.pool, "padding", None), []
+    mode, pads = node.layer.named_padding, []
     if mode not in ("same_upper", "same_lower"):
         return None
     for axis in node.axes:

@@ -20,8 +20,7 @@ class Skipped(Exception):
 class Question(Case):
     @property
     def auto_pad(self) -> str | None:
-        padding = getattr(self.pool, "padding", None)
-        return padding if isinstance(padding, str) else None
+        return self.layer.named_padding or None
 
     @property
     def is_dilated(self) -> bool:

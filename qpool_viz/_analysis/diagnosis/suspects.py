@@ -12,7 +12,7 @@ from qpool_viz._core.errors import PoolError
 from qpool_viz._core.layer import Layer
 from qpool_viz._core.pool import Pool
 from qpool_viz._core.rules import CHOICES, Bug, choice_of, describe
-from qpool_viz._core.windows import Axes, place_windows, window_taps
+from qpool_viz._core.windows import Axes, has_padding, place_windows, window_taps
 from qpool_viz._runtimes import bugs
 from qpool_viz._runtimes.catalogue import CURRENT, DIALECTS
 
@@ -256,7 +256,7 @@ def _arithmetic_bugs(layer: Layer) -> Iterator[tuple[float, Any, str]]:
 
 
 def _border_bugs(layer: Layer, axes: Axes) -> Iterator[tuple[float, Any, str]]:
-    is_padded, overhangs = any(a.before or a.after for a in axes), any(a.overhang for a in axes)
+    is_padded, overhangs = has_padding(axes), any(a.overhang for a in axes)
     if is_padded and layer.count_include_pad:
         for bug in bugs.COUNTS_ONE_END:
             yield 1.45, bug, "count the padding at both ends of each axis"
@@ -290,7 +290,7 @@ def _border_bugs(layer: Layer, axes: Axes) -> Iterator[tuple[float, Any, str]]:
 
 def _can_matter(layer: Layer, axes: Axes) -> Callable[[str], bool]:
     is_max, has_codes = layer.kind == "max", layer.quant is not None
-    is_padded, overhangs = any(a.before or a.after for a in axes), any(a.overhang for a in axes)
+    is_padded, overhangs = has_padding(axes), any(a.overhang for a in axes)
     has_empty = layer.ceil_mode or not all(a.outputs < 1 or a.counts.samples.all() for a in axes)
     rounds = has_codes and (not is_max or layer.requantizes)
     matters = {
@@ -298,7 +298,7 @@ def _can_matter(layer: Layer, axes: Axes) -> Callable[[str], bool]:
         "floor_size": any(axis.room < 0 for axis in axes),
         "declared_size": False,  # it alters no output
         "bug": False,  # its choices have no names, and come from `_code_bugs`
-        "same_padding": isinstance(getattr(layer.pool, "padding", 0), str),
+        "same_padding": bool(layer.named_padding),
         "overhang_side": layer.ceil_mode,
         "padding_counts": False,  # the flipped flag covers it
         "overhang_counts": not is_max and (overhangs or layer.ceil_mode),

@@ -5,28 +5,22 @@ from collections.abc import Callable
 
 from qpool_viz._core.layer import Layer
 from qpool_viz._core.rules import CONDITIONS, LIMITS, Condition, Limit
-from qpool_viz._core.windows import Axes, Axis, place_windows, window_taps
+from qpool_viz._core.windows import Axes, Axis, has_padding, place_windows, window_taps
 
 USE_OTHER_SETTINGS = "Change the layer, or run it on the real runtime."
 
 
 def is_unpadded(layer: Layer) -> bool:
-    return not any(axis.before or axis.after for axis in place_windows(layer))
+    return not has_padding(place_windows(layer))
 
 
 def is_one_pixel(layer: Layer) -> bool:
     return math.prod(layer.layout.spatial) == 1
 
 
-def named_padding(layer: Layer) -> str:
-    """Return "valid", "same_upper" or "same_lower", or nothing if the padding is numbers."""
-    padding = getattr(layer.pool, "padding", 0)
-    return padding if isinstance(padding, str) else ""
-
-
 def same_or_valid(layer: Layer) -> str:
     """Return the padding mode that reads the same samples as the layer, if one does."""
-    if named_padding(layer) == "same_upper":
+    if layer.named_padding == "same_upper":
         return "same"
     for mode in ("valid", "same"):
         pool = layer.pool.replace(padding=mode, ceil_mode=False)
@@ -94,7 +88,7 @@ def _reads_counted_padding(layer: Layer, axes: Axes) -> bool:
 
 def _negative_same(layer: Layer, axes: Axes) -> bool:
     totals = ((a.size - 1) // a.stride * a.stride + a.span - a.size for a in axes)
-    return named_padding(layer).startswith("same") and min(totals) < 0
+    return layer.named_padding.startswith("same") and min(totals) < 0
 
 
 LIMITS.update(
@@ -171,7 +165,7 @@ LIMITS.update(
     pad_reaches_kernel=Limit(
         "explicit padding as large as the kernel",
         lambda layer, axes: (
-            not named_padding(layer) and any(max(a.before, a.after) >= a.kernel for a in axes)
+            not layer.named_padding and any(max(a.before, a.after) >= a.kernel for a in axes)
         ),
         "padding kernel_size",
         "qv.rewrite can pad the input first.",
