@@ -16,12 +16,6 @@ import qpool_viz as qv
 from qpool_viz._cli import main
 
 X, POOL = [6, 12, 18, 24], qv.Pool(3, 2, 1, ceil_mode=True)
-VECTOR_OPTIONS = [
-    "--dtype uint8",
-    "--dtype float32 --rank 1 --dialect openvino",
-    "--dtype int8 --dialect litert --layout NHWC",
-    "--dtype int16 --rank 3",
-]
 
 
 def parameters(function):

@@ -39,8 +39,12 @@ def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
+def terms_text(terms: Iterable[Term]) -> str:
+    return "".join(text for text, _ in terms)
+
+
 def working_text(title: str, lines: Iterable[Line]) -> str:
-    rows = (f"  {stage:<10} {''.join(text for text, _ in terms)}" for stage, terms in lines)
+    rows = (f"  {stage:<10} {terms_text(terms)}" for stage, terms in lines)
     return "\n".join([title, *rows])
 
 

@@ -11,6 +11,7 @@ from .errors import PoolError
 
 Array = NDArray[Any]
 CODE_TYPES = ("uint8", "int8", "int16")
+VALUE_TYPES = (*CODE_TYPES, "float32", "float64")
 
 
 def scalar(value: Any) -> Any:

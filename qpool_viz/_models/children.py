@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from qpool_viz._core.inputs import Array
 
-_ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1", "TVM_NUM_THREADS": "1"}
+ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1", "TVM_NUM_THREADS": "1"}
 
 
 class Children:
@@ -57,5 +57,5 @@ def _start() -> subprocess.Popen[bytes]:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env={**os.environ, **_ENVIRONMENT},
+        env={**os.environ, **ENVIRONMENT},
     )

@@ -41,10 +41,7 @@ def rewrite(
         target: The runtime that is to give it.
         layout: A letter for each entry of `shape`, such as "NHWC".
     """
-    layer, first, second = (
-        read_shape(shape, pool, layout),
-        find_dialect(source),
-        find_dialect(target),
-    )
+    layer = read_shape(shape, pool, layout)
+    first, second = find_dialect(source), find_dialect(target)
     recipes = find_recipes(layer, first, second)
     return Rewrite(layer, first, second, recipes) if any(recipes.values()) else None

@@ -15,12 +15,12 @@ from qpool_viz._analysis.cases.case import Row
 from qpool_viz._analysis.cases.generator import Generator
 from qpool_viz._core.dialect import choices_for
 from qpool_viz._core.errors import PoolError
+from qpool_viz._models.children import ENVIRONMENT
 from qpool_viz._runtimes.catalogue import DIALECTS
 from qpool_viz._runtimes.common.float32 import UNCERTAIN_TIES
 
 from .targets import TARGETS
 
-_ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1", "TVM_NUM_THREADS": "1"}
 _SHARES = {"average": 2, "max": 1, "adaptive": 1}
 
 
@@ -64,7 +64,7 @@ def _start(dialect: str, log: IO[str]) -> subprocess.Popen[str]:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=log,
-        env={**os.environ, **_ENVIRONMENT, **TARGETS[dialect].environment},
+        env={**os.environ, **ENVIRONMENT, **TARGETS[dialect].environment},
         text=True,
     )
 

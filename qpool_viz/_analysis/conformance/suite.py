@@ -14,13 +14,12 @@ from qpool_viz._analysis.cases.edges import edge_cases
 from qpool_viz._analysis.difference import Prediction
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.errors import PoolError, unknown
-from qpool_viz._core.inputs import CODE_TYPES, whole_number
+from qpool_viz._core.inputs import VALUE_TYPES, whole_number
 from qpool_viz._core.layout import Layout, read_layout
 from qpool_viz._core.pool import POOL_KINDS, Pool
 from qpool_viz._runtimes.catalogue import find_dialect
 
 VECTOR_FORMAT = 1
-_TYPES = (*CODE_TYPES, "float32", "float64")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +33,8 @@ class Vector:
 
 class Suite:
     def __init__(self, dialect: Dialect, dtype: np.dtype[Any], layout: Layout, kind: str) -> None:
-        self.dialect, self.dtype, self.layout, self.rank = (
-            dialect,
-            dtype,
-            layout,
-            len(layout.spatial),
-        )
+        self.dialect, self.dtype, self.layout = dialect, dtype, layout
+        self.rank = len(layout.spatial)
         self.options = {"dialect": dialect.name, "dtype": dtype.name, "rank": self.rank}
         self.options |= {"layout": layout.letters, "kind": kind}
         name = f"{kind}-{dtype}-{self.rank}d".removeprefix("average-")
@@ -97,6 +92,6 @@ def _read_type(dtype: DTypeLike) -> np.dtype[Any]:
         name = np.dtype(dtype).name
     except TypeError:
         name = str(dtype)
-    if name not in _TYPES:
-        raise unknown("dtype", name, _TYPES)
+    if name not in VALUE_TYPES:
+        raise unknown("dtype", name, VALUE_TYPES)
     return np.dtype(name)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -88,7 +87,8 @@ class Evidence(Subject):
         whole = self.whole(plan)
         if not self._is_probed(plan):
             return whole if self._judge(plan, whole.predicted) else None
-        for view in self._probe_views(plan):
+        for index in self._probes:
+            view = self._probe(plan, index)
             if view.predicted.difference(view.observed, self.tolerance):
                 return view
         if (first := self._judge(plan, whole.predicted).first) is None:
@@ -116,9 +116,6 @@ class Evidence(Subject):
 
     def _is_probed(self, plan: Plan) -> bool:
         return self.is_large and (plan.rules.bug is None or plan.rules.bug.stays_in_plane)
-
-    def _probe_views(self, plan: Plan) -> Iterator[View]:
-        return (self._probe(plan, index) for index in self._probes)
 
     def _probe(self, plan: Plan, index: tuple[int, ...]) -> View:
         layout = plan.layer.layout

@@ -8,10 +8,11 @@ import ipywidgets as w
 import numpy as np
 import traitlets
 
+from qpool_viz._core.inputs import VALUE_TYPES
 from qpool_viz._core.pool import POOL_KINDS, kind_of
 from qpool_viz._core.windows import place_windows
 from qpool_viz._display.scene.schema import Scene
-from qpool_viz._display.scene.settings import HOLD, POOL_SETTINGS, SHOW, TYPES, as_text
+from qpool_viz._display.scene.settings import HOLD, POOL_SETTINGS, SHOW, as_text
 from qpool_viz._display.scene.state import State
 from qpool_viz._runtimes.catalogue import DIALECTS
 
@@ -139,7 +140,7 @@ class Controls:
             "batch": make(_Slider, "batch"),
             "channel": make(_Slider, "channel"),
             **{f"view_{axis}": make(_Slider, "view") for axis in range(3)},
-            "dtype": make(w.Dropdown, "type", options=TYPES),
+            "dtype": make(w.Dropdown, "type", options=VALUE_TYPES),
             **{
                 TYPED + name: make(
                     w.Text,

@@ -14,10 +14,10 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.patches import FancyBboxPatch, Rectangle
 from matplotlib.textpath import text_to_path
 
+from qpool_viz._analysis.worksheet import terms_text
 from qpool_viz._display.palette import COLOURS, HUES, MARKS
 from qpool_viz._display.scene.highlight import Card, cells_of, highlight
 from qpool_viz._display.scene.schema import Grid, Index, Overview, Scene
-from qpool_viz._display.scene.text import line_text
 
 LIGHT = {name: pair[0] for name, pair in COLOURS.items()}
 _DASHES = {"unread": (0, (4, 3)), "dropped": (0, (4, 3)), "absent": (0, (1, 3))}
@@ -234,8 +234,8 @@ def _draw_card(sheet: _Sheet, card: Card) -> None:
     sheet.text(12, top + 22, card.title, 14, weight="bold", family=_MONO)
     sheet.text(sheet.width - 12, top + 22, card.runtime, color=LIGHT["muted"], ha="right")
     sheet.y += 26
-    for line in card.lines:
-        sheet.text(12, sheet.y + _LINE - 4, line[0], 11, color=LIGHT["muted"])
-        sheet.paragraph(line_text(line), left=96, family=_MONO)
+    for stage, terms in card.lines:
+        sheet.text(12, sheet.y + _LINE - 4, stage, 11, color=LIGHT["muted"])
+        sheet.paragraph(terms_text(terms), left=96, family=_MONO)
     sheet.box(0, top, sheet.width, sheet.y - top + 10, fc=LIGHT["card"], lw=0, zorder=0)
     sheet.y += 18

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from qpool_viz._analysis.worksheet import count
+
 from .schema import Grid, Index, Line, Panel, Scene, Window
 
 _MOST_LISTED = 16
@@ -103,8 +105,8 @@ def _input_card(scene: Scene, panel: Panel, index: Index, outputs: list[Index]) 
     entries = iter(index)
     title = f"input{[next(entries) if fixed is None else fixed for fixed in scene['plane']]}"
     is_cropped = any(to - start < last - first for first, last, start, to in scene["extent"])
-    count = f"{len(outputs)} output{'s' * (len(outputs) != 1)}{' in view' * is_cropped}"
+    amount = count(len(outputs), "output") + " in view" * is_cropped
     listed = " ".join(str(list(at)) for at in outputs[:_MOST_LISTED])
-    words = count + f": {listed}" * bool(listed) + " ..." * (len(outputs) > _MOST_LISTED)
+    words = amount + f": {listed}" * bool(listed) + " ..." * (len(outputs) > _MOST_LISTED)
     lines: list[Line] = [("kind", [(scene["legend"][cell.kind], "")]), ("lies in", [(words, "")])]
     return Card(panel["label"], title + f" = {cell.text}" * bool(cell.text), lines)

@@ -1,7 +1,5 @@
 """What a scene adds for a max pool: which sample won, and what padding with 0 would do."""
 
-import numpy as np
-
 from qpool_viz._analysis.worksheet import Worksheet, real
 from qpool_viz._core.windows import tap_counts
 
@@ -18,10 +16,6 @@ class Winners:
         self._zero = self._quant.zero_point if self._quant else 0
         self._is_padded = (tap_counts(plan.axes)[1] > 0).ravel().tolist()
         if plan.rules.max_padding:  # here the runtime's own padding competes
-            padding = plan.rules.max_padding(self._plane[None, None], plan.axes, plan.layer)
-            best = np.broadcast_to(padding, (1, 1, *plan.spatial)).ravel()
-            pairs = zip(self.cells, best, strict=True)
-            self.cells = [None if at and pad > self._plane[at] else at for at, pad in pairs]
             self._is_padded = [False] * len(self.cells)
 
     def zero_would_win(self, position: int) -> bool:

@@ -2,9 +2,8 @@
 
 from typing import Literal, TypedDict
 
-Index = tuple[int, ...]
-Term = tuple[str, str]  # text, and "", "value", "sample", "padding" or "overhang"
-Line = tuple[str, list[Term]]  # the stage, and its working
+from qpool_viz._analysis.worksheet import Index as Index
+from qpool_viz._analysis.worksheet import Line as Line
 
 
 class Grid(TypedDict):

@@ -7,14 +7,13 @@ from fractions import Fraction
 from typing import Any
 
 from qpool_viz._core.errors import PoolError, unknown
-from qpool_viz._core.inputs import CODE_TYPES, check_fits, is_sequence, read_index, whole_number
+from qpool_viz._core.inputs import VALUE_TYPES, check_fits, is_sequence, read_index, whole_number
 from qpool_viz._core.pool import POOL_KINDS, check_rank, kind_of
 from qpool_viz._core.quant import Quant
 from qpool_viz._runtimes.catalogue import find_dialect
 
 from .state import State, read_rival
 
-TYPES = (*CODE_TYPES, "float32", "float64")
 SHOW = ("codes", "real values")
 HOLD = ("real values", "codes")
 SETTINGS_OF = {kind: list(vars(settings(1))) for kind, settings in POOL_KINDS.items()}
@@ -112,7 +111,7 @@ def _out_quant(state: State, part: str, value: Any) -> State:
 
 
 def _dtype(state: State, name: Any) -> State:
-    name = _among("dtype", getattr(name, "__name__", str(name)), TYPES)
+    name = _among("dtype", getattr(name, "__name__", str(name)), VALUE_TYPES)
     return state.but(values=state.values.retyped(name))
 
 

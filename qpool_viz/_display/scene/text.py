@@ -1,19 +1,16 @@
 """A scene as plain text."""
 
+from qpool_viz._analysis.worksheet import working_text
+
 from .highlight import highlight
-from .schema import Grid, Line, Scene
-
-
-def line_text(line: Line) -> str:
-    return "".join(text for text, _ in line[1])
+from .schema import Grid, Scene
 
 
 def scene_text(scene: Scene) -> str:
     shown = highlight(scene)
     parts = [_grid_text(grid) for grid, _ in shown.grids[1:]]
     for runtime, title, lines in shown.cards:
-        parts.append(title + f" on {runtime}" * bool(runtime))
-        parts += [f"  {line[0]:<10} {line_text(line)}" for line in lines]
+        parts.append(working_text(title + f" on {runtime}" * bool(runtime), lines))
     errors = dict.fromkeys(panel["error"] for panel in scene["panels"])
     return "\n".join(
         filter(None, [*parts, *errors, shown.cause, scene["verdict"], *scene["notes"]])

@@ -15,8 +15,9 @@ from qpool_viz._core.layer import Layer
 from qpool_viz._core.layout import Layout, check_elements
 from qpool_viz._core.quant import Quant, same_quant
 
+from .schema import Index
+
 Type = np.dtype[Any]
-Index = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,11 +98,11 @@ class Values:
         if len(sizes) != len(old.spatial):
             raise PoolError(f"size needs one entry for each of {old.spatial_letters}, got {sizes}.")
         spatial = [whole_number("size", size, least=1) for size in sizes]
-        shape = old.join(old.size("N"), old.size("C"), spatial)
-        check_elements("input", shape)
+        layout = old.resized(spatial)
+        check_elements("input", layout.shape)
         if math.prod(spatial) > max(2**22, math.prod(self.source.array.shape[2:])):
             raise PoolError(f"size {sizes} grows a plane past 2^22 cells. Pass a larger x instead.")
-        return dataclasses.replace(self, layout=Layout(old.letters, shape))
+        return dataclasses.replace(self, layout=layout)
 
     def requantized(self, quant: Quant, keep_codes: bool) -> "Values":
         check_fits("Zero point", quant.zero_point, self.dtype)
