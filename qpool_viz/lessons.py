@@ -56,10 +56,9 @@ def side_by_side(images: Mapping[str, Array]) -> _Output:
     >>> side_by_side({"original": photograph(), "negative": 255 - photograph()})
     From left to right: original; negative.
 
-    Parameters
-    ----------
-    images
-        Maps a caption to an RGB image of `uint8` in the layout "HWC". All have the same height.
+    Args:
+        images: Maps a caption to an RGB image of `uint8` in the layout "HWC". All have the same
+            height.
     """
     framed = [
         np.pad(image, [(0, 0), (0, 0), (0, 1)], constant_values=255) for image in images.values()
@@ -88,14 +87,10 @@ def line_plot(
     share, for n = 1, 2, 3
     half: 0.50 1.00 1.50
 
-    Parameters
-    ----------
-    x
-        Two or more positions in increasing order. Each gets a tick.
-    lines
-        Maps the name of a line to its value at each position.
-    xlabel, ylabel
-        The names of the axes.
+    Args:
+        x: Two or more positions in increasing order. Each gets a tick.
+        lines: Maps the name of a line to its value at each position.
+        xlabel, ylabel: The names of the axes.
     """
     ticks = _ticks(np.array([*lines.values()]))
     across = np.interp(x, (x[0], x[-1]), (_LEFT + 10, _RIGHT - 10))

@@ -29,35 +29,25 @@ class Exercise:
     >>> halves
     How many outputs does a ceil-mode pool of 2 give?
 
-    Parameters
-    ----------
-    reference
-        A function that returns the right answer, or the right answer itself. With None, and
-        inputs that are dicts, the exercise can be shown but not graded.
-    inputs
-        A list with the arguments for each call of `reference`: a tuple, a dict, or the value of
-        its only parameter. With several inputs the student writes a function, and with one input
-        the student gives the value. `inputs` may also be a function that takes a `random.Random`
-        and returns such a list; see `for_student`.
-    mistakes
-        Maps each hint to a wrong answer, written like `reference`. A student who agrees with it
-        on every input gets that hint. Each mistake must be wrong on at least one input.
-    hint
-        The hint for any other wrong answer.
-    question
-        The text that the exercise displays. With one input, `{name}` stands for that argument.
-    starter
-        The buggy function that students are given to fix. It is graded as "not attempted".
-    picture
-        A function of the same arguments that returns a `trace` or a `compare` to show under a
-        wrong answer. If it has one more parameter, `at`, that receives the index of the first
-        wrong entry of a list.
-    tolerance
-        The largest absolute error that a number may have.
-    reveal
-        If False, feedback shows neither the right answer nor the picture.
-    seed
-        The seed of the `random.Random` that a function `inputs` receives.
+    Args:
+        reference: A function that returns the right answer, or the right answer itself. With None,
+            and inputs that are dicts, the exercise can be shown but not graded.
+        inputs: A list with the arguments for each call of `reference`: a tuple, a dict, or the
+            value of its only parameter. With several inputs the student writes a function, and with
+            one input the student gives the value. `inputs` may also be a function that takes a
+            `random.Random` and returns such a list; see `for_student`.
+        mistakes: Maps each hint to a wrong answer, written like `reference`. A student who agrees
+            with it on every input gets that hint. Each mistake must be wrong on at least one input.
+        hint: The hint for any other wrong answer.
+        question: The text that the exercise displays. With one input, `{name}` stands for that
+            argument.
+        starter: The buggy function that students are given to fix. It is graded as "not attempted".
+        picture: A function of the same arguments that returns a `trace` or a `compare` to show
+            under a wrong answer. If it has one more parameter, `at`, that receives the index of the
+            first wrong entry of a list.
+        tolerance: The largest absolute error that a number may have.
+        reveal: If False, feedback shows neither the right answer nor the picture.
+        seed: The seed of the `random.Random` that a function `inputs` receives.
     """
 
     reference: Any
@@ -93,10 +83,8 @@ class Exercise:
         >>> repr(double.for_student("ada")) == repr(double.for_student(" Ada "))
         True
 
-        Parameters
-        ----------
-        name
-            The student's name or number. Case and surrounding spaces are ignored.
+        Args:
+            name: The student's name or number. Case and surrounding spaces are ignored.
         """
         if not callable(self.inputs):
             raise PoolError(

@@ -58,12 +58,10 @@ def grade(name: str | Exercise, answer: Any) -> Grade:
     For n=5, your answer is 2.5, and the right one is 2.
     Hint: Round down.
 
-    Parameters
-    ----------
-    name
-        The name of one of the course's exercises, or an `Exercise` of your own.
-    answer
-        A function if the exercise has several inputs, and otherwise the value that it asks for.
+    Args:
+        name: The name of one of the course's exercises, or an `Exercise` of your own.
+        answer: A function if the exercise has several inputs, and otherwise the value that it asks
+            for.
     """
     if not isinstance(name, Exercise) and str(name) not in EXERCISES:
         raise unknown("exercise", name, EXERCISES)
