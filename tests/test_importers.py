@@ -103,8 +103,13 @@ def test_routes(name, runtime, dialect, shape, departs):
     [found] = qv.scan(MODELS[name], dialects=runtime, run=is_installed).nodes
     [verdict] = found.runtimes
     assert (verdict.dialect, verdict.output_shape, verdict.departs) == (dialect, shape, departs)
-    if is_installed and name != "per channel":  # which has no single quantization to probe with
+    if is_installed and name not in ("per channel", "explicit pad"):  # these are not run
         assert verdict.measured.as_predicted, verdict.measured
+
+
+def test_a_pool_is_not_measured_without_a_pad_that_matters():
+    [found] = qv.scan(MODELS["explicit pad"], dialects="openvino", run=True).nodes
+    assert "depends on the Pad" in found.runtimes[0].measured.reason
 
 
 def test_the_size_of_openvinos_padding_error():

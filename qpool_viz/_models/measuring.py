@@ -97,6 +97,11 @@ def _inputs(trial: Trial, dtype: str) -> list[Array]:
     return np.split(x.astype(dtype), PROBES)
 
 
+def _depends_on_pad(node: PoolNode, runtime: Runtime) -> bool:
+    alone = node.replace(context=dataclasses.replace(node.context, zero_padded=False))
+    return list(runtime.routes_for(node)) != list(runtime.routes_for(alone))
+
+
 def _ask(trial: Trial, runtime: Runtime, children: Children) -> dict[str, Any]:
     node, layout = trial.node, trial.node.layer.layout
     if runtime.importer is None:
@@ -105,6 +110,8 @@ def _ask(trial: Trial, runtime: Runtime, children: Children) -> dict[str, Any]:
         return {"missing": "the input is too large"}
     if node.quant is None and (node.context.dequantized or is_contrib(node)):
         return {"missing": "the input has no single known quantization"}
+    if _depends_on_pad(node, runtime):
+        return {"missing": "the result depends on the Pad before the pool, which is not cut out"}
     engine, dtype = runtime.importer.engine, node.dtype or "float32"
     model: Any
     if node.format == "onnx":
