@@ -1,12 +1,14 @@
 """Run each pool of a scan on the real runtimes, and set the result beside the prediction."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from qpool_viz._core.inputs import Array
+from qpool_viz._progress import progress
 from qpool_viz._runtimes.importing import PoolNode, Route, is_contrib
 
 from .children import Children
@@ -17,27 +19,25 @@ from .verdicts import Measured, ScannedNode, Verdict
 
 
 def measure_all(nodes: Sequence[ScannedNode], runtimes: Sequence[Runtime]) -> list[ScannedNode]:
-    known: dict[PoolNode, tuple[Verdict, ...]] = {}
+    distinct = {node._node: node for node in nodes}
+    runs = list(itertools.product(distinct.values(), runtimes))
+    known: dict[PoolNode, list[Verdict]] = {key: [] for key in distinct}
     with Children() as children:
-        for node in nodes:
-            if node._node not in known:
-                known[node._node] = tuple(_with_measurements(node, runtimes, children))
-    return [dataclasses.replace(node, runtimes=known[node._node]) for node in nodes]
+        for node, runtime in progress("run", "run", runs):
+            known[node._node] += _with_measurement(node, runtime, children)
+    return [dataclasses.replace(node, runtimes=tuple(known[node._node])) for node in nodes]
 
 
-def _with_measurements(
-    node: ScannedNode, runtimes: Sequence[Runtime], children: Children
-) -> Iterator[Verdict]:
+def _with_measurement(node: ScannedNode, runtime: Runtime, children: Children) -> Iterator[Verdict]:
     """Of a runtime's possible outcomes, the one that it really has gets the measurement."""
     if node._trial is None:
         return
-    whole = Trial(node._trial.node, runtimes, shorten=False, whole=True)
-    for runtime in runtimes:
-        pairs = zip(node.runtimes, node._trial.outcomes, strict=True)
-        own = {outcome.route: verdict for verdict, outcome in pairs if outcome.runtime is runtime}
-        measured, route = _measure(whole, runtime, list(own), children)
-        for each, verdict in own.items():
-            yield dataclasses.replace(verdict, measured=measured) if each is route else verdict
+    whole = Trial(node._trial.node, [runtime], shorten=False, whole=True)
+    pairs = zip(node.runtimes, node._trial.outcomes, strict=True)
+    own = {outcome.route: verdict for verdict, outcome in pairs if outcome.runtime is runtime}
+    measured, route = _measure(whole, runtime, list(own), children)
+    for each, verdict in own.items():
+        yield dataclasses.replace(verdict, measured=measured) if each is route else verdict
 
 
 def _measure(
@@ -61,7 +61,10 @@ def _measure(
     predicted = [trial.outcome(runtime, route) for route in reversed(routes)]
     for outcome in predicted:
         if outcome.status == measured.status and (values is None or _fits(values, outcome, probes)):
-            return dataclasses.replace(measured, as_predicted=True), outcome.route
+            # A bug of unknown size fits any output, so only an error confirms it.
+            is_unseen = outcome.route.effect == "wrong" and measured.share == 0
+            confirmed = measured if is_unseen else dataclasses.replace(measured, as_predicted=True)
+            return confirmed, outcome.route
     if any(outcome.status == "not modelled" for outcome in predicted):
         return measured, routes[-1]
     return dataclasses.replace(measured, as_predicted=False), routes[-1]
@@ -94,6 +97,11 @@ def _inputs(trial: Trial, dtype: str) -> list[Array]:
     return np.split(x.astype(dtype), PROBES)
 
 
+def _depends_on_pad(node: PoolNode, runtime: Runtime) -> bool:
+    alone = node.replace(context=dataclasses.replace(node.context, zero_padded=False))
+    return list(runtime.routes_for(node)) != list(runtime.routes_for(alone))
+
+
 def _ask(trial: Trial, runtime: Runtime, children: Children) -> dict[str, Any]:
     node, layout = trial.node, trial.node.layer.layout
     if runtime.importer is None:
@@ -102,6 +110,8 @@ def _ask(trial: Trial, runtime: Runtime, children: Children) -> dict[str, Any]:
         return {"missing": "the input is too large"}
     if node.quant is None and (node.context.dequantized or is_contrib(node)):
         return {"missing": "the input has no single known quantization"}
+    if _depends_on_pad(node, runtime):
+        return {"missing": "the result depends on the Pad before the pool, which is not cut out"}
     engine, dtype = runtime.importer.engine, node.dtype or "float32"
     model: Any
     if node.format == "onnx":
