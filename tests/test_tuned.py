@@ -234,6 +234,7 @@ def test_a_max_pool_that_requantizes():
         ((2, 120, 300), "CHW", qv.Pool(31, 1, 15)),
         ((100, 130), "HW", qv.Pool(63, 2, 40, count_include_pad=False)),
         ((50, 40, 33), "HWC", qv.Pool(21, 1, 10)),
+        ((40, 50, 64), "HWC", qv.Pool(35, 1, 17, count_include_pad=False)),
         ((120, 130, 3), "HWC", qv.Pool(21, 3, "same", ceil_mode=True)),
         ((5, 40, 200), "DHW", qv.Pool((3, 17, 5), 1, 2)),
         ((2, 700, 7, 7), "NCHW", qv.AdaptivePool(1)),

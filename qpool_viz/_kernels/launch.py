@@ -14,12 +14,12 @@ from qpool_viz._core.windows import Axes, Axis
 
 from . import loops, tables
 from .compiler import address_of, compiled_for
-from .means import Kept, Largest, shortcut_at
+from .means import Kept, shortcut_at
 from .methods import Method
 from .plain import ONE_CELL
 from .tables import Rows, Strip, for_outputs
 from .threads import share, thread_count
-from .tuned import Steps, pool_strip
+from .tuned import STRETCH, Steps, pool_strip
 from .vectors import LANES
 
 BYTES_PER_THREAD = 2**21  # of input and output; less than this is done before a thread wakes up
@@ -101,8 +101,8 @@ def _compile(
 ) -> Callable[[Array, tuple[int, int], Array], bool]:
     """Compile the loops that a strip needs, and return a function that pools a span of its rows."""
     down, across = method.down, method.across if strip.stack else method.direct
-    kinds = in_type, down.blank.dtype, across.blank.dtype, np.int64, out_type
-    x, lines, wide, labels, out = (np.empty(0, kind) for kind in kinds)
+    kinds = in_type, down.blank.dtype, across.blank.dtype, STRETCH, out_type
+    x, lines, wide, stretches, out = (np.empty(0, kind) for kind in kinds)
     widen = loops.accumulate if strip.accumulates else len(strip.widths) and loops.widen
     sums = wide if widen else lines if strip.stack else x
     task = (
@@ -124,15 +124,15 @@ def _compile(
             (is_quick.any(), loops.add_runs, (sums, out, across, quick, *task)),
         )
     )
-    fetches = x.dtype.kind == "f" or isinstance(down.combine, Largest)
+    fetches = x.dtype.kind == "f" and strip.step >= LANES  # elsewhere it costs more than it saves
     fixed = Steps(down, across, method.mean, method.shortcuts, fetches, *addresses), rows, strip
-    entry = compiled_for(pool_strip, x, *fixed, (0, 0), (lines, wide, labels, out)).entry_point
+    entry = compiled_for(pool_strip, x, *fixed, (0, 0), (lines, wide, stretches, out)).entry_point
     size = strip.band_size + 3 * LANES  # with room to start on a cache line
 
     def pool(x: Array, span: tuple[int, int], out: Array) -> bool:
         own_lines = np.empty(strip.stack * size, lines.dtype)
         own_wide = np.empty(size, wide.dtype) if widen else wide
-        own_labels = np.empty(strip.band, labels.dtype)
-        return bool(entry(x, *fixed, span, (own_lines, own_wide, own_labels, out)))
+        own_stretches = np.empty(strip.band, STRETCH)
+        return bool(entry(x, *fixed, span, (own_lines, own_wide, own_stretches, out)))
 
     return pool

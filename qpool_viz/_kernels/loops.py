@@ -92,32 +92,38 @@ def write_runs(task: Any, shape: tuple[int, int, int], may_end: bool) -> Vector:
     (x, to, how, mean, labels, runs, given), (rows, taps, spread) = task, shape
     window = Window(rows, given.row_step, taps, given.step, spread)
     start, check = vector(how.blank, how.blank) - how.base * rows * taps, vector(0, to)
-    at, target = runs.source, runs.target
-    last = max(0, runs.length - LANES)  # the last vector ends with the run, if that is long enough
-    column, repeats = 0, runs.repeats
-    while repeats:
-        total = add_window(how.combine, start, x, at + column * spread, window, may_end)
-        if spread == 2:
-            more = add_window(how.combine, start, x, at + column * 2 + LANES, window, may_end)
-            total = pick(total, more, 0, 2)
-        results = finish(
-            mean, total, runs.label, load(labels, runs.column + column * runs.is_mixed)
-        )
-        if not last:  # what a short run spills must leave a line's padding blank
-            results = if_less(load(_NUMBERS, 0), runs.length, results, vector(how.blank, results))
+    fixed = x, how, mean, labels, runs, window, start, may_end
+    at, target, repeats, last = runs.source, runs.target, runs.repeats, runs.length - LANES
+    while repeats and (may_end or last < 0):  # what a short run spills must leave padding blank
+        results = results_at(fixed, at, target, 0)
+        results = if_less(load(_NUMBERS, 0), runs.length, results, vector(how.blank, results))
         if may_end:
-            store_clipped(to, target + column, results)
+            store_clipped(to, target, results)
         else:
+            store(to, target, results)
+        check, repeats = check + results, repeats - 1
+        at, target = at + runs.source_hop, target + runs.target_hop
+    while repeats:
+        column = -LANES
+        while column != last:
+            column = min(column + LANES, last)  # the last vector ends with the run
+            results = results_at(fixed, at, target, column)
             store(to, target + column, results)
-        if runs.ahead.rate:
-            prefetch(runs.ahead.address + (target + column) * runs.ahead.rate)
-        check = check + results
-        if column == last:
-            column, repeats = 0, repeats - 1
-            at, target = at + runs.source_hop, target + runs.target_hop
-        else:
-            column = min(column + LANES, last)
+            check = check + results
+        at, target, repeats = at + runs.source_hop, target + runs.target_hop, repeats - 1
     return check
+
+
+@inlined
+def results_at(fixed: Any, at: int, target: int, column: int) -> Vector:
+    x, how, mean, labels, runs, window, start, may_end = fixed
+    at += column * window.spread
+    total = add_window(how.combine, start, x, at, window, may_end)
+    if window.spread == 2:
+        total = pick(total, add_window(how.combine, start, x, at + LANES, window, may_end), 0, 2)
+    if runs.ahead.rate:
+        prefetch(runs.ahead.address + (target + column) * runs.ahead.rate)
+    return finish(mean, total, runs.label, load(labels, runs.column + column * runs.is_mixed))
 
 
 @inlined

@@ -158,8 +158,9 @@ def lay_strip(
     widens = thinning > 2 or (cost > 10 and order != "fixed" and not (accumulates or is_adaptive))
     widths = [] if not widens else [axis.kernel] if order == "fixed" else _widths(axis.kernel)
 
-    # Few channels make short runs, so pad the line until all its windows are alike.
-    is_one_run = is_dense and channels < LANES
+    # Few channels or a wide border make short runs, so pad the line until its windows are alike.
+    is_mostly_border = accumulates and axis.kernel > 16 and channels <= 8 * LANES
+    is_one_run = is_dense and (channels < LANES or is_mostly_border)
     starts = np.array([0]) if is_one_run else group_starts(axis)
     counts, pixels = picked(axis, starts).counts, np.diff(starts, append=axis.outputs)
     if widens or is_one_run:

@@ -22,6 +22,9 @@ from .means import Adder, Kept, Mean, shortcut_at
 from .tables import Record, Rows, Strip
 from .vectors import LANES, store
 
+# Some lines in a band that have one label. The record is kept at the index of the first.
+STRETCH = np.dtype([("label", np.int64), ("stop", np.int64)])
+
 
 class Steps(NamedTuple):
     """The arithmetic, and the address of each compiled loop. A loop that is not needed has 0."""
@@ -44,9 +47,9 @@ def pool_strip(
     x: Array, steps: Steps, rows: Rows, strip: Strip, span: tuple[int, int], arrays: Any
 ) -> bool:
     """Pool a span of one strip's output rows. Return false if an output may not be finite."""
-    (first, stop), (lines, wide, labels, out), finite, slot = span, arrays, True, 0
+    (first, stop), (lines, wide, stretches, out), finite, slot = span, arrays, True, 0
     lines, wide = lines[blank(lines, steps.down) :], wide[blank(wide, steps.across) :]
-    read_rate = min(4, rows.hop * x.itemsize // rows.out_length) * steps.fetches
+    read_rate = min(4, 1 + rows.hop * x.itemsize // rows.out_length) * steps.fetches
     for plane in range(first // rows.per_plane, (stop - 1) // rows.per_plane + 1):
         for group in rows.table:
             top = plane * rows.per_plane + group.output
@@ -64,12 +67,12 @@ def pool_strip(
                 if not (number > first and slide(x, at, steps, rows, group, strip, slot, lines)):
                     outputs = ahead(out, target, slot * strip.pitch, out.itemsize * steps.fetches)
                     add_down(x, at, steps, rows, group, strip, (slot, alike, outputs), lines)
-                for _ in range(alike):
-                    labels[slot], slot, number = group.label, slot + 1, number + 1
+                stretches[slot].label, stretches[slot].stop = group.label, slot + alike
+                slot, number = slot + alike, number + alike
                 if slot == strip.band or number == stop:
                     below, number_at_top = below + (alike - 1) * rows.hop, number - slot
                     inputs = ahead(x, below, number_at_top * rows.out_length, read_rate)
-                    scratch, rest = (lines, wide, labels[:slot]), (number_at_top, stop, inputs)
+                    scratch, rest = (lines, wide, stretches[:slot]), (number_at_top, stop, inputs)
                     finite &= finish_band(scratch, steps, rows, strip, rest, out)
                     slot = 0
     return finite
@@ -121,7 +124,8 @@ def slide(
 ) -> bool:
     """Make a line from the one above it, if that pays and no vector would run off the input."""
     reach = at + (group.layers - 1) * rows.layer_step + (group.count - 1) * rows.step
-    if not group.slides or (group.enter and reach + strip.length + LANES > len(x)):
+    reach += strip.length + -strip.length % LANES
+    if not group.slides or (group.enter and reach > len(x)):
         return False
     line = slot * strip.pitch + strip.margin
     above = (slot or strip.band) * strip.pitch - strip.pitch + strip.margin
@@ -131,12 +135,14 @@ def slide(
 
 @inlined
 def finish_band(scratch: Any, steps: Steps, rows: Rows, strip: Strip, span: Any, out: Array) -> Any:
-    (lines, wide, labels), (number, stop, inputs), finite, first = scratch, span, True, 0
+    (lines, wide, stretches), (number, stop, inputs) = scratch, span
+    finite, first, slot = True, 0, 0
     if steps.widen:
-        call(steps.widen, (lines, wide, steps.across, strip, len(labels) * strip.pitch))
-    for slot in range(1, len(labels) + 1):
-        if slot == len(labels) or labels[slot] != labels[first]:  # rows that divide alike end here
-            band = number + first, slot - first, stop, labels[first], inputs
+        call(steps.widen, (lines, wide, steps.across, strip, len(stretches) * strip.pitch))
+    while slot < len(stretches):
+        slot, label = stretches[slot].stop, stretches[first].label
+        if slot == len(stretches) or stretches[slot].label != label:  # rows that divide alike end
+            band = number + first, slot - first, stop, label, inputs
             if steps.widen:
                 pitch = strip.pitch // strip.thinning * strip.spread
                 source = first * pitch, pitch, 1, 0
