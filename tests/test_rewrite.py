@@ -70,6 +70,11 @@ def test_a_source_that_refuses_says_so():
         qv.rewrite((4,), qv.Pool(2, 1, [(0, 1)]), source="pytorch", target="tvm")
 
 
+def test_a_source_that_refuses_does_not_advise_rewrite():
+    with pytest.raises(qv.Refused, match=r"no result to match: litert refuses .*shape=\(4,\)\.$"):
+        qv.rewrite((4,), CEIL, source="litert", target="pytorch")
+
+
 def test_apply_checks_its_input():
     rewrite = qv.rewrite((4, 4), CEIL, source="pytorch", target="openvino")
     with pytest.raises(qv.PoolError, match=r"for shape \(4, 4\)"):

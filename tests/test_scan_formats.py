@@ -109,6 +109,14 @@ def test_a_quantized_pool_with_a_fused_activation(tmp_path):
     assert ({v.output_shape for v in node.runtimes}, node.differs) == ({(1, 3, 6, 3)}, False)
 
 
+def test_a_resized_file_is_not_told_to_give_a_shape(tmp_path):
+    options = window(8, 8) | {"FilterWidth": 8, "StrideW": 8}
+    path = litert_file(tmp_path, "AVERAGE_POOL_2D", (1, 8, 8, 3), **options)
+    [note] = qv.scan(path, shapes={"x": (1, 16, 16, 3)}).nodes[0].notes
+    assert note.startswith("Not compared")
+    assert "convert the model with that input size" in note
+
+
 def test_max_pool(tmp_path):
     options = window(2, 2, Padding=tflite.Padding.VALID)
     node = scanned(litert_file(tmp_path, "MAX_POOL_2D", (1, 5, 6, 3), **options))

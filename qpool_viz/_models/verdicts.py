@@ -14,8 +14,6 @@ from qpool_viz._runtimes.importing import PoolNode, Shape
 from .outcomes import DIFFERENCES, Outcome, Runtime, Trial
 from .sizes import describe_sizes, trial_sizes
 
-_GIVE_A_SHAPE = "give the input's size with shapes= or --shape"
-
 
 @dataclass(frozen=True)
 class Measured:
@@ -115,12 +113,19 @@ def judge_all(nodes: Sequence[PoolNode], runtimes: Sequence[Runtime]) -> list[Sc
     return scanned
 
 
+def _how_to_give_a_size(node: PoolNode) -> str:
+    if node.format == "tflite":  # the file stores the shapes of one input size only
+        return "convert the model with that input size, and scan the new file"
+    return "give the input's size with shapes= or --shape"
+
+
 def _judge(node: PoolNode, runtimes: Sequence[Runtime]) -> Findings:
     if node.pool is None:
         return Findings(notes=(f"Not compared, as {node.obstacle}.",))
     trials = {sizes: Trial(node.resized(sizes), runtimes) for sizes in trial_sizes(node)}
     if not trials:
-        return Findings(notes=(f"Not compared, as the shape is unknown; {_GIVE_A_SHAPE}.",))
+        reason = "the size is open and there are too many sizes to try"
+        return Findings(notes=(f"Not compared, as {reason}; {_how_to_give_a_size(node)}.",))
     trial = max(trials.values(), key=_concern)
     if trial.intended.plan is None and min(axis.outputs for axis in trial.node.axes) > 0:
         return Findings(notes=(f"Not compared: {trial.intended.message}",))
@@ -131,7 +136,7 @@ def _judge(node: PoolNode, runtimes: Sequence[Runtime]) -> Findings:
         notes[:0] = describe_sizes(node, {s: bool(t.differences) for s, t in trials.items()})
         if any(map(trial.departs, trial.outcomes)):
             size = " × ".join(map(str, trial.node.spatial))
-            notes.append(f"The figures are for {size}. For yours, {_GIVE_A_SHAPE}.")
+            notes.append(f"The figures are for {size}. For yours, {_how_to_give_a_size(node)}.")
     found = {name for each in trials.values() for name in each.differences}
     return Findings(
         tuple(_verdict(node, trial, outcome) for outcome in trial.outcomes),

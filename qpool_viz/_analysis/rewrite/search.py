@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -42,7 +43,9 @@ def find_recipes(layer: Layer, first: Dialect, second: Dialect) -> dict[str, Rec
         if kind in choices_for(second, typed)["types"]:
             recipes[kind] = find_recipe(typed, wanted, second)
     if errors and len(errors) == len(choices_for(first, layer)["types"]):
-        raise errors[0]
+        # A refusal may advise calling rewrite, which is no help to one who has just done so.
+        reason = re.sub(r"[^.]* qv\.rewrite [^.]*\.$", "", str(errors[0]))
+        raise type(errors[0])(f"The source gives no result to match: {reason}")
     return recipes
 
 
