@@ -4,6 +4,7 @@ Usage: python scripts/refresh_notebooks.py [NOTEBOOK ...]
 """
 
 import argparse
+import os
 from pathlib import Path
 
 import nbformat
@@ -23,7 +24,7 @@ def refresh(path: Path) -> None:
         coalesce_streams=True,
         resources={"metadata": {"path": str(path.parent)}},
     )
-    client.execute()
+    client.execute(env=os.environ | {"TQDM_DISABLE": "1"})  # a progress bar is not a result
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
     for cell in notebook.cells:
         for output in cell.get("outputs", []):

@@ -80,16 +80,21 @@ def python(context, server):
 def text_of(cell):
     text = ""
     for output in cell.get("outputs", []):
-        if output["output_type"] == "stream":
+        if output.get("name") == "stdout":
             text += "".join(output["text"])
-        else:
+        elif output["output_type"] != "stream":
             text += "".join(output.get("data", {}).get("text/plain", "")) + "\n"
     return text.splitlines()
 
 
 def problems(cells):
     outputs = [output for cell in cells for output in cell.get("outputs", [])]
-    return [o for o in outputs if o["output_type"] == "error" or o.get("name") == "stderr"]
+    return [o for o in outputs if o["output_type"] == "error" or is_warning(o)]
+
+
+def is_warning(output):
+    """A progress bar goes to stderr too, but never ends a line."""
+    return output.get("name") == "stderr" and "\n" in "".join(output["text"])
 
 
 def run_code(python, *sources):
