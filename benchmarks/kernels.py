@@ -1,6 +1,7 @@
 """Time the pools beside the production kernels, and print their tables in docs/benchmarks.md."""
 
 import dataclasses
+import itertools
 import math
 import os
 import statistics
@@ -24,7 +25,7 @@ from .peers import INSTALLED, Array
 Name = TypeVar("Name")
 Call = Callable[[], Any]
 
-ROUNDS, BURST = 20, 5
+ROUNDS, LEAST_SECONDS, BURST = 20, 1.5, 5
 OURS = "qpool_viz"
 AVERAGES = [
     Case((8, 288, 35, 35), 3, 1, 1),
@@ -250,12 +251,14 @@ def race(case: Case, dialect: str = "ideal") -> tuple[float, str]:
 
 def measure(calls: Mapping[Name, Call]) -> dict[Name, float]:
     """Return each call's least time. Calls take turns, in short bursts that warm the caches."""
-    best = dict.fromkeys(calls, math.inf)
-    for turn in range(ROUNDS):
+    best, end = dict.fromkeys(calls, math.inf), time.perf_counter() + LEAST_SECONDS
+    for turn in itertools.count():
+        if turn >= ROUNDS and time.perf_counter() > end:  # a shared machine has slow moments
+            break
         for name, call in calls.items():
             if turn >= 3 and best[name] > max(0.01, 8 * min(best.values())):
                 continue  # it is slow, and far from the fastest
-            for _ in range(BURST if best[name] < 0.01 else 1):
+            for _ in range(BURST if best[name] < 0.01 else 2):  # the first may wait for fresh pages
                 start = time.perf_counter()
                 call()
                 best[name] = min(best[name], time.perf_counter() - start)
