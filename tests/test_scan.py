@@ -418,6 +418,20 @@ def test_what_is_said_of_open_sizes_holds_at_each_size(settings):
     assert [n for n in sizes if scan(model, shapes={"H": n}).differs] == listed
 
 
+@pytest.mark.parametrize("op", ["AveragePool", "MaxPool"])
+@pytest.mark.parametrize("padding", ["SAME_UPPER", "SAME_LOWER"])
+@pytest.mark.parametrize("kernel", [2, 3])
+def test_the_headline_names_each_runtime_that_is_not_modelled_at_some_size(op, padding, kernel):
+    node = make_node(op, ["x"], ["y"], kernel_shape=[kernel], strides=[kernel], auto_pad=padding)
+    model = model_of(node, shape=(1, 1, "W"))
+    sized = [scan(model, shapes={"W": n}).nodes[0] for n in range(1, 10)]
+    unknown = {v.runtime for each in sized for v in each.runtimes if v.status == "not modelled"}
+    found = scan(model)
+    named = re.search(r"not modelled on ([^;\n]+)", str(found).splitlines()[0])
+    assert set(named[1].split(" or ") if named else ()) == unknown
+    assert found.complete == (not unknown)
+
+
 def test_the_share_counts_the_outputs_that_are_cut_to_save_time():
     node = only(*qdq(**INCEPTION), shape=(1, 288, 35, 35), **BYTES)
     assert verdicts(node)["openvino"].share == pytest.approx(1 - (33 / 35) ** 2)

@@ -52,7 +52,7 @@ def headline(nodes: list[ScannedNode]) -> str:
     if len(compared) < len(nodes):
         parts.append(f"{len(nodes) - len(compared)} not compared")
     verdicts = [verdict for node in nodes for verdict in node.runtimes]
-    if names := dict.fromkeys(v.runtime for v in verdicts if v.status == "not modelled"):
+    if names := dict.fromkeys(name for node in nodes for name in node._not_modelled_on):
         count = sum(not node.complete for node in compared)
         parts.append(f"{count} not modelled on {' or '.join(names)}")
     if count := sum(not n.differs and any(v.departs for v in n.runtimes) for n in nodes):

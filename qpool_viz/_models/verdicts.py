@@ -1,7 +1,7 @@
 """Turn the outcomes of one pool into the verdicts that a scan reports."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -51,6 +51,7 @@ class Findings:
     differences: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     trial: Trial | None = None  # at the model's size, or at one that stands for an open size
+    not_modelled_on: tuple[str, ...] = ()  # these runtimes, at any size that the model allows
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class ScannedNode:
     notes: tuple[str, ...]
     _node: PoolNode = field(repr=False, compare=False)
     _trial: Trial | None = field(repr=False, compare=False)
+    _not_modelled_on: tuple[str, ...] = field(repr=False)
 
     def __hash__(self) -> int:
         return hash((self.name, self.graph))
@@ -90,8 +92,8 @@ class ScannedNode:
 
     @property
     def complete(self) -> bool:
-        """Whether it was compared on every runtime."""
-        return bool(self.runtimes) and all(v.status != "not modelled" for v in self.runtimes)
+        """Whether it was compared on every runtime, at every size that the model allows."""
+        return bool(self.runtimes) and not self._not_modelled_on
 
 
 def judge_all(nodes: Sequence[PoolNode], runtimes: Sequence[Runtime]) -> list[ScannedNode]:
@@ -108,6 +110,7 @@ def judge_all(nodes: Sequence[PoolNode], runtimes: Sequence[Runtime]) -> list[Sc
                 node.pool if isinstance(node.pool, Pool) else None,
                 *(node.states_dilations, node.dtype, node.quant, node.out_quant, node.warnings),
                 *(found.runtimes, found.differences, found.notes, node, found.trial),
+                found.not_modelled_on,
             )
         )
     return scanned
@@ -137,13 +140,31 @@ def _judge(node: PoolNode, runtimes: Sequence[Runtime]) -> Findings:
         if any(map(trial.departs, trial.outcomes)):
             size = " × ".join(map(str, trial.node.spatial))
             notes.append(f"The figures are for {size}. For yours, {_how_to_give_a_size(node)}.")
+    # The verdicts are those of one size, at which a runtime may happen to be modelled.
+    unknown = _not_modelled(trials.values())
+    shown = _not_modelled([trial])
+    notes += (note for runtime, note in unknown.items() if runtime not in shown)
     found = {name for each in trials.values() for name in each.differences}
     return Findings(
         tuple(_verdict(node, trial, outcome) for outcome in trial.outcomes),
         tuple(name for name in DIFFERENCES if name in found),
         tuple(notes),
         trial,
+        tuple(unknown),
     )
+
+
+def _not_modelled(trials: Iterable[Trial]) -> dict[str, str]:
+    """Map each runtime that is not modelled in some trial to a note on the first such trial."""
+    notes: dict[str, str] = {}
+    for trial in trials:
+        size = " × ".join(map(str, trial.node.spatial))
+        for outcome in trial.outcomes:
+            if outcome.status == "not modelled":
+                runtime = outcome.runtime.dialect.label
+                where = f"Not compared on {runtime} at some sizes, such as {size}"
+                notes.setdefault(runtime, f"{where}: it {outcome.message}")
+    return notes
 
 
 def _concern(trial: Trial) -> tuple[bool, bool, bool]:
