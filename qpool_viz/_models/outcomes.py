@@ -126,6 +126,15 @@ class Trial:
             found += distinct
         return found
 
+    @cached_property
+    def not_modelled(self) -> dict[str, str]:
+        """Map the name of each runtime that is not modelled here to the reason."""
+        reasons: dict[str, str] = {}
+        for outcome in self.outcomes:
+            if outcome.status == "not modelled":
+                reasons.setdefault(outcome.runtime.dialect.label, outcome.message)
+        return reasons
+
     def outcome(self, runtime: Runtime, route: Route) -> Outcome:
         if route.effect in ("refuses", "not modelled"):
             return Outcome(runtime, route, route.effect, route.says)

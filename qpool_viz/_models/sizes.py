@@ -15,6 +15,10 @@ MAX_TRIALS = 2000
 _LISTED = 5
 
 
+def size_text(sizes: Iterable[object]) -> str:
+    return " × ".join(map(str, sizes))
+
+
 def given_sizes(name: str, value: object) -> list[int]:
     entries = list(value) if is_sequence(value) else [value]  # type: ignore[call-overload]
     sizes = [whole_number(f"A size of {name!r}", entry, least=1) for entry in entries]
@@ -103,5 +107,5 @@ def describe_sizes(node: PoolNode, differs: Mapping[Sizes, bool]) -> Iterator[st
         sizes = ", ".join(map(str, listed))
         yield f"Runtimes differ when {name} is {sizes}{rule * bool(remainders)}."
     if not said:
-        some = [" × ".join(map(str, sizes)) for sizes, is_bad in differs.items() if is_bad]
+        some = [size_text(sizes) for sizes, is_bad in differs.items() if is_bad]
         yield f"Runtimes differ at some sizes, such as {', '.join(some[:_LISTED])}."

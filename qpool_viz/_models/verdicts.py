@@ -1,7 +1,7 @@
 """Turn the outcomes of one pool into the verdicts that a scan reports."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +12,7 @@ from qpool_viz._progress import progress
 from qpool_viz._runtimes.importing import PoolNode, Shape
 
 from .outcomes import DIFFERENCES, Outcome, Runtime, Trial
-from .sizes import describe_sizes, trial_sizes
+from .sizes import Sizes, describe_sizes, size_text, trial_sizes
 
 
 @dataclass(frozen=True)
@@ -138,12 +138,11 @@ def _judge(node: PoolNode, runtimes: Sequence[Runtime]) -> Findings:
     if not node.is_sized:
         notes[:0] = describe_sizes(node, {s: bool(t.differences) for s, t in trials.items()})
         if any(map(trial.departs, trial.outcomes)):
-            size = " × ".join(map(str, trial.node.spatial))
+            size = size_text(trial.node.spatial)
             notes.append(f"The figures are for {size}. For yours, {_how_to_give_a_size(node)}.")
     # The verdicts are those of one size, at which a runtime may happen to be modelled.
-    unknown = _not_modelled(trials.values())
-    shown = _not_modelled([trial])
-    notes += (note for runtime, note in unknown.items() if runtime not in shown)
+    unknown = dict.fromkeys(name for each in trials.values() for name in each.not_modelled)
+    notes += (_not_compared_on(name, trials) for name in unknown if name not in trial.not_modelled)
     found = {name for each in trials.values() for name in each.differences}
     return Findings(
         tuple(_verdict(node, trial, outcome) for outcome in trial.outcomes),
@@ -154,22 +153,15 @@ def _judge(node: PoolNode, runtimes: Sequence[Runtime]) -> Findings:
     )
 
 
-def _not_modelled(trials: Iterable[Trial]) -> dict[str, str]:
-    """Map each runtime that is not modelled in some trial to a note on the first such trial."""
-    notes: dict[str, str] = {}
-    for trial in trials:
-        size = " × ".join(map(str, trial.node.spatial))
-        for outcome in trial.outcomes:
-            if outcome.status == "not modelled":
-                runtime = outcome.runtime.dialect.label
-                where = f"Not compared on {runtime} at some sizes, such as {size}"
-                notes.setdefault(runtime, f"{where}: it {outcome.message}")
-    return notes
+def _not_compared_on(runtime: str, trials: dict[Sizes, Trial]) -> str:
+    first = next(trial for trial in trials.values() if runtime in trial.not_modelled)
+    size, reason = size_text(first.node.spatial), first.not_modelled[runtime]
+    return f"Not compared on {runtime} at some sizes, such as {size}: it {reason}"
 
 
 def _concern(trial: Trial) -> tuple[bool, bool, bool]:
-    is_unknown = any(outcome.status == "not modelled" for outcome in trial.outcomes)
-    return bool(trial.differences), any(map(trial.departs, trial.outcomes)), is_unknown
+    departs = any(map(trial.departs, trial.outcomes))
+    return bool(trial.differences), departs, bool(trial.not_modelled)
 
 
 def output_shape(node: PoolNode, outcome: Outcome) -> Shape | None:

@@ -9,6 +9,7 @@ from onnx import helper, numpy_helper
 
 from qpool_viz._core.pool import per_axis
 from qpool_viz._models.repairs import Repair
+from qpool_viz._models.sizes import size_text
 from qpool_viz._runtimes.importing import PoolNode
 
 from .graph import input_name, scopes
@@ -119,9 +120,7 @@ def apply(node: PoolNode, repair: Repair, chain: Chain) -> str:
     if repair.ends:
         axes = np.arange(2, rank + 2, dtype=np.int64)
         chain.add("Slice", 0 * axes, np.array(repair.ends, np.int64), axes)
-        steps.append(
-            f"added a Slice to the {' × '.join(map(str, repair.ends))} cells that it reads"
-        )
+        steps.append(f"added a Slice to the {size_text(repair.ends)} cells that it reads")
     if repair.pads:
         lowest = np.finfo(dtype).min if dtype.kind == "f" else np.iinfo(dtype).min
         fill = np.array(lowest if node.kind == "max" else 0, dtype)
