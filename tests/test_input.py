@@ -225,3 +225,63 @@ def test_importing_loads_nothing_heavy():
     heavy = "{'numba', 'matplotlib', 'ipywidgets', 'anywidget', 'onnx', 'IPython'}"
     code = f"import sys, qpool_viz._cli; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def explored(x, pool):
+    qv.explore(x, qv.Pool(2) if isinstance(pool, Pool) else qv.AdaptivePool(2)).set(**vars(pool))
+
+
+ENTRY_POINTS = {
+    "avg_pool": qv.avg_pool,
+    "trace": lambda x, pool: qv.trace(x, pool, at=(0, 0)),
+    "compare": lambda x, pool: qv.compare(x, pool),
+    "diagnose": lambda x, pool: repr(qv.diagnose(x, [[1, 2], [3, 4]], pool)),
+    "explore": lambda x, pool: qv.explore(x, pool),
+    "set": explored,
+    "output_shape": lambda x, pool: qv.output_shape(np.shape(x), pool),
+    "divisors": lambda x, pool: qv.divisors(np.shape(x), pool),
+    "rewrite": lambda x, pool: qv.rewrite(np.shape(x), pool, source="ideal", target="tvm"),
+}
+
+
+@pytest.mark.parametrize("name", ENTRY_POINTS)
+@pytest.mark.parametrize(
+    "pool",
+    [
+        Pool(3, 1, 10**9),
+        Pool(3, 1, 10**6),
+        Pool(2, 10**30),
+        Pool(10**30),
+        Pool(2, 1, "same", dilation=10**30),
+        qv.AdaptivePool(10**9),
+    ],
+    ids=str,
+)
+def test_every_entry_point_refuses_a_huge_pool_in_the_same_words(name, pool):
+    with pytest.raises(qv.PoolError, match="past the limit") as expected:
+        qv.avg_pool(X, pool)
+    with pytest.raises(qv.PoolError) as refusal:
+        ENTRY_POINTS[name](X, pool)
+    assert str(refusal.value).partition(" has ")[2] == str(expected.value).partition(" has ")[2]
+
+
+MASKED = np.ma.masked_equal(X, 5)
+
+
+@pytest.mark.parametrize(
+    "hidden", [MASKED, list(MASKED), tuple(MASKED), [[list(MASKED)]], [list(r) for r in MASKED]]
+)
+def test_a_masked_value_is_refused_wherever_it_hides(hidden):
+    calls = [ENTRY_POINTS[name] for name in ("avg_pool", "compare", "diagnose", "explore")]
+    calls += [
+        lambda y, pool: qv.diagnose(X, y, pool),
+        lambda y, pool: qv.explore(X, pool, versus=y),
+        lambda y, pool: Q.quantize(y),
+    ]
+    for call in calls:
+        with pytest.raises(qv.PoolError, match="masked"):
+            call(hidden, Pool(1))
+
+
+def test_rows_with_nothing_masked_are_pooled():
+    assert qv.avg_pool(list(np.ma.masked_equal(X, 99)), Pool(4)).tolist() == [[7.5]]

@@ -2,6 +2,7 @@
 
 import numbers
 import reprlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ def read_index(at: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
 
 def as_array(x: ArrayLike, name: str = "x") -> Array:
     """Read real numbers without copying them."""
-    if getattr(x, "mask", None) is not None and np.ma.is_masked(x):
+    if _has_masked_values(x):
         raise PoolError(
             f"{name} has masked values, and a pool has no way to skip them. Replace them first, "
             f"for example with {name}.filled(0), or with {name}.filled(np.nan) to see their reach."
@@ -73,6 +74,14 @@ def as_array(x: ArrayLike, name: str = "x") -> Array:
     if array.dtype.kind not in "biuf":
         raise PoolError(f"{name} must hold real numbers, got {array.dtype}: {reprlib.repr(x)}.")
     return array
+
+
+def _has_masked_values(x: Any, depth: int = 5) -> bool:
+    """`np.asarray` drops a mask in silence, also that of a row in a list."""
+    if hasattr(x, "mask"):
+        return bool(np.ma.is_masked(x))
+    is_nested = depth and isinstance(x, Sequence) and set(map(type, x)) - {int, float, str}
+    return bool(is_nested) and any(_has_masked_values(row, depth - 1) for row in x)
 
 
 def code_type(dtype: DTypeLike) -> np.dtype[Any]:

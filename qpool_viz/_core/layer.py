@@ -1,6 +1,7 @@
 """A pooling layer as asked for: everything but the values and the runtime."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -11,9 +12,13 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .errors import PoolError
 from .inputs import Array, as_array, as_codes, as_reals, check_fits, is_sequence, whole_number
-from .layout import MAX_ELEMENTS, Layout, read_layout
+from .layout import MAX_ELEMENTS, Layout, check_elements, read_layout
 from .pool import AnyPool, kind_of, per_axis
 from .quant import Quant, same_quant
+from .windows import Axes, window_taps, windows
+
+MAX_TAPS = MAX_OUTPUTS = MAX_PADDING = 2**24
+MAX_REACH = 2**60  # keeps every coordinate inside int64
 
 ClipBounds = Callable[[Array, np.float32, int], Array]
 
@@ -51,6 +56,11 @@ class Layer:
         """For each axis: size, kernel, stride, dilation and padding, or size and output size."""
         sizes = self.layout.spatial
         return list(zip(sizes, *per_axis(self.pool, len(sizes)), strict=True))
+
+    @cached_property
+    def axes(self) -> Axes:
+        """The windows that the ideal rules give."""
+        return windows(self.layout.spatial, self.pool)
 
     @property
     def rank(self) -> int:
@@ -137,7 +147,7 @@ def _checked_layer(
     if quant and out_quant:
         check_fits("Zero point", quant.zero_point, dtype)
         check_fits("Output zero point", out_quant.zero_point, dtype)
-    return Layer(axes, pool, dtype, quant, out_quant)
+    return check_limits(Layer(axes, pool, dtype, quant, out_quant))
 
 
 def read_shape(
@@ -151,7 +161,7 @@ def read_shape(
     )
     kind = np.dtype(dtype)
     quant = None if kind.kind == "f" else Quant(1.0, 0)
-    return Layer(read_layout(sizes, pool, layout), pool, kind, quant, quant)
+    return _checked_layer(sizes, kind, pool, quant, quant, layout)
 
 
 def check_types(
@@ -169,3 +179,24 @@ def check_types(
             raise PoolError(
                 f"{name} must be a Quant, such as qv.Quant(0.25, 128); got {given!r:.80}."
             )
+
+
+def check_limits(layer: Layer, axes: Axes = ()) -> Layer:
+    """Refuse a layer whose windows, by default the ideal ones, are too many or too large."""
+    axes = axes or layer.axes
+    outputs = [axis.outputs for axis in axes]
+    reach = max(max(axis.stride, axis.span, axis.dilation) for axis in axes)
+    for what, amount, limit in (
+        ("taps in a window", window_taps(axes), MAX_TAPS),
+        ("cells of padding on one axis", max(a.before + a.after for a in axes), MAX_PADDING),
+        ("outputs on one axis", max(outputs), MAX_OUTPUTS),
+        ("cells in a stride or a window", reach, MAX_REACH),
+    ):
+        if amount > limit:
+            raise PoolError(
+                f"{layer.pool} on shape {layer.layout.shape} has {amount:,} {what}, "
+                f"past the limit of 2^{int(math.log2(limit))}. Use smaller settings."
+            )
+    if min(outputs) > 0:
+        check_elements("output", layer.layout.resized(outputs).shape)
+    return layer

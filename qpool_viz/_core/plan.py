@@ -11,14 +11,12 @@ from .average import Steps, Sums, average, counted_taps, divisors
 from .dialect import Dialect, choices_for, label_for
 from .errors import NotModelled, PoolError, Refused
 from .inputs import Array
-from .layer import Layer
-from .layout import Layout, check_elements
+from .layer import Layer, check_limits
+from .layout import Layout
 from .maximum import Maxima, maximum
 from .rules import CHOICES, LIMITS, Lanes, Limit, Rules, choice_of
-from .windows import Axes, Axis, place_windows, window_taps
+from .windows import Axes, Axis, windows
 
-MAX_TAPS = MAX_OUTPUTS = MAX_PADDING = 2**24
-MAX_REACH = 2**60  # keeps every coordinate inside int64
 _LARGEST_REMEMBERED = 2**15
 _NEUTRAL = {"ceil_mode": False, "dilation": 1, "divisor_override": None}
 
@@ -158,10 +156,10 @@ def plan_shapes(layer: Layer, dialect: Dialect) -> Plan:
     layer, ignored = _without(layer, choices["ignores"]) if choices["ignores"] else (layer, ())
     if rules.clip_bounds and layer.clip:
         layer = layer.replace(clip_bounds=rules.clip_bounds)
-    axes = place_windows(layer, rules)
+    axes = windows(layer.layout.spatial, layer.pool, rules)
+    check_limits(layer, axes)
     shape = layer.layout.resized([axis.outputs for axis in axes]).shape
     plan = Plan(layer, dialect, choices, rules, axes, shape, ignored)
-    _check_size(plan)
     _check_runtime(plan)
     for letter, axis in zip(layer.layout.spatial_letters, axes, strict=True):
         if axis.outputs < 1:
@@ -183,24 +181,6 @@ def _without(layer: Layer, names: Sequence[str]) -> tuple[Layer, tuple[str, ...]
         layer = layer.replace(out_quant=layer.quant, clip_quant=layer.out_quant)
         ignored.append("out_quant")
     return layer, tuple(ignored)
-
-
-def _check_size(plan: Plan) -> None:
-    axes = plan.axes
-    reach = max(max(axis.stride, axis.span, axis.dilation) for axis in axes)
-    for what, amount, limit in (
-        ("taps in a window", window_taps(axes), MAX_TAPS),
-        ("cells of padding on one axis", max(a.before + a.after for a in axes), MAX_PADDING),
-        ("outputs on one axis", max(plan.spatial), MAX_OUTPUTS),
-        ("cells in a stride or a window", reach, MAX_REACH),
-    ):
-        if amount > limit:
-            raise PoolError(
-                f"{plan.layer.pool} on shape {plan.layer.layout.shape} has {amount:,} {what}, "
-                f"past the limit of 2^{int(math.log2(limit))}. Use smaller settings."
-            )
-    if min(plan.spatial) > 0:
-        check_elements("output", plan.shape)
 
 
 def _check_runtime(plan: Plan) -> None:

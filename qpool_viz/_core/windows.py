@@ -21,7 +21,7 @@ overhang on any axis, a sample if it is a sample on all of them, and otherwise p
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 from typing import Any, Literal
@@ -29,8 +29,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .inputs import Array
-from .layer import Layer
-from .pool import AdaptivePool, Pair
+from .pool import AdaptivePool, AnyPool, Pair, per_axis
 
 TapKind = Literal["sample", "padding", "overhang"]
 TAP_KINDS: tuple[TapKind, ...] = ("sample", "padding", "overhang")
@@ -164,18 +163,19 @@ class WindowRules:
 IDEAL_WINDOWS = WindowRules()
 
 
-def place_windows(layer: Layer, rules: WindowRules = IDEAL_WINDOWS) -> Axes:
-    """Place the windows on every spatial axis of a layer."""
-    if isinstance(layer.pool, AdaptivePool):
-        return tuple(adaptive_axis(size, parts or size) for size, parts in layer.settings)
+def windows(sizes: Sequence[int], pool: AnyPool, rules: WindowRules = IDEAL_WINDOWS) -> Axes:
+    """Place the windows on every spatial axis."""
+    settings = zip(sizes, *per_axis(pool, len(sizes)), strict=True)
+    if isinstance(pool, AdaptivePool):
+        return tuple(adaptive_axis(size, parts or size) for size, parts in settings)
     axes = []
-    for size, kernel, stride, dilation, padding in layer.settings:
+    for size, kernel, stride, dilation, padding in settings:
         if padding in ("same_upper", "same_lower"):
             unpadded = Axis(size, kernel, stride, dilation)
             padding = rules.same_padding(unpadded, padding == "same_lower")
         elif not isinstance(padding, tuple):
             padding = (0, 0) if padding == "valid" else (padding, padding)
-        axes.append(slide(Axis(size, kernel, stride, dilation, *padding), layer.ceil_mode, rules))
+        axes.append(slide(Axis(size, kernel, stride, dilation, *padding), pool.ceil_mode, rules))
     return tuple(axes)
 
 
@@ -229,8 +229,8 @@ def gather(x: Array, axes: Axes, filler: Any) -> Array:
     than others are topped up with `filler`.
     """
     positions, is_sample = _sample_positions(axes)
-    windows = np.where(is_sample, x[..., *positions], filler)
-    return windows.reshape(*windows.shape[: 2 + len(axes)], -1)
+    samples = np.where(is_sample, x[..., *positions], filler)
+    return samples.reshape(*samples.shape[: 2 + len(axes)], -1)
 
 
 @lru_cache(maxsize=16)

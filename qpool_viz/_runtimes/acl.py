@@ -9,7 +9,6 @@ from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.layer import Layer
 from qpool_viz._core.rules import CONDITIONS, LIMITS, Condition, Limit, When, add_rounding
-from qpool_viz._core.windows import place_windows
 
 from .common.float32 import ADD_ZERO_POINT, TO_EVEN, f32
 from .common.limits import USE_OTHER_SETTINGS
@@ -18,12 +17,12 @@ ORDER = 80
 
 
 def _is_square(layer: Layer, *sizes: int) -> bool:
-    kernel = [axis.kernel for axis in place_windows(layer)]
+    kernel = [axis.kernel for axis in layer.axes]
     return any(kernel == [size, size] for size in sizes)
 
 
 def _last_stride(layer: Layer) -> int:
-    return place_windows(layer)[-1].stride
+    return layer.axes[-1].stride
 
 
 CONDITIONS["small_square"] = Condition(

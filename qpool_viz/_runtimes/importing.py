@@ -16,7 +16,7 @@ from qpool_viz._core.layer import Layer
 from qpool_viz._core.layout import Layout
 from qpool_viz._core.pool import AdaptivePool, AnyPool, Clip, Pool, kind_of
 from qpool_viz._core.quant import Quant
-from qpool_viz._core.windows import Axes, has_padding, place_windows
+from qpool_viz._core.windows import Axes, has_padding
 
 Shape = tuple[int | str | None, ...]  # each entry is a size, a symbolic name, or unknown
 
@@ -106,7 +106,7 @@ class PoolNode:
     @property
     def axes(self) -> Axes:
         """The windows that the operator's definition gives."""
-        return place_windows(self.layer)
+        return self.layer.axes
 
 
 @dataclass(frozen=True)

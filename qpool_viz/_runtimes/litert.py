@@ -19,7 +19,7 @@ from qpool_viz._core.rules import (
     add_choice,
     add_rounding,
 )
-from qpool_viz._core.windows import Axes, divide_up, place_windows, window_taps
+from qpool_viz._core.windows import Axes, divide_up, window_taps
 
 from . import gemmlowp as gemmlowp  # for its roundings
 from .common.float32 import TO_EVEN, f32
@@ -35,11 +35,11 @@ def _has_8_bits(layer: Layer) -> bool:
 
 def _xnnpack_runs(layer: Layer) -> bool:
     takes_type = layer.quant is None or (_has_8_bits(layer) and layer.kind != "average")
-    return takes_type and all(axis.stride <= axis.kernel for axis in place_windows(layer))
+    return takes_type and all(axis.stride <= axis.kernel for axis in layer.axes)
 
 
 def _xnnpack_stretches(layer: Layer) -> bool:
-    is_short = any(axis.room < 0 for axis in place_windows(layer))
+    is_short = any(axis.room < 0 for axis in layer.axes)
     return is_short and is_unpadded(layer) and not layer.ceil_mode and _xnnpack_runs(layer)
 
 
@@ -62,7 +62,7 @@ def _reads_wrong_rows(layer: Layer, axes: Axes) -> bool:
     if layer.rank < 2 or same_or_valid(layer) != "same":
         return False
     pool = layer.pool.replace(padding="same", ceil_mode=False)
-    rows = place_windows(layer.replace(pool=pool))[0]
+    rows = layer.replace(pool=pool).axes[0]
     top, bottom = divide_up(rows.before, rows.stride), divide_up(rows.after, rows.stride)
     overlap = top < rows.outputs < top + bottom
     return overlap and rows.stride > 1 and bool((rows.counts.samples < rows.size).any())

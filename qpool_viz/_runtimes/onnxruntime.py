@@ -5,7 +5,7 @@ import numpy as np
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.layer import Layer
 from qpool_viz._core.rules import CONDITIONS, LIMITS, Condition, Limit, When, add_choice
-from qpool_viz._core.windows import Axes, place_windows, window_taps
+from qpool_viz._core.windows import Axes, window_taps
 
 from .common.choices import divide_as_c_does
 from .common.float32 import UNCERTAIN_TIES
@@ -25,12 +25,12 @@ ORDER = 30
 
 CONDITIONS["global"] = Condition(
     "the kernel equals the unpadded input",
-    lambda layer: is_unpadded(layer) and all(a.kernel == a.size for a in place_windows(layer)),
+    lambda layer: is_unpadded(layer) and all(a.kernel == a.size for a in layer.axes),
 )
 
 
 def _has_dilations(layer: Layer) -> bool:
-    return any(axis.dilation > 1 for axis in place_windows(layer))
+    return any(axis.dilation > 1 for axis in layer.axes)
 
 
 def _uses_plain_max_kernel(layer: Layer) -> bool:

@@ -9,7 +9,7 @@ from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.layer import Layer
 from qpool_viz._core.rules import CONDITIONS, LIMITS, Condition, Limit, When, add_choice
-from qpool_viz._core.windows import Axes, Axis, has_padding, per_window, place_windows
+from qpool_viz._core.windows import Axes, Axis, has_padding, per_window
 
 from .common.float32 import UNCERTAIN_TIES
 from .common.limits import scale_ratio
@@ -51,7 +51,7 @@ def _may_scale_twice(layer: Layer, axes: Axes) -> bool:
 
 
 def _may_fuse_next_scale(layer: Layer) -> bool:
-    axes = place_windows(layer)
+    axes = layer.axes
     return _takes_fallback_kernel(layer, axes) and all(axis.outputs == 1 for axis in axes)
 
 

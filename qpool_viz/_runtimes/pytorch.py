@@ -20,7 +20,7 @@ from qpool_viz._core.rules import (
     add_choice,
     add_rounding,
 )
-from qpool_viz._core.windows import Axes, Axis, per_window, place_windows, window_taps
+from qpool_viz._core.windows import Axes, Axis, per_window, window_taps
 from qpool_viz._kernels.choose import maxima
 
 from .common.float32 import (
@@ -39,14 +39,14 @@ ORDER = 10
 
 def _qnnpack_runs(layer: Layer) -> bool:
     if layer.kind == "adaptive":
-        axes = place_windows(layer)
+        axes = layer.axes
         if window_taps(axes) == 1 or any(axis.size % axis.outputs for axis in axes):
             return False
     return layer.dtype == "uint8" and not layer.ceil_mode and layer.rank < 3
 
 
 def _is_mean(layer: Layer) -> bool:
-    return bool(layer.quant) and [axis.outputs for axis in place_windows(layer)] == [1, 1, 1]
+    return bool(layer.quant) and [axis.outputs for axis in layer.axes] == [1, 1, 1]
 
 
 def _is_interleaved(layer: Layer) -> bool:

@@ -20,7 +20,6 @@ from qpool_viz._core.rules import (
 from qpool_viz._core.windows import (
     Axes,
     WindowRules,
-    place_windows,
     slide,
 )
 from qpool_viz._kernels.blocks import blocks
@@ -33,7 +32,7 @@ ORDER = 70
 
 
 def _makes_no_padded_copy(layer: Layer) -> bool:
-    may_overhang = layer.ceil_mode and any(axis.stride > 1 for axis in place_windows(layer))
+    may_overhang = layer.ceil_mode and any(axis.stride > 1 for axis in layer.axes)
     return is_unpadded(layer) and not may_overhang
 
 

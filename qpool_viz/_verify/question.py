@@ -5,7 +5,6 @@ import numpy as np
 from qpool_viz._analysis.cases.case import Case
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.plan import plan_shapes
-from qpool_viz._core.windows import place_windows
 from qpool_viz._runtimes.catalogue import IDEAL
 
 
@@ -43,7 +42,7 @@ class Question(Case):
 
     def per_axis(self, field: str) -> list[int]:
         """List one field of the ideal axes, such as "stride" or "before"."""
-        return [getattr(axis, field) for axis in place_windows(self.layer)]
+        return [getattr(axis, field) for axis in self.layer.axes]
 
     def require_global(self) -> None:
         if max(self.per_axis("outputs")) > 1:

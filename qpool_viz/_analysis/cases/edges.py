@@ -8,7 +8,7 @@ import numpy as np
 
 from qpool_viz._core.pool import AdaptivePool, MaxPool, Pool
 from qpool_viz._core.quant import Quant
-from qpool_viz._core.windows import place_windows, window_taps
+from qpool_viz._core.windows import window_taps
 
 from .case import Case
 from .generator import Generator
@@ -51,7 +51,7 @@ def edge_cases(dtype: np.dtype[Any], rank: int, kind: str) -> list[Case]:
     cases = {"average": _Maker, "max": _MaxMaker, "adaptive": _AdaptiveMaker}[kind](
         dtype, rank
     ).all()
-    return sorted(cases, key=lambda case: (case.x.size, window_taps(place_windows(case.layer))))
+    return sorted(cases, key=lambda case: (case.x.size, window_taps(case.layer.axes)))
 
 
 class _Maker:
@@ -183,7 +183,7 @@ class _MaxMaker(_Maker):
             case.replace(pool=MaxPool(**{name: vars(case.pool)[name] for name in vars(MaxPool(1))}))
             for case in cases
             if case.aim not in ("divisor_override", "tie")
-            and all(axis.counts.samples.all() for axis in place_windows(case.layer))
+            and all(axis.counts.samples.all() for axis in case.layer.axes)
         ]
 
     def flags(self) -> Iterator[dict[str, Any]]:
@@ -204,7 +204,7 @@ class _AdaptiveMaker(_Maker):
             wholes += [*self.ties(), *self.quantization()]
         # Each of these keeps its number of outputs, or else becomes a global pool.
         for case in wholes:
-            outputs = [a.outputs * (a.outputs < a.size) or 1 for a in place_windows(case.layer)]
+            outputs = [a.outputs * (a.outputs < a.size) or 1 for a in case.layer.axes]
             cases.append(case.replace(pool=AdaptivePool(outputs)))
         return cases
 

@@ -14,7 +14,7 @@ from qpool_viz._analysis.diagnosis.search import Search
 from qpool_viz._analysis.diagnosis.suspects import runtimes
 from qpool_viz._analysis.diagnosis.theory import Subject, Theory, cost, has_runtime
 from qpool_viz._core.layer import Layer
-from qpool_viz._core.windows import has_padding, place_windows
+from qpool_viz._core.windows import has_padding
 
 from .outcomes import Outcome
 from .shrink import distractions
@@ -28,7 +28,7 @@ _FEATURES: dict[tuple[str, str], Callable[[Layer], bool]] = {
     ("divisor_override is set", "there is no divisor_override"): lambda layer: bool(
         layer.divisor_override
     ),
-    ("there is padding", "there is no padding"): lambda layer: has_padding(place_windows(layer)),
+    ("there is padding", "there is no padding"): lambda layer: has_padding(layer.axes),
 }
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from qpool_viz._analysis.cases.case import Case
 from qpool_viz._core.quant import Quant
-from qpool_viz._core.windows import place_windows
 
 _MOST_TRIES = 600
 _LARGEST_TO_EDIT = 16
@@ -29,7 +28,7 @@ def distractions(case: Case) -> tuple[bool, int]:
 
     Padding as large as the kernel is the worst, since most runtimes refuse it.
     """
-    layer, axes = case.layer, place_windows(case.layer)
+    layer, axes = case.layer, case.layer.axes
     pads, is_dilated = [max(a.before, a.after) for a in axes], any(a.dilation > 1 for a in axes)
     features = (any(pads), layer.ceil_mode, layer.divisor_override, is_dilated)
     count = sum(map(bool, features)) + (case.out_quant != case.quant)

@@ -13,7 +13,7 @@ from qpool_viz._core.inputs import Array
 from qpool_viz._core.layout import Layout
 from qpool_viz._core.plan import Plan
 from qpool_viz._core.rules import OUTPUT_RULES, Lanes
-from qpool_viz._core.windows import IDEAL_WINDOWS, place_windows, window_taps
+from qpool_viz._core.windows import IDEAL_WINDOWS, window_taps
 
 from .theory import Subject, Theory, predict
 
@@ -56,7 +56,7 @@ class Evidence(Subject):
 
     @cached_property
     def is_large(self) -> bool:
-        taps = window_taps(place_windows(self.case.layer))
+        taps = window_taps(self.case.layer.axes)
         return self.observed.size * min(taps, self.case.x.size) > 4 * _PROBE_READS
 
     def shaped(self, theory: Theory) -> Plan | None:

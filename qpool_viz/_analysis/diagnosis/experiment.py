@@ -10,7 +10,7 @@ from qpool_viz._analysis.cases.case import Case
 from qpool_viz._analysis.cases.generator import Generator
 from qpool_viz._analysis.difference import Prediction
 from qpool_viz._core.inputs import Array
-from qpool_viz._core.windows import place_windows, window_taps
+from qpool_viz._core.windows import window_taps
 
 from .theory import Subject, Theory
 
@@ -68,7 +68,7 @@ def tell_apart(case: Case, theories: Sequence[Theory], first: int) -> Experiment
 
 def experiments(case: Case) -> Iterator[Subject]:
     """Yield the layer with other inputs, starting with small ones of round numbers."""
-    layout, axes, draw = case.layer.layout, place_windows(case.layer), Generator(0)
+    layout, axes, draw = case.layer.layout, case.layer.axes, Generator(0)
     for attempt in range(_TRIES):
         # The last axis grows to give more ties. Some runtimes change their way at 16 channels.
         sizes = [min(a.span, a.size) + draw.between(0, min(a.stride, 4)) for a in axes]

@@ -17,7 +17,7 @@ from qpool_viz._core.average import HALF_EVEN, clamp
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.layer import Layer
 from qpool_viz._core.quant import Quant
-from qpool_viz._core.windows import place_windows, tap_counts
+from qpool_viz._core.windows import tap_counts
 from qpool_viz._kernels.choose import run_steps
 from qpool_viz._runtimes import bugs
 
@@ -288,7 +288,7 @@ class _Fit:
 
 def _sliding(layer: Layer) -> Settings:
     """An adaptive pool has no divisor or clip to set, but its fixed-kernel form has."""
-    pool = fixed_pool(place_windows(layer)) if layer.kind == "adaptive" else None
+    pool = fixed_pool(layer.axes) if layer.kind == "adaptive" else None
     return {"pool": pool} if pool else {}
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from qpool_viz._core.layer import Layer
-from qpool_viz._core.windows import place_windows, same_padding, slide
+from qpool_viz._core.windows import same_padding, slide
 
 from .suspects import explicit, restore
 from .theory import Suspect
@@ -19,7 +19,7 @@ _SECOND_NUMBERS = range(9)  # when two numbers change, one is taken from here an
 def fitted_windows(layer: Layer, outputs: Sequence[int]) -> Iterator[Suspect]:
     """Yield the settings near the given ones that have these output sizes."""
     if layer.kind == "adaptive":
-        if tuple(outputs) != tuple(axis.outputs for axis in place_windows(layer)):
+        if tuple(outputs) != tuple(axis.outputs for axis in layer.axes):
             yield _suspect({"output_size": tuple(outputs)})
         return
     given, seen = explicit(layer), []
@@ -39,7 +39,7 @@ def _suspect(settings: dict[str, Any]) -> Suspect:
 
 class _Solver:
     def __init__(self, layer: Layer, outputs: Sequence[int]) -> None:
-        self.layer, self.axes, self.outputs = layer, place_windows(layer), outputs
+        self.layer, self.axes, self.outputs = layer, layer.axes, outputs
         self.mode = vars(layer.pool)["padding"]
 
     def solutions(self) -> Iterator[dict[str, Any]]:

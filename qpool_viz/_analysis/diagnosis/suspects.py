@@ -12,7 +12,7 @@ from qpool_viz._core.errors import PoolError
 from qpool_viz._core.layer import Layer
 from qpool_viz._core.pool import Pool
 from qpool_viz._core.rules import CHOICES, Bug, choice_of, describe
-from qpool_viz._core.windows import Axes, has_padding, place_windows, window_taps
+from qpool_viz._core.windows import Axes, has_padding, window_taps
 from qpool_viz._runtimes import bugs
 from qpool_viz._runtimes.catalogue import CURRENT, DIALECTS
 
@@ -46,7 +46,7 @@ def runtimes() -> dict[str, Suspect]:
 
 def known_suspects(layer: Layer, choices: Settings) -> Iterator[Suspect]:
     """Yield what could change the output of a layer that runs by these choices of rules."""
-    axes = place_windows(layer)
+    axes = layer.axes
     effect = _effect(layer)
     for suspect in _mistakes(layer.kind, layer.quant is not None):
         try:
@@ -101,13 +101,13 @@ _WHOLE_KERNEL = Suspect(
 
 def _effect(layer: Layer) -> tuple[Any, ...]:
     """Return what matters of a layer, so that settings that come to the same compare equal."""
-    windows = [(a.taps(0), a.taps(a.outputs - 1), a.outputs, a.after) for a in place_windows(layer)]
+    windows = [(a.taps(0), a.taps(a.outputs - 1), a.outputs, a.after) for a in layer.axes]
     counting = layer.count_include_pad, layer.divisor_override
     return windows, counting, layer.clip, layer.quant, layer.out_quant
 
 
 def explicit(layer: Layer) -> dict[str, Any]:
-    axes = place_windows(layer)
+    axes = layer.axes
     return {
         "kernel_size": tuple(axis.kernel for axis in axes),
         "stride": tuple(axis.stride for axis in axes),
@@ -200,7 +200,7 @@ def _window_mistakes() -> Iterator[Suspect]:
 
 def _adaptive_mistakes() -> Iterator[Suspect]:
     def substitute(kernel: Callable[[int, int], int], layer: Layer) -> Settings:
-        sizes = [(axis.size, axis.outputs) for axis in place_windows(layer)]
+        sizes = [(axis.size, axis.outputs) for axis in layer.axes]
         return {"pool": Pool([kernel(*size) for size in sizes], [n // m for n, m in sizes])}
 
     formulas: dict[str, Callable[[int, int], int]] = {

@@ -7,7 +7,7 @@ import numpy as np
 from qpool_viz._core.inputs import Array
 from qpool_viz._core.layer import Layer
 from qpool_viz._core.pool import Pool
-from qpool_viz._core.windows import Axes, Axis, per_window, place_windows
+from qpool_viz._core.windows import Axes, Axis, per_window
 
 from .recipe import Recipe
 
@@ -42,7 +42,7 @@ def gathering_recipes(axes: Axes) -> Iterator[Recipe]:
 
 def caveats(layer: Layer) -> Iterator[str]:
     """Say why no fixed kernel is exact, if none is, and how far off the popular formula is."""
-    axes = place_windows(layer)
+    axes = layer.axes
     for letter, axis in zip(layer.layout.spatial_letters, axes, strict=True):
         if not _fixed_axis(axis):
             starts, lengths = axis.counts.starts, axis.counts.samples
@@ -59,7 +59,7 @@ def caveats(layer: Layer) -> Iterator[str]:
     strides = [axis.size // axis.outputs for axis in axes]
     kernel = [a.size - (a.outputs - 1) * stride for a, stride in zip(axes, strides, strict=True)]
     substitute = Pool(kernel, strides)
-    theirs = place_windows(layer.replace(pool=substitute))
+    theirs = layer.replace(pool=substitute).axes
     # Two means differ by at most the weight that they do not share, times the samples' range.
     shared = per_window(map(_shared_samples, axes, theirs))
     larger = np.maximum(per_window(a.counts.samples for a in axes), np.prod(kernel))

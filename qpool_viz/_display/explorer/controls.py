@@ -10,7 +10,6 @@ import traitlets
 
 from qpool_viz._core.inputs import VALUE_TYPES
 from qpool_viz._core.pool import POOL_KINDS, kind_of
-from qpool_viz._core.windows import place_windows
 from qpool_viz._display.scene.schema import Scene
 from qpool_viz._display.scene.settings import HOLD, POOL_SETTINGS, SHOW, as_text
 from qpool_viz._display.scene.state import State
@@ -204,9 +203,9 @@ class Controls:
 
     def _mirror_slider(self, state: State, name: str, setting: Any) -> None:
         if name == "output_size":
-            setting = [axis.outputs for axis in place_windows(state.layer)]
+            setting = [axis.outputs for axis in state.layer.axes]
         elif isinstance(setting, str):
-            setting = [(axis.before, axis.after) for axis in place_windows(state.layer)]
+            setting = [(axis.before, axis.after) for axis in state.layer.axes]
         amounts, (low, high) = _flatten(setting), AXIS_SLIDERS[name]
         # The range holds still during a drag, and the whole of the given input stays in reach.
         start = state.before_sliding.get(name, (0,))[0]

@@ -8,6 +8,7 @@ from typing import Any
 
 from qpool_viz._core.errors import PoolError, unknown
 from qpool_viz._core.inputs import VALUE_TYPES, check_fits, is_sequence, read_index, whole_number
+from qpool_viz._core.layer import check_limits
 from qpool_viz._core.pool import POOL_KINDS, check_rank, kind_of
 from qpool_viz._core.quant import Quant
 from qpool_viz._runtimes.catalogue import find_dialect
@@ -29,6 +30,7 @@ def change(state: State, name: str, value: Any) -> State:
     if name in vars(state.pool):
         pool = state.pool.replace(**{name: value})
         check_rank(pool, len(state.values.layout.spatial), "the input has")
+        check_limits(state.layer.replace(pool=pool))
         return state.but(pool=pool)
     if name in POOL_SETTINGS:
         kind = next(kind for kind, names in SETTINGS_OF.items() if name in names)

@@ -9,9 +9,8 @@ from onnx.helper import make_node
 from onnx.shape_inference import InferenceError
 
 from qpool_viz._core.errors import PoolError, unknown
-from qpool_viz._core.layer import read_shape
 from qpool_viz._core.pool import Pool
-from qpool_viz._core.windows import place_windows
+from qpool_viz._core.windows import windows
 from qpool_viz._models.sizes import given_sizes
 from qpool_viz._runtimes.importing import Shape
 
@@ -192,7 +191,7 @@ def _ceil_as_padding(node: onnx.NodeProto) -> None:
     del settings["ceil_mode"]
     if not str(pool.padding).startswith("same"):
         rank = len(settings["kernel_shape"])
-        axes = place_windows(read_shape((1,) * rank, pool, "DHW"[-rank:]))
+        axes = windows((1,) * rank, pool)
         settings.pop("auto_pad", None)
         settings["pads"] = [axis.before for axis in axes]
         settings["pads"] += [min(axis.after + axis.stride, axis.span) - 1 for axis in axes]

@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 from qpool_viz._core.layer import Layer
 from qpool_viz._core.rules import CONDITIONS, LIMITS, Condition, Limit
-from qpool_viz._core.windows import Axes, Axis, has_padding, place_windows, window_taps
+from qpool_viz._core.windows import Axes, Axis, has_padding, window_taps
 
 USE_OTHER_SETTINGS = "Change the layer, or run it on the real runtime."
 
 
 def is_unpadded(layer: Layer) -> bool:
-    return not has_padding(place_windows(layer))
+    return not has_padding(layer.axes)
 
 
 def is_one_pixel(layer: Layer) -> bool:
@@ -24,7 +24,7 @@ def same_or_valid(layer: Layer) -> str:
         return "same"
     for mode in ("valid", "same"):
         pool = layer.pool.replace(padding=mode, ceil_mode=False)
-        if all(map(_same_samples, place_windows(layer), place_windows(layer.replace(pool=pool)))):
+        if all(map(_same_samples, layer.axes, layer.replace(pool=pool).axes)):
             return mode
     return ""
 
@@ -65,7 +65,7 @@ CONDITIONS.update(
     unpadded=Condition("every pad is 0", is_unpadded),
     clipped=Condition("the pool has a clip", lambda layer: layer.clip is not None),
     dilated=Condition(
-        "the kernel is dilated", lambda layer: any(a.span > a.kernel for a in place_windows(layer))
+        "the kernel is dilated", lambda layer: any(a.span > a.kernel for a in layer.axes)
     ),
 )
 

@@ -5,7 +5,6 @@ from flax import linen
 from jax import numpy as jnp
 
 from qpool_viz._core.inputs import Array
-from qpool_viz._core.windows import place_windows
 from qpool_viz._verify.question import Question, Unsupported
 
 VERSION = flax.__version__
@@ -18,7 +17,7 @@ def eager(case: Question) -> Array:
         y = x.mean(range(1, x.ndim - 1), keepdims=True)
     else:
         in_floor_mode = case.replace(pool=case.pool.replace(ceil_mode=False)).layer
-        outputs = [axis.outputs for axis in place_windows(in_floor_mode)]
+        outputs = [axis.outputs for axis in in_floor_mode.axes]
         if case.is_dilated or outputs != case.per_axis("outputs"):
             raise Unsupported("dilation or ceil mode")
         windows = tuple(case.per_axis("kernel")), tuple(case.per_axis("stride"))
