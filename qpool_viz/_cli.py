@@ -20,7 +20,7 @@ _NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Exit with 0, with 1 when runtimes differ, or with 2 on bad input or a crash."""
+    """Exit with 0, 1 on a wrong result, 2 on bad input or a crash, or 3 on an incomplete scan."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name in a model may not fit its encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     options = _parse(sys.argv[1:] if arguments is None else list(arguments))
@@ -40,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _parse(words: list[str]) -> argparse.Namespace:
     """Read the command line. `lab` keeps the flags that it does not know, for JupyterLab."""
     if words[:1] != ["lab"]:
-        return _parser().parse_args(words)
+        return _with_model(_parser().parse_args(words))
     from jupyter_server.serverapp import aliases
     from jupyterlab.labapp import LabApp
 
@@ -55,6 +55,18 @@ def _parse(words: list[str]) -> argparse.Namespace:
             joined.append(word)
     options, unknown = _parser().parse_known_args(joined)
     options.jupyter_flags = unknown
+    return options
+
+
+def _with_model(options: argparse.Namespace) -> argparse.Namespace:
+    """In `--targets a b model.onnx`, argparse takes the model for one more name."""
+    if vars(options).get("model", "") is None:
+        names = vars(options).get("runtimes") or vars(options).get("targets") or []
+        files = [name for name in names if Path(name).suffix or Path(name).is_file()]
+        if not files:
+            _parser().error("the following arguments are required: MODEL")
+        options.model = files[-1]
+        names.remove(options.model)
     return options
 
 
@@ -74,15 +86,15 @@ def _parser() -> argparse.ArgumentParser:
     lab.add_argument("--port", type=int)
     lab.set_defaults(command=_lab)
 
-    scan = commands.add_parser("scan", help="list a model's pools, and which runtimes differ")
-    scan.add_argument("model", metavar="MODEL", help="an ONNX or .tflite file")
+    scan = commands.add_parser("scan", help="find the pools that a runtime gets wrong")
+    scan.add_argument("model", metavar="MODEL", help="an ONNX or .tflite file").required = False
     scan.add_argument("--json", action="store_true")
     scan.add_argument("--runtimes", **_NAMES, help="the runtimes to compare")
     scan.add_argument("--run", action="store_true", help="also run the installed runtimes")
     scan.set_defaults(command=_scan)
 
     fix = commands.add_parser("fix", help="repair an ONNX model's pools for several runtimes")
-    fix.add_argument("model", metavar="MODEL.onnx")
+    fix.add_argument("model", metavar="MODEL.onnx").required = False  # see _with_model
     fix.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.onnx")
     fix.add_argument("--targets", **_NAMES, required=True)
     fix.add_argument("--overwrite", action="store_true", help="replace an existing file")
@@ -173,7 +185,7 @@ def _scan(options: argparse.Namespace) -> int:
     dialects, shapes = _names(options.runtimes), dict(options.shape)
     found = scan(options.model, dialects=dialects, shapes=shapes, run=options.run)
     print(found.to_json() if options.json else found)
-    return found.differs
+    return 0 if found.passed else 1 if any(node.wrong_on for node in found.nodes) else 3
 
 
 def _fix(options: argparse.Namespace) -> int:

@@ -62,6 +62,19 @@ def qdq(**settings):
     return dq("x", "a"), pool("a", "b", **settings), q("b", "y")
 
 
+def requantized(kind, out_kind=None, op="AveragePool"):
+    """A pool between two quantizing pairs with codes of any type, and a finer scale after it."""
+    model = model_of(
+        *(q("x", "a", "in"), dq("a", "b", "in"), node(op, "b", "c", **PLAIN)),
+        make_node("QuantizeLinear", ["c", "fine", "out"], ["d"]),
+        make_node("DequantizeLinear", ["d", "fine", "out"], ["y"]),
+        shape=(1, 4, 8, 8),
+    )
+    constants = ("in", kind, 0), ("out", out_kind or kind, 0), ("fine", TensorProto.FLOAT, 0.1)
+    model.graph.initializer.extend(helper.make_tensor(n, k, [], [v]) for n, k, v in constants)
+    return model
+
+
 def pad(x, y, *fill, **settings):
     return make_node("Pad", [x, "pads", *fill], [y], "border", **settings)
 

@@ -41,7 +41,7 @@ def test_random_models_keep_their_intended_result(seed):
         assert sample.agree(outputs, sample.intended)
 
 
-@pytest.mark.parametrize("name", sorted(MODELS.keys() - {"float64"}))
+@pytest.mark.parametrize("name", sorted(MODELS.keys() - {"float64", "per channel"}))
 def test_each_importers_trap_is_repaired(name):
     fixed = qv.fix(MODELS[name], targets=[*TARGETS, "tvm"])
     assert fixed.unfixed == []
@@ -70,7 +70,8 @@ def test_a_portable_model_is_left_alone(model, targets):
 def test_the_warnings_of_a_scan_are_kept():
     reader = helper.make_node("DequantizeLinear", ["x", "scales", "zeros"], ["a"])
     fixed = qv.fix(model_of(reader, pool("a"), **BYTES), targets=TARGETS)
-    headline, warning = str(fixed).splitlines()
+    headline, unfixed, warning = str(fixed).splitlines()
+    assert "not modelled for this quantization" in unfixed
     assert headline.endswith("; 1 warning")
     assert warning.startswith("Warning: pool: The input is quantized per channel")
 

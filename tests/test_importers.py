@@ -3,9 +3,11 @@
 import dataclasses
 from importlib.util import find_spec
 
+import numpy as np
 import pytest
 from onnx import AttributeProto, TensorProto
 from onnx.helper import make_node
+from onnx.reference import ReferenceEvaluator
 from onnx_models import (
     BYTES,
     DROPS,
@@ -182,7 +184,7 @@ def test_a_wrong_prediction_is_reported_as_ours(monkeypatch):
     monkeypatch.setattr(outcomes, "IMPORTERS", [mistaken])
     found = qv.scan(model_of(pool(**OVERHANG)), run=True)
     assert "OUR PREDICTION WAS WRONG on 1" in str(found)
-    assert found.differs
+    assert (found.differs, found.passed) == (True, False)
 
 
 def test_a_right_result_does_not_confirm_a_predicted_bug(monkeypatch):
@@ -190,6 +192,26 @@ def test_a_right_result_does_not_confirm_a_predicted_bug(monkeypatch):
     bug = Route(lambda node: True, effect="wrong", says="has a bug")
     monkeypatch.setattr(outcomes, "IMPORTERS", [dataclasses.replace(importer, routes=(bug,))])
     assert "0 of 1 predictions confirmed" in str(qv.scan(model_of(pool()), run=True))
+
+
+def test_a_run_that_is_wrong_fails_a_pool_that_is_not_modelled(monkeypatch):
+    [importer] = (each for each in outcomes.IMPORTERS if each.engine == "onnx")
+    unknown = dataclasses.replace(importer, routes=(Route(bool, effect="not modelled"),))
+    monkeypatch.setattr(outcomes, "IMPORTERS", [unknown])
+    for settings, verdict in (OVERHANG, "FAILED"), (PLAIN, "INCOMPLETE"):
+        assert str(qv.scan(model_of(pool(**settings)), run=True)).startswith(verdict)
+
+
+def test_float16_rounding_passes_a_run():
+    model = model_of(pool(**UNPADDED), kind=TensorProto.FLOAT16)
+    assert qv.scan(model, dialects="onnx-reference", run=True).passed
+
+
+def test_the_reference_fails_on_an_int8_max_pool_with_stride_1():
+    model = model_of(node("MaxPool", **UNPADDED), kind=TensorProto.INT8)
+    assert qv.scan(model).nodes[0].wrong_on == ("onnx-reference",)
+    with pytest.raises(ValueError, match="NaN"):
+        ReferenceEvaluator(model).run(None, {"x": np.zeros((1, 3, 4, 4), np.int8)})
 
 
 def test_rewrite_knows_that_openvino_pools_codes_by_other_rules():

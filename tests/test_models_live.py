@@ -10,6 +10,8 @@ from importlib.util import find_spec
 import numpy as np
 import onnx
 import pytest
+from onnx import TensorProto
+from onnx_models import model_of, pool, requantized
 from random_models import random_model
 
 import qpool_viz as qv
@@ -37,6 +39,8 @@ def check_model(children, seed):
         yield "not compared"
     elif differ and not node.differs:
         yield "FALSE ALL-CLEAR"
+    if node.passed and not all(y and sample.agree(y, sample.intended) for y in outputs):
+        yield "FALSE PASS"
     if node.differs and not differ:
         if possible := [v for v in node.runtimes if v.reason.startswith("if ")]:
             yield f"false alarm: {possible[0].runtime}, {possible[0].reason.partition(':')[0]}"
@@ -68,8 +72,8 @@ def check_model(children, seed):
     right = all(found and sample.agree(found, sample.intended) for found in outputs)
     if not (right and sample.agree(*outputs)):
         yield "WRONG AFTER FIX"
-    if qv.scan(fixed.model, dialects=TARGETS).differs:
-        yield "DIFFERS AFTER FIX"
+    if not qv.scan(fixed.model, dialects=TARGETS).passed:
+        yield "NO PASS AFTER FIX"
 
 
 def test_random_models():
@@ -84,6 +88,22 @@ def test_random_models():
     assert counts["not compared"] < len(seeds) / 50
 
 
+@pytest.mark.parametrize("op", ["AveragePool", "MaxPool"])
+@pytest.mark.parametrize("kind", [TensorProto.UINT16, TensorProto.INT16])
+def test_16_bit_codes_go_wrong_on_openvino_alone(kind, op):
+    [found] = qv.scan(requantized(kind, op=op), dialects=TARGETS, run=True).nodes
+    assert (found.wrong_on, found.complete) == (("openvino",), False)
+
+
+def test_onnxruntime_refuses_bfloat16():
+    nodes = [onnx.helper.make_node("Cast", ["x"], ["a"], to=TensorProto.BFLOAT16), pool("a", "b")]
+    model = model_of(*nodes, onnx.helper.make_node("Cast", ["b"], ["y"], to=TensorProto.FLOAT))
+    with Children() as children:
+        refused, ran = real_outputs(children, model, [np.zeros((1, 3, 4, 4), np.float32)])
+    assert (refused, len(ran)) == (None, 1)
+    assert qv.scan(model, dialects=TARGETS).nodes[0].wrong_on == ("onnxruntime",)
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("activations", ["QUInt8", "QInt8"])
 def test_a_whole_quantized_network(tmp_path, activations):
@@ -94,7 +114,7 @@ def test_a_whole_quantized_network(tmp_path, activations):
     assert (found.differs, found.complete, fixed.unfixed) == (True, True, [])
     assert "WRONG" not in str(found)
     onnx.checker.check_model(fixed.model, full_check=True)
-    assert not qv.scan(fixed.model, dialects=[*TARGETS, "ideal"]).differs
+    assert qv.scan(fixed.model, dialects=TARGETS).passed
 
     constants = {tensor.name: tensor for tensor in fixed.model.graph.initializer}
     scale = onnx.numpy_helper.to_array(constants[fixed.model.graph.node[-1].input[1]])

@@ -1,3 +1,4 @@
+import itertools
 import json
 import pickle
 import re
@@ -22,12 +23,14 @@ from onnx_models import (
     q,
     qdq,
     qlinear,
+    requantized,
     value,
     verdicts,
 )
 
 import qpool_viz as qv
 from qpool_viz import scan
+from qpool_viz._cli import main
 
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
 
@@ -36,11 +39,12 @@ def test_text_names_the_rule_behind_a_difference():
     found = scan(model_of(pool(**OVERHANG)))
     assert found.differs
     assert str(found).splitlines() == [
-        "1 pool: runtimes differ on 1",
+        "FAILED: 1 of 1 pool wrong or refused on onnx-reference, openvino",
         "",
         "pool (AveragePool)",
         "  input (1, 3, 4, 4) NCHW float32",
         "  Pool(kernel_size=(3, 3), stride=(2, 2), padding=((1, 1), (1, 1)), ceil_mode=True)",
+        "  WRONG on onnx-reference, openvino",
         "  DIFFERS: divisor",
         "  onnx-reference, openvino (as openvino-ceil-torch): output (1, 3, 3, 3); 55.6% of "
         "outputs are off, by up to 0.167; counts overhang like padding, and so divides by the "
@@ -106,11 +110,11 @@ def test_dilations_of_one_stop_the_fused_node():
     assert [v.dialect for v in node.runtimes if v.status == "refuses"] == ["onnxruntime-qlinear"]
 
 
-def test_not_modelled_is_reported_without_failing():
+def test_not_modelled_is_no_difference_and_no_pass():
     settings = {"kernel_shape": [2, 2], "strides": [3, 3]}
     node = only(*qdq(**settings), dialects=["ideal", "acl-before-1319"])
     assert [verdict.status for verdict in node.runtimes] == ["runs", "not modelled"]
-    assert not node.differs
+    assert (node.differs, node.passed) == (False, False)
 
 
 def test_quantization_from_constant_nodes():
@@ -196,7 +200,7 @@ def test_dynamic_shapes():
     unknown = scan(model)
     assert unknown.differs
     assert "input (batch, 3, side, side)" in str(unknown)
-    assert "differ when H (side) is 2, 4, 6, 8, 10 and so on (H % 2 is 0)." in str(unknown)
+    assert "wrong when H (side) is 2, 4, 6, 8, 10 and so on (H % 2 is 0)." in str(unknown)
     assert unknown.nodes[0].runtimes[0].output_shape == ("batch", 3, None, None)
     assert scan(model, shapes={"x": (1, 3, 4, 4)}).differs
     assert not scan(model, shapes={"side": 5}).differs
@@ -380,13 +384,13 @@ def test_other_kinds_of_pool(op, attributes, kind, settings, output):
 
 def test_a_mean_over_other_axes_is_no_pool():
     mean = make_node("ReduceMean", ["x"], ["y"], axes=[-1])
-    assert str(scan(model_of(mean, opset=17))) == "The model has no pools."
+    assert str(scan(model_of(mean, opset=17))) == "PASSED: the model has no pools"
 
 
 def test_a_mean_over_computed_axes_is_not_passed_over():
     nodes = make_node("Neg", ["pads"], ["axes"]), make_node("ReduceMean", ["x", "axes"], ["y"])
-    assert headline(*nodes) == "1 pool: not compared"
-    assert headline(*nodes, shape=None) == "1 pool: not compared"
+    assert headline(*nodes) == "INCOMPLETE: 1 of 1 pool not compared"
+    assert headline(*nodes, shape=None) == "INCOMPLETE: 1 of 1 pool not compared"
 
 
 def headline(*nodes, dialects=None, **options):
@@ -395,14 +399,12 @@ def headline(*nodes, dialects=None, **options):
 
 def test_the_headline_holds_whatever_spoils_an_all_clear():
     other = make_node("LpPool", ["a"], ["y"], **PLAIN)
-    assert headline(pool("x", "a"), other) == (
-        "2 pools: runtimes differ on none of those compared; 1 not compared"
-    )
+    assert headline(pool("x", "a"), other) == ("INCOMPLETE: 1 of 2 pools not compared")
     assert headline(
         make_node("MaxPool", ["x"], ["y"], **PLAIN), dialects=["tvm", "tvm-before-1163"]
-    ).endswith("; 1 not modelled on tvm-before-1163 (from source)")
+    ).endswith("INCOMPLETE: 1 of 1 pool not compared on tvm-before-1163 (from source)")
     assert headline(*qdq(**OVERHANG), dialects=["onnxruntime", "openvino"], **BYTES).endswith(
-        "; on 1 they agree, but not with the operator's definition"
+        "FAILED: 1 of 1 pool wrong or refused on onnxruntime, openvino"
     )
     assert headline(pad("x", "p"), dq("p", "a"), pool("a"), **BYTES).endswith("; 1 with a warning")
 
@@ -427,9 +429,91 @@ def test_the_headline_names_each_runtime_that_is_not_modelled_at_some_size(op, p
     sized = [scan(model, shapes={"W": n}).nodes[0] for n in range(1, 10)]
     unknown = {v.runtime for each in sized for v in each.runtimes if v.status == "not modelled"}
     found = scan(model)
-    named = re.search(r"not modelled on ([^;\n]+)", str(found).splitlines()[0])
-    assert set(named[1].split(" or ") if named else ()) == unknown
+    named = re.search(r"not compared on ([^;\n]+)", str(found).splitlines()[0])
+    assert set(named[1].split(", ") if named else ()) == unknown
     assert found.complete == (not unknown)
+
+
+OPEN = {"shape": (1, 3, "H", "W")}
+
+
+@pytest.mark.parametrize(
+    ("model", "runtimes", "status"),
+    [
+        (model_of(*qdq(**INCEPTION), **BYTES), "onnxruntime", 0),
+        (model_of(*qdq(**INCEPTION), **BYTES), "openvino", 1),
+        (model_of(*qdq(**OVERHANG), **BYTES), "onnxruntime,openvino", 1),  # wrong in the same way
+        (model_of(pool(), kind=TensorProto.BFLOAT16), "onnxruntime", 1),
+        (model_of(pool(), kind=TensorProto.BFLOAT16), "openvino", 3),
+        (model_of(pool(), kind=TensorProto.INT32), "onnxruntime", 3),
+        (model_of(make_node("MaxPool", ["x"], ["y"], **PLAIN), **BYTES), "onnxruntime", 0),
+        (model_of(pool()), "openvino-qdq", 3),  # which takes codes only
+        (model_of(make_node("LpPool", ["x"], ["y"], **PLAIN)), "onnxruntime", 3),
+        (model_of(pool("x", "a", **OVERHANG), make_node("LpPool", ["a"], ["y"])), "openvino", 1),
+        (model_of(pool(kernel_shape=[9, 9], strides=[8, 8]), **OPEN), "onnxruntime,openvino", 0),
+        (model_of(pool(kernel_shape=[9, 9], strides=[10**6] * 2), **OPEN), "onnxruntime", 3),
+        (model_of(pool(kernel_shape=[4] * 3, strides=[4] * 3), shape=(1, 3, *"DHW")), "tvm", 0),
+        (requantized(TensorProto.UINT16), "onnxruntime", 0),
+        (requantized(TensorProto.UINT16), "openvino", 3),
+        (requantized(TensorProto.INT16), "openvino", 3),
+        (requantized(TensorProto.UINT8, TensorProto.UINT16), "onnxruntime", 3),
+        (requantized(TensorProto.INT4), "onnxruntime", 3),
+        (requantized(TensorProto.FLOAT8E4M3FN), "onnxruntime", 3),
+        (requantized(TensorProto.INT32, TensorProto.INT8), "onnxruntime", 3),
+        (
+            model_of(make_node("DequantizeLinear", ["x", "scales", "zeros"], ["a"]), pool("a")),
+            "openvino",
+            3,
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str | int) else "",
+)
+def test_only_a_compared_and_right_model_passes(tmp_path, capsys, model, runtimes, status):
+    onnx.save(model, path := tmp_path / "model.onnx")
+    assert main(["scan", "--runtimes", runtimes, str(path)]) == status
+    text, found = capsys.readouterr().out, scan(model, dialects=runtimes.split(","))
+    assert text.startswith({0: "PASSED: ", 1: "FAILED: ", 3: "INCOMPLETE: "}[status])
+    assert found.passed is json.loads(found.to_json())["passed"] is (status == 0)
+    for report in text, found._repr_html_():
+        assert ("WRONG on" in report) == (status == 1)
+        assert status == 1 or ("NOT COMPARED on" in report) == (status == 3)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "scan --runtimes onnxruntime tvm MODEL",
+        "scan MODEL --runtimes onnxruntime tvm",
+        "scan --runtimes onnxruntime MODEL --runtimes tvm",
+        "fix --targets onnxruntime,tvm MODEL -o fixed.onnx",
+        "fix -o fixed.onnx --targets onnxruntime tvm MODEL",
+    ],
+)
+def test_the_model_may_follow_the_runtimes(tmp_path, monkeypatch, capsys, words):
+    monkeypatch.chdir(tmp_path)
+    onnx.save(model_of(pool()), "model.onnx")
+    assert main(words.replace("MODEL", "model.onnx").split()) == 0
+    assert " onnxruntime, tvm" in capsys.readouterr().out
+    with pytest.raises(SystemExit, match="2"):
+        main(words.replace("MODEL", "").split())
+    assert "required: MODEL" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        OVERHANG | {"strides": [3, 2]},
+        {"kernel_shape": [2, 3], "strides": [3, 2], "auto_pad": "SAME_LOWER"},
+        {"kernel_shape": [2, 2], "strides": [3, 2], "pads": [1, 0, 1, 0], "ceil_mode": 1},
+    ],
+)
+@pytest.mark.parametrize("op", ["AveragePool", "MaxPool"])
+def test_one_axis_at_a_time_finds_what_every_pair_of_sizes_does(op, settings):
+    settings = {k: v for k, v in settings.items() if k != "count_include_pad" or op != "MaxPool"}
+    model = model_of(make_node(op, ["x"], ["y"], **settings), **OPEN)
+    pairs = itertools.product(range(2, 8), repeat=2)
+    sized = [scan(model, shapes={"H": h, "W": w}).nodes[0] for h, w in pairs]
+    assert {name for node in sized for name in node.wrong_on} <= set(scan(model).nodes[0].wrong_on)
 
 
 def test_the_share_counts_the_outputs_that_are_cut_to_save_time():
@@ -440,7 +524,7 @@ def test_the_share_counts_the_outputs_that_are_cut_to_save_time():
 def test_the_table_has_a_row_for_each_pool_and_a_column_for_each_runtime():
     table = scan(model_of(pool("x", "a"), pool("a", **OVERHANG), shape=(1, 3, 8, 8)))._repr_html_()
     assert [row.count("<td") for row in table.split("<tr>")[2:]] == [6, 6]
-    assert (table.count("≠ differs"), ".explore(1)" in table) == (2, True)
+    assert (table.count("✗ wrong"), ".explore(1)" in table) == (2, True)
 
 
 def test_a_row_opens_in_the_explorer():

@@ -110,9 +110,9 @@ def test_a_quantized_pool_with_a_fused_activation(tmp_path):
 
 
 def test_a_resized_file_is_not_told_to_give_a_shape(tmp_path):
-    options = window(8, 8) | {"FilterWidth": 8, "StrideW": 8}
-    path = litert_file(tmp_path, "AVERAGE_POOL_2D", (1, 8, 8, 3), **options)
-    [note] = qv.scan(path, shapes={"x": (1, 16, 16, 3)}).nodes[0].notes
+    options = window(99, 99) | {"FilterWidth": 99, "StrideW": 99}
+    path = litert_file(tmp_path, "AVERAGE_POOL_2D", (1, 99, 99, 3), **options)
+    [note] = qv.scan(path, shapes={"x": (1, 198, 198, 3)}).nodes[0].notes
     assert note.startswith("Not compared")
     assert "convert the model with that input size" in note
 

@@ -17,6 +17,8 @@ from .probes import PROBES, Probes, Size
 from .reading import load
 from .verdicts import Measured, ScannedNode, Verdict
 
+_FLOAT16_ROUNDING = 2**-8  # the runtimes round at different steps
+
 
 def measure_all(nodes: Sequence[ScannedNode], runtimes: Sequence[Runtime]) -> list[ScannedNode]:
     distinct = {node._node: node for node in nodes}
@@ -56,7 +58,7 @@ def _measure(
             y = y.reshape(probes.layer.layout.join(len(y), -1, [1] * len(node.spatial)))
         values = _as_output(y, node, probes)
         is_comparable = trial.intended.plan and values.shape == probes.intended.shape
-        size = probes.size(values) if is_comparable else Size()
+        size = probes.size(_less_rounding(values, probes)) if is_comparable else Size()
         measured = Measured("runs", "", version, answer["outputs"][0].shape, *size)
     predicted = [trial.outcome(runtime, route) for route in reversed(routes)]
     for outcome in predicted:
@@ -70,14 +72,19 @@ def _measure(
     return dataclasses.replace(measured, as_predicted=False), routes[-1]
 
 
+def _less_rounding(values: Array, probes: Probes) -> Array:
+    is_near = np.isclose(values, probes.intended, atol=_FLOAT16_ROUNDING)
+    return np.where(is_near & (probes.node.dtype == "float16"), probes.intended, values)
+
+
 def _fits(values: Array, outcome: Outcome, probes: Probes) -> bool:
     pairs = zip(outcome.shape, values.shape, strict=True)
     if any(size not in (0, measured) for size, measured in pairs):
         return False
     if outcome.values is None:
         return True
-    if probes.node.dtype == "float16":  # which the runtimes round at different steps
-        return bool(np.allclose(values, outcome.values, atol=2**-8, equal_nan=True))
+    if probes.node.dtype == "float16":
+        return bool(np.allclose(values, outcome.values, atol=_FLOAT16_ROUNDING, equal_nan=True))
     return not probes.difference(outcome.values, values, outcome.plan)
 
 

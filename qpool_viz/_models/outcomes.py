@@ -36,6 +36,9 @@ class Runtime:
         return self.importer.routes_for(node, self.turned_off) if self.importer else iter([DIRECT])
 
 
+_DEFINITION = Runtime(IDEAL)
+
+
 def runtimes_for(file_format: str, dialects: Sequence[Dialect] | None) -> list[Runtime]:
     """Naming an optimized dialect beside its runtime turns that optimization off in the latter."""
     importers = [importer for importer in IMPORTERS if file_format in importer.formats]
@@ -47,6 +50,25 @@ def runtimes_for(file_format: str, dialects: Sequence[Dialect] | None) -> list[R
         off = tuple(route for route in routes if route.optional and route.dialect in dialects)
         runtimes.append(Runtime(dialect, importer, off))
     return runtimes
+
+
+def _unmodelled_values(node: PoolNode, importer: Importer | None) -> str:
+    """Name what a pool holds, if the probes cannot stand for it."""
+    around = node.context
+    if node.unknown_quant:
+        return "this quantization"
+    plain: list[str | None] = [None, "float32"]
+    plain += ["float16", "float64"] * (node.format != "tflite")
+    plain += ["uint8", "int8"] * (node.kind == "max")  # a maximum is the same in every type
+    if node.quant is None and node.dtype not in plain:
+        return f"{node.dtype} values"
+    if around.real_dtype == "bfloat16":
+        return "bfloat16 values"
+    types = [name for name in (node.dtype, around.out_dtype) if name]
+    if node.quant and len({np.dtype(name).itemsize for name in types}) > 1:
+        return f"{node.dtype} codes in and {around.out_dtype} codes out"
+    unmodelled = importer.unmodelled_types if importer else ()
+    return next((f"{name} codes" for name in types if name in unmodelled), "")
 
 
 class Geometry(NamedTuple):
@@ -72,8 +94,8 @@ class Outcome:
     runtime: Runtime
     route: Route
     status: str  # "runs", "refuses" or "not modelled"
-    message: str = ""  # why it gives no output
-    plan: Plan | None = None
+    message: str = ""  # why it gives no output, or none that is known
+    plan: Plan | None = None  # also if only the values are not modelled
     shape: tuple[int, ...] = ()  # at the model's own size, with 0 for the batch and the channels
     values: Array | None = None
 
@@ -111,7 +133,7 @@ class Trial:
 
     @cached_property
     def intended(self) -> Outcome:
-        return self.outcome(Runtime(IDEAL), DIRECT)
+        return self.outcome(_DEFINITION, DIRECT)
 
     @cached_property
     def outcomes(self) -> list[Outcome]:
@@ -127,13 +149,9 @@ class Trial:
         return found
 
     @cached_property
-    def not_modelled(self) -> dict[str, str]:
-        """Map the name of each runtime that is not modelled here to the reason."""
-        reasons: dict[str, str] = {}
-        for outcome in self.outcomes:
-            if outcome.status == "not modelled":
-                reasons.setdefault(outcome.runtime.dialect.label, outcome.message)
-        return reasons
+    def concerns(self) -> dict[Outcome, int]:
+        """Rank each outcome: 2 if it departs, 1 if it is not modelled, and 0 if it is right."""
+        return {o: 2 if self.departs(o) else int(o.status != "runs") for o in self.outcomes}
 
     def outcome(self, runtime: Runtime, route: Route) -> Outcome:
         if route.effect in ("refuses", "not modelled"):
@@ -160,7 +178,17 @@ class Trial:
             words = f"refuses {LIMITS['dilations_attribute'].words}."
             return Outcome(runtime, route, "refuses", words)
         spatial = np.add(layer.layout.split(plan.declared_shape)[2], cut).tolist()
-        return Outcome(runtime, route, "runs", "", plan, layer.layout.join(0, 0, spatial), values)
+        shape = layer.layout.join(0, 0, spatial)
+        found = Outcome(runtime, route, "runs", "", plan, shape, values)
+        if route.effect == "wrong" or runtime is _DEFINITION or self.departs(found):
+            return found
+        gap = _unmodelled_values(self.node, runtime.importer)
+        if gap or values is None:
+            words = (
+                f"is not modelled for {gap or 'these values'}, so only its windows were compared."
+            )
+            return Outcome(runtime, route, "not modelled", words, plan, shape)
+        return found
 
     def _between(self, a: Outcome, b: Outcome) -> set[str]:
         """Name what two outcomes differ in. Samples and divisors need outputs of one shape."""

@@ -1,7 +1,7 @@
 """A scan as plain data and text."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from qpool_viz._runtimes.importing import Shape
@@ -12,6 +12,11 @@ from .verdicts import Measured, ScannedNode, Verdict, as_json
 @dataclass(frozen=True, repr=False)
 class PlainScan:
     nodes: list[ScannedNode]
+
+    @property
+    def passed(self) -> bool:
+        """Whether every pool was compared, and gives the intended result on every runtime."""
+        return all(node.passed for node in self.nodes)
 
     @property
     def differs(self) -> bool:
@@ -27,7 +32,7 @@ class PlainScan:
         """Return the scan as JSON, which docs/scan.md describes."""
         nodes = list(map(as_json, self.nodes))
         found = {"nodes": nodes, "differs": self.differs, "complete": self.complete}
-        return json.dumps(found, indent=2, default=str)
+        return json.dumps({"passed": self.passed} | found, indent=2, default=str)
 
     def __repr__(self) -> str:
         blocks = ("\n".join(map(printable, _describe(node))) for node in self.nodes)
@@ -39,39 +44,46 @@ def _mispredicted(node: ScannedNode) -> bool:
 
 
 def headline(nodes: list[ScannedNode]) -> str:
-    """Give the count of differences, and everything that keeps "none" from being an all-clear."""
+    """Give the verdict, and what it rests on."""
     if not nodes:
-        return "The model has no pools."
-    total = f"{len(nodes)} pool{'s' * (len(nodes) > 1)}"
-    compared = [node for node in nodes if node.runtimes]
-    if not compared:
-        return f"{total}: not compared"
-    parts = [f"{total}: runtimes differ on {sum(node.differs for node in nodes) or 'none'}"]
-    if not all(node.complete for node in nodes):
-        parts[0] += " of those compared"
-    if len(compared) < len(nodes):
-        parts.append(f"{len(nodes) - len(compared)} not compared")
+        return "PASSED: the model has no pools"
     verdicts = [verdict for node in nodes for verdict in node.runtimes]
-    if names := dict.fromkeys(name for node in nodes for name in node._not_modelled_on):
-        count = sum(not node.complete for node in compared)
-        parts.append(f"{count} not modelled on {' or '.join(names)}")
-    if count := sum(not n.differs and any(v.departs for v in n.runtimes) for n in nodes):
-        parts.append(f"on {count} they agree, but not with the operator's definition")
+    total, parts = f"of {len(nodes)} pool{'s' * (len(nodes) > 1)}", []
+    if wrong := [node.wrong_on for node in nodes if node.wrong_on]:
+        parts.append(f"{len(wrong)} {total} wrong or refused on {_listed(wrong)}")
+    if count := sum(not node.runtimes for node in nodes):
+        parts.append(f"{count} {total} not compared")
+    if unknown := [node._not_modelled_on for node in nodes if node._not_modelled_on]:
+        parts.append(f"{len(unknown)} {total} not compared on {_listed(unknown)}")
+    word = "FAILED" if wrong else "INCOMPLETE" if parts else "PASSED"
+    if not parts:
+        names = _listed([verdict.runtime] for verdict in verdicts)
+        parts.append(f"every pool gives the intended result on {names}")
     if count := sum(bool(node.warnings) for node in nodes):
         parts.append(f"{count} with a warning")
-    if len({verdict.runtime for verdict in verdicts}) == 1:
-        parts.append("only one runtime was compared, so name a second, such as ideal")
     if count := sum(map(_mispredicted, nodes)):
         parts.append(f"OUR PREDICTION WAS WRONG on {count}")
     elif measured := [verdict.measured for verdict in verdicts if verdict.measured]:
         count = sum(bool(each.as_predicted) for each in measured)
         parts.append(f"{count} of {len(measured)} predictions confirmed by running")
-    return "; ".join(parts)
+    return f"{word}: {'; '.join(parts)}"
+
+
+def _listed(groups: Iterable[Iterable[str]]) -> str:
+    return ", ".join(dict.fromkeys(name for names in groups for name in names))
+
+
+def marks(node: ScannedNode) -> Iterator[str]:
+    """Say what keeps a pool from passing."""
+    if node.wrong_on:
+        yield f"WRONG on {', '.join(node.wrong_on)}"
+    if not node.complete:
+        yield f"NOT COMPARED on {', '.join(node._not_modelled_on) or 'any runtime'}"
 
 
 def _describe(node: ScannedNode) -> Iterator[str]:
     yield title(node)
-    yield from (f"  {line}" for line in settings(node))
+    yield from (f"  {line}" for line in (*settings(node), *marks(node)))
     if node.differs:
         yield f"  DIFFERS: {', '.join(node.differences)}"
     groups: dict[tuple[str, str], list[str]] = {}

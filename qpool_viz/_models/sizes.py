@@ -1,6 +1,5 @@
 """Sizes: those that the user gives, and those to try where a model leaves them open."""
 
-import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from qpool_viz._runtimes.importing import PoolNode
 
 Sizes = tuple[int, ...]
 COMPUTED_AXES = "its axes are computed, and it may be a global pool"
-MAX_TRIALS = 2000
+MAX_CELLS = 10**7  # in one channel of all the inputs to try, which takes about ten seconds
 _LISTED = 5
 
 
@@ -44,6 +43,7 @@ class _Range(NamedTuple):
 
     small: range
     period: range
+    base: int  # a large size at which the windows fit exactly, to hold while another axis varies
 
 
 def _ranges(node: PoolNode) -> list[_Range]:
@@ -52,50 +52,65 @@ def _ranges(node: PoolNode) -> list[_Range]:
     is_same = example.layer.named_padding.startswith("same")
     for size, axis in zip(node.spatial, example.axes, strict=True):
         if isinstance(size, int) or node.is_global:
-            ranges.append(_Range(range(0), range(axis.size, axis.size + 1)))
+            small = range(0) if isinstance(size, int) else range(1, 2)
+            ranges.append(_Range(small, range(axis.size, axis.size + 1), axis.size))
             continue
         least = 1 if is_same else max(1, axis.span - axis.before - axis.after)
         large = (axis.span + 16) * axis.stride
         small = range(least, axis.span + 2 * axis.stride)
-        ranges.append(_Range(small, range(large, large + axis.stride)))
+        fitting = 1 if is_same else axis.span - axis.before - axis.after
+        period = range(large, large + axis.stride)
+        ranges.append(_Range(small, period, period[fitting % axis.stride]))
     return ranges
 
 
+def _along(ranges: list[_Range], index: int) -> dict[int, Sizes]:
+    """Map each size to try on one axis to the sizes of all axes."""
+    base, axis = [each.base for each in ranges], ranges[index]
+    return {n: (*base[:index], n, *base[index + 1 :]) for n in (*axis.period, *axis.small)}
+
+
 def trial_sizes(node: PoolNode) -> list[Sizes]:
-    """List spatial sizes that stand for all that the model allows. Large ones come first."""
+    """List spatial sizes that stand for all that the model allows. Large ones come first.
+
+    Each axis places its own windows, so one varies at a time. Then all vary together, since a
+    runtime may choose its kernel by the whole input.
+    """
     ranges = _ranges(node)
-    periods = [axis.period for axis in ranges]
-    if math.prod(map(len, periods)) * (1 + sum(len(axis.small) for axis in ranges)) > MAX_TRIALS:
+    count = sum(len(axis.small) + len(axis.period) for axis in ranges)
+    # A trial shortens its input to about one window and four strides.
+    cells = math.prod(axis.small.stop + 2 * len(axis.period) for axis in ranges if axis.small)
+    if count * cells > MAX_CELLS:
         return []
-    trials = list(itertools.product(*periods))
-    for index, axis in enumerate(ranges):
-        trials += itertools.product(*periods[:index], axis.small, *periods[index + 1 :])
-    smalls = [axis.small or axis.period for axis in ranges]
-    for step in range(max(map(len, smalls))):
-        trials.append(tuple(sizes[min(step, len(sizes) - 1)] for sizes in smalls))
+    periods = [axis.period for axis in ranges]
+    trials = _together(periods)
+    for index in range(len(ranges)):
+        trials += _along(ranges, index).values()
+    trials += _together([axis.small or axis.period for axis in ranges])
     return list(dict.fromkeys(trials))
 
 
-def describe_sizes(node: PoolNode, differs: Mapping[Sizes, bool]) -> Iterator[str]:
-    """Say for which of the open sizes the runtimes differ, given the answer for each trial."""
-    if not any(differs.values()):
-        yield "The input's size is open, and the runtimes that were compared agree at every size."
+def _together(axes: list[range]) -> list[Sizes]:
+    steps = range(max(map(len, axes)))
+    return [tuple(sizes[min(step, len(sizes) - 1)] for sizes in axes) for step in steps]
+
+
+def describe_sizes(node: PoolNode, is_wrong: Mapping[Sizes, bool]) -> Iterator[str]:
+    """Say for which of the open sizes a runtime is wrong, given the answer for each trial."""
+    if not any(is_wrong.values()):
+        yield "The input's size is open. What was compared is right at every size."
         return
     ranges, said = _ranges(node), False
-    periods = [axis.period for axis in ranges]
-    if all(map(differs.__getitem__, itertools.product(*periods))):
-        which = "every size" if all(differs.values()) else "all but some small sizes"
-        yield f"The input's size is open, and runtimes differ at {which}."
+    large = (s for s in is_wrong if all(n in a.period for n, a in zip(s, ranges, strict=True)))
+    if all(is_wrong[sizes] for sizes in large):
+        which = "every size" if all(is_wrong.values()) else "all but some small sizes"
+        yield f"The input's size is open, and a runtime is wrong at {which}."
         return
     letters = [letter for letter in node.layout if letter not in "NC"]
     for index, (letter, symbol, axis) in enumerate(zip(letters, node.spatial, ranges, strict=True)):
-        before, after = periods[:index], periods[index + 1 :]
-        bad = [
-            size
-            for size in (*axis.small, *axis.period)
-            if all(map(differs.__getitem__, itertools.product(*before, [size], *after)))
-        ]
-        if not bad:
+        along = _along(ranges, index)
+        bad = sorted(size for size, sizes in along.items() if is_wrong[sizes])
+        if not bad or axis.base in bad:  # then this axis need not be the cause
             continue
         said, stride = True, len(axis.period)
         remainders = [size % stride for size in bad if size in axis.period]
@@ -105,7 +120,7 @@ def describe_sizes(node: PoolNode, differs: Mapping[Sizes, bool]) -> Iterator[st
         name = f"{letter} ({symbol})" if symbol and symbol != letter else letter
         rule = f" and so on ({letter} % {stride} is {' or '.join(map(str, remainders))})"
         sizes = ", ".join(map(str, listed))
-        yield f"Runtimes differ when {name} is {sizes}{rule * bool(remainders)}."
+        yield f"A runtime is wrong when {name} is {sizes}{rule * bool(remainders)}."
     if not said:
-        some = [size_text(sizes) for sizes, is_bad in differs.items() if is_bad]
-        yield f"Runtimes differ at some sizes, such as {', '.join(some[:_LISTED])}."
+        some = [size_text(sizes) for sizes, is_bad in is_wrong.items() if is_bad]
+        yield f"A runtime is wrong at some sizes, such as {', '.join(some[:_LISTED])}."

@@ -1,7 +1,7 @@
 """Turn the outcomes of one pool into the verdicts that a scan reports."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +12,7 @@ from qpool_viz._progress import progress
 from qpool_viz._runtimes.importing import PoolNode, Shape
 
 from .outcomes import DIFFERENCES, Outcome, Runtime, Trial
-from .sizes import Sizes, describe_sizes, size_text, trial_sizes
+from .sizes import describe_sizes, size_text, trial_sizes
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,13 @@ class Verdict:
     worst_codes: int | None
     worst_real: float | None
     measured: Measured | None = None
+
+    @property
+    def is_wrong(self) -> bool:
+        """Whether the prediction or a run shows anything but the intended result."""
+        run = self.measured
+        is_seen = run and run.status != "not run" and (run.share != 0 or run.as_predicted is False)
+        return self.departs or bool(is_seen)
 
 
 @dataclass(frozen=True)
@@ -95,6 +102,16 @@ class ScannedNode:
         """Whether it was compared on every runtime, at every size that the model allows."""
         return bool(self.runtimes) and not self._not_modelled_on
 
+    @property
+    def wrong_on(self) -> tuple[str, ...]:
+        """The runtimes that can give a wrong result or refuse it."""
+        return tuple(dict.fromkeys(v.runtime for v in self.runtimes if v.is_wrong))
+
+    @property
+    def passed(self) -> bool:
+        """Whether it was compared on every runtime, and gives the intended result on each."""
+        return self.complete and not self.wrong_on
+
 
 def judge_all(nodes: Sequence[PoolNode], runtimes: Sequence[Runtime]) -> list[ScannedNode]:
     distinct = dict.fromkeys(nodes)
@@ -129,23 +146,24 @@ def _judge(node: PoolNode, runtimes: Sequence[Runtime]) -> Findings:
     if not trials:
         reason = "the size is open and there are too many sizes to try"
         return Findings(notes=(f"Not compared, as {reason}; {_how_to_give_a_size(node)}.",))
-    trial = max(trials.values(), key=_concern)
+    trial = max(
+        trials.values(), key=lambda t: (bool(t.differences), sorted(t.concerns.values())[::-1])
+    )
     if trial.intended.plan is None and min(axis.outputs for axis in trial.node.axes) > 0:
         return Findings(notes=(f"Not compared: {trial.intended.message}",))
     if not trial.probes.fit:
         return Findings(notes=("Not compared, as one window is too large to try.",))
     notes = list(_notes(trial))
     if not node.is_sized:
-        notes[:0] = describe_sizes(node, {s: bool(t.differences) for s, t in trials.items()})
-        if any(map(trial.departs, trial.outcomes)):
+        notes[:0] = describe_sizes(node, {s: 2 in t.concerns.values() for s, t in trials.items()})
+        if 2 in trial.concerns.values():
             size = size_text(trial.node.spatial)
             notes.append(f"The figures are for {size}. For yours, {_how_to_give_a_size(node)}.")
-    # The verdicts are those of one size, at which a runtime may happen to be modelled.
-    unknown = dict.fromkeys(name for each in trials.values() for name in each.not_modelled)
-    notes += (_not_compared_on(name, trials) for name in unknown if name not in trial.not_modelled)
+    outcomes = (outcome for each in trials.values() for outcome in each.outcomes)
+    unknown = dict.fromkeys(o.runtime.dialect.label for o in outcomes if o.status == "not modelled")
     found = {name for each in trials.values() for name in each.differences}
     return Findings(
-        tuple(_verdict(node, trial, outcome) for outcome in trial.outcomes),
+        tuple(_worst_verdict(node, trial, outcome, trials.values()) for outcome in trial.outcomes),
         tuple(name for name in DIFFERENCES if name in found),
         tuple(notes),
         trial,
@@ -153,15 +171,16 @@ def _judge(node: PoolNode, runtimes: Sequence[Runtime]) -> Findings:
     )
 
 
-def _not_compared_on(runtime: str, trials: dict[Sizes, Trial]) -> str:
-    first = next(trial for trial in trials.values() if runtime in trial.not_modelled)
-    size, reason = size_text(first.node.spatial), first.not_modelled[runtime]
-    return f"Not compared on {runtime} at some sizes, such as {size}: it {reason}"
-
-
-def _concern(trial: Trial) -> tuple[bool, bool, bool]:
-    departs = any(map(trial.departs, trial.outcomes))
-    return bool(trial.differences), departs, bool(trial.not_modelled)
+def _worst_verdict(
+    node: PoolNode, trial: Trial, outcome: Outcome, trials: Iterable[Trial]
+) -> Verdict:
+    """Give the verdict at the size that is reported, unless the runtime does worse at another."""
+    own = [(t, o) for t in (trial, *trials) for o in t.outcomes if o.runtime is outcome.runtime]
+    other, worst = max(own, key=lambda pair: pair[0].concerns[pair[1]])
+    if other is trial:
+        return _verdict(node, trial, outcome)
+    verdict, size = _verdict(node, other, worst), size_text(other.node.spatial)
+    return dataclasses.replace(verdict, reason=f"at some sizes, such as {size}, {verdict.reason}")
 
 
 def output_shape(node: PoolNode, outcome: Outcome) -> Shape | None:
@@ -211,4 +230,6 @@ def as_json(node: ScannedNode) -> dict[str, Any]:
         "runtimes": [dataclasses.asdict(verdict) for verdict in node.runtimes],
         "differs": node.differs,
         "complete": node.complete,
+        "wrong_on": node.wrong_on,
+        "passed": node.passed,
     }

@@ -30,6 +30,7 @@ class Context:
     after: tuple[str, ...] = ()  # the operators between the pool and a QuantizeLinear
     out_dtype: str | None = None  # of that QuantizeLinear, if there is one
     activation: Clip | None = None  # the bounds of a Relu or Clip among `after`
+    real_dtype: str | None = None  # of the pool's own input, after a DequantizeLinear
     per_channel: bool = False
     quantized_in_graph: bool = False  # the DequantizeLinear follows a QuantizeLinear
     dequantized_again: bool = False  # a DequantizeLinear follows the QuantizeLinear
@@ -62,6 +63,7 @@ class PoolNode:
     keeps_axes: bool = True  # a mean may drop the axes that it reduces
     context: Context = Context()
     obstacle: str = ""
+    unknown_quant: bool = False  # no single `Quant` describes its codes, and `warnings` says why
     graph: str = field(default="", compare=False)  # the path to a subgraph
     warnings: tuple[str, ...] = field(default=(), compare=False)
     source: Any = field(default=None, compare=False, repr=False)  # the reader's own handle on it
@@ -130,6 +132,7 @@ class Importer:
     engine: str  # the function of `_models/worker.py` that runs the real one
     routes: tuple[Route, ...] = ()
     dequantizes: bool = False  # it pools a quantized model's real values, and never its codes
+    unmodelled_types: tuple[str, ...] = ()  # it is known to mishandle these, but not how
 
     def serves(self, dialect: Dialect) -> bool:
         """A dialect is its rules, so a renamed copy has the same importer."""

@@ -6,7 +6,7 @@ from qpool_viz._core.rules import LIMITS, Limit, When, add_choice
 from qpool_viz._core.windows import Axes
 
 from .common.limits import is_unpadded
-from .importing import NO_CONTRIB, Importer
+from .importing import NO_CONTRIB, Importer, PoolNode, refusal
 
 ORDER = 20
 
@@ -67,4 +67,12 @@ ONNX_REFERENCE = Dialect(
 )
 
 CURRENT = (ONNX_REFERENCE,)
-IMPORTERS = (Importer(ONNX_REFERENCE, ("onnx",), "onnx", (NO_CONTRIB,)),)
+
+
+def _pads_int8_with_nan(node: PoolNode) -> bool:
+    is_plain = (node.op, node.dtype) == ("MaxPool", "int8") and not node.context.dequantized
+    return is_plain and [(axis.stride, axis.dilation) for axis in node.axes] == [(1, 1)] * 2
+
+
+_ROUTES = NO_CONTRIB, refusal(_pads_int8_with_nan, "fails on an int8 max pool with stride 1.")
+IMPORTERS = (Importer(ONNX_REFERENCE, ("onnx",), "onnx", _ROUTES),)

@@ -262,10 +262,14 @@ _IF_FUSED = "if the optimizer fuses it"
 _ROUTES = (
     refusal(
         lambda node: (
-            node.dtype == "float64"
+            "float64" in (node.dtype, node.context.real_dtype)
             and node.op in ("AveragePool", "GlobalAveragePool", "GlobalMaxPool")
         ),
         "has no float64 kernel for this operator.",
+    ),
+    refusal(
+        lambda node: "bfloat16" in (node.dtype, node.context.real_dtype),
+        "has no bfloat16 kernel for this operator.",
     ),
     Route(
         lambda node: node.context.relies_on_inference and misleads_inference(node),

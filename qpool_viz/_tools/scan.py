@@ -1,4 +1,4 @@
-"""`scan`: list a model's pools, and the runtimes that would disagree on each."""
+"""`scan`: list a model's pools, and the runtimes that would get each wrong."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
@@ -38,7 +38,7 @@ class Scan(report.PlainScan, Result):
         """Open one pool in the explorer, with its intended result beside a runtime's.
 
         Args:
-            row: A row of the table, by number or by name. The default is the first that differs.
+            row: A row of the table, by number or by name. The default is the first that fails.
             runtime: The runtime to show. The default is the first that departs from the definition.
         """
         node = self._row(row)
@@ -115,7 +115,7 @@ def _is_operators(outcome: Outcome, trial: Trial) -> bool:
 
 
 def _concern(node: ScannedNode) -> tuple[bool, bool, bool]:
-    return node.differs, any(verdict.departs for verdict in node.runtimes), not node.complete
+    return node.differs, bool(node.wrong_on), not node.complete
 
 
 def _text(words: str) -> str:
@@ -128,23 +128,22 @@ def _small(lines: Iterable[str]) -> str:
 
 def _rows(number: int, node: ScannedNode, runtimes: list[str]) -> Iterator[str]:
     remarks = (r for r in report.remarks(node) if not r.startswith("Note: rounding"))
-    about = f"<b>{_text(report.title(node))}</b>{_small([*report.settings(node), *remarks])}"
+    heading = "<br>".join(map(_text, (report.title(node), *report.marks(node))))
+    about = f"<b>{heading}</b>{_small([*report.settings(node), *remarks])}"
     yield f'<tr><td style="{_CELL};white-space:nowrap">{number}</td>'
     yield f'<td style="{_CELL};min-width:22em">{about}</td>'
     for runtime in runtimes:
         verdicts = [verdict for verdict in node.runtimes if verdict.runtime == runtime]
-        is_wrong = any(
-            v.departs or (v.measured and v.measured.as_predicted is False) for v in verdicts
-        )
-        shade = ";background:rgba(213,94,0,.16)" * is_wrong
+        shade = ";background:rgba(213,94,0,.16)" * (runtime in node.wrong_on)
         content = "".join(map(_cell, verdicts)) or "? not compared"
         yield f'<td style="{_CELL};min-width:9em{shade}">{content}</td>'
     yield "</tr>"
 
 
 def _cell(verdict: Verdict) -> str:
-    word = "≠ differs" if verdict.departs else "✓ as defined"
-    word = {"refuses": "✗ refuses", "not modelled": "? not modelled"}.get(verdict.status, word)
+    word = "✓ as defined" if verdict.status == "runs" else "? not modelled"
+    if verdict.is_wrong:
+        word = "✗ refuses" if verdict.status == "refuses" else "✗ wrong"
     dialect = f"as {verdict.dialect}" * (verdict.dialect != verdict.runtime)
     lines = dialect, *report.result(verdict), verdict.reason, report.measurement(verdict)
     return f"<b>{word}</b>{_small(lines)}"

@@ -109,6 +109,7 @@ def _read(around: Neighbours, tensors: Tensors, opset: int) -> PoolNode | None:
         keeps_axes=op not in _REDUCTIONS or bool(attribute(node, "keepdims", 1)),
         context=context,
         obstacle=obstacle,
+        unknown_quant=bool(warnings or more),
         graph=scope.path,
         warnings=(*warnings, *more, *(wrong_fills(node, reader, scope) if reader else ())),
         source=around,
@@ -174,6 +175,7 @@ def _context(around: Neighbours, tensors: Tensors) -> Context:
         after=tuple(node.op_type for node in around.after),
         out_dtype=_dtype(writer, scope, tensors) if writer else None,
         activation=activation(around),
+        real_dtype=tensors.dtype(scope, input_name(around.pool, 0)),
         per_channel=any(scale is not None and scale.size > 1 for scale in scales),
         quantized_in_graph=around.first is not None,
         dequantized_again=around.last is not None,
@@ -207,9 +209,9 @@ def _quant(
     if scale is None or zero_point is None:
         return None, [f"The {side} quantization is computed or stored outside the model."]
     if scale.size != 1 or zero_point.size != 1:
-        return None, [f"The {side} is quantized per channel, so only geometry is compared."]
+        return None, [f"The {side} is quantized per channel."]
     if dtype not in _CODE_TYPES:
-        return None, [f"The {side} has codes of type {dtype}, so only geometry is compared."]
+        return None, [f"The {side} has codes of type {dtype}."]
     try:
         return Quant(scale.item(), zero_point.item()), []
     except PoolError as error:
