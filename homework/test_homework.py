@@ -33,6 +33,14 @@ WRONG = {
     '    return "dark frame" if y[0, 0] < 100 else "none"',
 }
 
+# Right answers that lean on helpers, under names that a hidden test might also use.
+NAMES = ("error", "counted", "ratio", "bugs", "inputs", "layers", "grade", "numbers", "exercise")
+HELPERS = f"\n{' = '.join(NAMES)} = lambda: 'mine'"
+WITH_HELPERS = {
+    cell: f"    assert all(f() == 'mine' for f in [{', '.join(NAMES)}])\n{solution}{HELPERS}"
+    for cell, solution in SOLUTIONS.items()
+}
+
 
 def nbgrader(course, *arguments):
     subprocess.run([sys.executable, "-m", "nbgrader", *arguments], cwd=course, check=True)
@@ -69,17 +77,42 @@ def test_the_student_copy_holds_no_solutions_and_no_hidden_tests(course):
     assert not any(cell.get("outputs") for cell in released.cells)
 
 
+def test_question_1_takes_the_lessons_formula_and_the_outputs_difference():
+    cells = {cell.id: cell.source for cell in SOURCE.cells}
+
+    def passes(answer):
+        try:
+            exec(cells["pytorch"], names | {"corner_error": lambda: answer})
+        except AssertionError:
+            return False
+        return True
+
+    for student in range(200):
+        names = {"STUDENT": f"s{student}"}
+        *given, shown = cells["pytorch-given"].splitlines()
+        exec("\n".join([cells["setup"], *given]), names)
+        code, zero_point = map(int, re.findall(r"(?:code|point) (\d+)", repr(eval(shown, names))))
+        by_outputs = round((code - zero_point) * 4 / 9) + zero_point - round(code * 4 / 9)
+        right = {by_outputs, round(zero_point * 5 / 9)}
+        assert set(filter(passes, range(by_outputs - 2, by_outputs + 3))) == right
+
+
 def test_a_right_a_wrong_an_empty_and_a_copied_submission(course):
     submit(course, "your-id", SOLUTIONS)
     submit(course, "wrong", WRONG)
     submit(course, "empty", {})
     submit(course, "copied", SOLUTIONS)
+    submit(course, "helpers", WITH_HELPERS)
+    submit(course, "identity", {"tvm-shape-answer": "    return shape_of is right_shape"})
     nbgrader(course, "autograde", "case-studies")
     nbgrader(course, "export")
     with (course / "grades.csv").open(newline="") as file:
         rows = {row["student_id"]: row for row in csv.DictReader(file)}
     scores = {student: float(row["score"]) for student, row in rows.items()}
-    assert scores == {"your-id": 10, "wrong": 0, "empty": 0, "copied": 8}
+    assert scores == {"your-id": 10, "wrong": 0, "empty": 0, "copied": 8} | {
+        "helpers": 8,  # question 1 has other numbers for this ID
+        "identity": 0,
+    }
     assert float(rows["empty"]["max_score"]) == 10
     with Gradebook(f"sqlite:///{course}/gradebook.db") as gradebook:
         assert not gradebook.find_submission("case-studies", "your-id").needs_manual_grade

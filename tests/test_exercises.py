@@ -111,14 +111,50 @@ def test_a_student_cannot_change_the_inputs():
 
 def test_a_students_numbers_depend_on_the_seed_alone():
     def draw(rng):
-        return [{"size": rng.randint(100, 999)}]
+        return [{"size": rng.randrange(101, 999, 2)}]
 
     shown, hidden = qv.Exercise(None, draw, question="{size}"), halves(inputs=draw)
     sizes = [int(repr(shown.for_student(student))) for student in range(30)]
     assert len(set(sizes)) > 25
     for student, size in enumerate(sizes):
         assert qv.grade(hidden.for_student(str(student)), (size + 1) // 2)
-        assert not qv.grade(hidden.for_student(student), size // 2 - 1)
+        assert not qv.grade(hidden.for_student(student), size // 2)
+
+
+def test_numbers_that_can_hide_a_mistake_are_refused_for_every_student():
+    exercise = halves(inputs=lambda rng: [rng.choice([*range(1, 40, 2), 8])])
+    for student in range(20):
+        with pytest.raises(qv.PoolError, match=r"can draw size=8, .* 'You rounded down.'"):
+            qv.grade(exercise.for_student(student), 4)
+
+
+@pytest.mark.parametrize(
+    ("right", "passes", "fails"),
+    [
+        (6 / 255, [0.02353, np.float32(6 / 255)], [6 / 256, 0.0235]),
+        (0.00004, [4e-5, 0.00004001], [0, 0.00005, -0.00004]),
+        (2**-31, [4.657e-10], [0, 2**-32]),
+        (-1 / 7, [-0.1429], [-0.143]),
+        (1000.5, [1000.5001], [1000, 1001]),
+        (1e6 / 3, [np.float32(1e6 / 3)], [333334]),
+        (2.0**31, [2**31], [2**31 - 1]),
+        (2**60 + 1, [2**60 + 1], [2**60 - 1]),
+        (0, [0.1 + 0.2 - 0.3], [0.00004]),
+        (0.1 + 0.2 - 0.3, [0], [1e-9]),
+        (np.inf, [np.inf], [1e300]),
+        ([100, 0.00004], [[100, 0.00004]], [[100, 0]]),
+    ],
+)
+def test_the_default_tolerance_follows_the_size_of_the_answer(right, passes, fails):
+    assert all(qv.grade(qv.Exercise(right), answer) for answer in passes)
+    assert not any(qv.grade(qv.Exercise(right), answer) for answer in fails)
+
+
+def test_a_stated_tolerance_is_absolute_and_feedback_gives_the_precision():
+    assert qv.grade(qv.Exercise(0.00004, tolerance=1e-4), 0)
+    assert "at most 0.01." in qv.grade(qv.Exercise(1e6 / 3, tolerance=0.01), 333333.3).message
+    assert "four significant digits" in qv.grade(qv.Exercise(1 / 7, reveal=False), 0.14).message
+    assert "digits" not in qv.grade(qv.Exercise(7.0), 8).message
 
 
 def test_no_students_inputs_let_a_known_mistake_pass():

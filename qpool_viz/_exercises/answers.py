@@ -32,7 +32,7 @@ def ask(answer: Any, arguments: Arguments) -> Reply:
     return Reply(value, printed.getvalue())
 
 
-def matches(given: Any, right: Any, tolerance: float) -> bool:
+def matches(given: Any, right: Any, tolerance: float | None) -> bool:
     given, right = _plain(given), _plain(right)
     if isinstance(right, list):
         return (
@@ -46,11 +46,26 @@ def matches(given: Any, right: Any, tolerance: float) -> bool:
         if isinstance(right, bool):
             return bool(given) == right
         both_nan = given != given and right != right
-        return both_nan or right - tolerance <= given <= right + tolerance
+        error = _default_tolerance(right) if tolerance is None else tolerance
+        return both_nan or given == right or right - error <= given <= right + error
     return bool(given == right)
 
 
-def first_difference(given: Any, right: Any, tolerance: float) -> int:
+def _default_tolerance(right: float) -> float:
+    """Allow for rounding to four decimal places or four significant digits, whichever is finer."""
+    if not has_fraction(right):
+        return 1e-4 if right else 1e-7
+    # The other two terms are the rounding errors of float32, and of a float64 that should be 0.
+    return max(min(1e-4, 5e-4 * abs(right)), 1e-6 * abs(right), 1e-14)
+
+
+def has_fraction(value: Any) -> bool:
+    if isinstance(value := _plain(value), list):
+        return any(map(has_fraction, value))
+    return isinstance(value, float) and value % 1 > 0
+
+
+def first_difference(given: Any, right: Any, tolerance: float | None) -> int:
     """Return the index of the first wrong entry of a list, or else -1 for the last."""
     given, right = _plain(given), _plain(right)
     pairs = zip(given, right, strict=False) if type(given) is type(right) is list else ()

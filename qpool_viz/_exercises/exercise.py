@@ -14,6 +14,7 @@ from qpool_viz._core.errors import PoolError
 from .answers import Arguments, ask, matches, shown, shown_arguments
 
 _MOST_DRAWS = 30
+_TRIAL_DRAWS = 300
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +38,8 @@ class Exercise:
             one input the student gives the value. `inputs` may also be a function that takes a
             `random.Random` and returns such a list; see `for_student`.
         mistakes: Maps each hint to a wrong answer, written like `reference`. A student who agrees
-            with it on every input gets that hint. Each mistake must be wrong on at least one input.
+            with it on every input gets that hint. Each mistake must be wrong on at least one input,
+            whichever inputs are drawn.
         hint: The hint for any other wrong answer.
         question: The text that the exercise displays. With one input, `{name}` stands for that
             argument.
@@ -45,7 +47,8 @@ class Exercise:
         picture: A function of the same arguments that returns a `trace` or a `compare` to show
             under a wrong answer. If it has one more parameter, `at`, that receives the index of the
             first wrong entry of a list.
-        tolerance: The largest absolute error that a number may have.
+        tolerance: The largest absolute error that a number may have. By default, a number must be
+            right to four decimal places and to four significant digits.
         reveal: If False, feedback shows neither the right answer nor the picture.
         seed: The seed of the `random.Random` that a function `inputs` receives.
     """
@@ -58,7 +61,7 @@ class Exercise:
     question: str = ""
     starter: Callable[..., Any] | None = None
     picture: Callable[..., Any] | None = None
-    tolerance: float = 1e-4
+    tolerance: float | None = None
     reveal: bool = True
     seed: int | str = 0
 
@@ -120,14 +123,32 @@ class Exercise:
     def _right_answers(self) -> list[Any]:
         if self.reference is None:
             raise PoolError("This exercise has no reference, so it can be shown but not graded.")
-        may_coincide = callable(self.inputs) and len(self._arguments) == 1
-        if not may_coincide and (hint := self._undetected_mistake(self._arguments)) is not None:
+        if callable(self.inputs) and len(self._arguments) == 1:
+            self._check_draws(self.inputs)
+        elif (hint := self._undetected_mistake(self._arguments)) is not None:
             raise PoolError(
                 f"The mistake with the hint {hint!r} gives a wrong answer on none of the inputs, "
                 "so a student who made it would pass. Add an input that shows it, and check that "
                 "it takes the same arguments as the reference."
             )
         return [self._right_answer(arguments) for arguments in self._arguments]
+
+    def _check_draws(self, draw: Callable[[random.Random], Iterable[Any]]) -> None:
+        """Try the same draws for every student, so that the teacher is the first to see a fault.
+
+        Drawing again would not do: the student's copy knows no mistakes, and would not follow.
+        """
+        rng = random.Random(0)
+        for _ in range(_TRIAL_DRAWS if self.mistakes else 0):
+            arguments, *others = self._named(_as_list(draw(rng)))
+            right = self._right_answer(arguments)
+            for hint, mistake in self.mistakes.items():
+                if not others and matches(ask(mistake, arguments).value, right, self.tolerance):
+                    raise PoolError(
+                        f"inputs can draw {shown_arguments(arguments)}, where the mistake with the "
+                        f"hint {hint!r} gives the right answer, so a student who made it would "
+                        "pass. Change inputs so that it never draws such numbers."
+                    )
 
     def _right_answer(self, arguments: Arguments) -> Any:
         if not callable(self.reference):

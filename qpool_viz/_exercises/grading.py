@@ -13,6 +13,7 @@ from .answers import (
     ask,
     failing_line,
     first_difference,
+    has_fraction,
     matches,
     shown,
     shown_arguments,
@@ -99,7 +100,8 @@ def _feedback(exercise: Exercise, answer: Any, replies: list[Reply], index: int)
         error = f"{your} function raises {type(value).__name__}: {value}"
         return Grade("wrong", _lines("Not quite.", error, failing_line(value, answer), printed))
     truth = f"and the right one is {shown(right)}" if exercise.reveal else "which is wrong"
-    facts = _lines(f"{your} answer is {shown(value)}, {truth}.", printed)
+    precision = _precision(exercise.tolerance) if has_fraction(right) and not replies[1:] else ""
+    facts = _lines(f"{your} answer is {shown(value)}, {truth}.", precision, printed)
     if value is None:
         return Grade("wrong", _lines("Not quite.", facts, "Hint: Does it end in a return?"))
     hints = (h for h, mistake in exercise.mistakes.items() if _agrees(mistake, exercise, replies))
@@ -109,6 +111,12 @@ def _feedback(exercise: Exercise, answer: Any, replies: list[Reply], index: int)
     if exercise.starter and _agrees(exercise.starter, exercise, replies):
         return Grade("not attempted", _lines("Not fixed yet.", details), picture)
     return Grade("wrong", _lines("Not quite.", details), picture)
+
+
+def _precision(tolerance: float | None) -> str:
+    if tolerance is None:
+        return "Give at least four decimal places and four significant digits."
+    return f"An answer may be off by at most {tolerance:g}."
 
 
 def _agrees(mistake: Any, exercise: Exercise, replies: list[Reply]) -> bool:
