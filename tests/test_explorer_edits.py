@@ -90,6 +90,71 @@ def test_any_sequence_once_undone_restores_the_view(seed):
     assert on_screen(explorer) == opened
 
 
+def real_at(explorer, index):
+    return explorer.quant.dequantize(explorer.x)[index] if explorer.quant else explorer.x[index]
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "int16"])
+@pytest.mark.parametrize("value", [100, -100, 16384])
+@pytest.mark.parametrize(
+    "before",
+    [
+        [{"example": "Max: padding must not win"}],
+        [{"example": "PyTorch and OpenVINO disagree"}],
+        [{"example": "PyTorch and OpenVINO disagree"}, {"dtype": "uint8"}, {"dtype": "float32"}],
+        [{"dtype": "float32"}],
+        [{"dtype": "int16", "scale": 1, "show": "real values"}],
+    ],
+)
+def test_an_edit_keeps_its_value_in_another_type(before, value, dtype):
+    explorer = qv.explore()
+    for settings in before:
+        explorer.set(**settings)
+    first = (0,) * explorer.x.ndim
+    edit(explorer, list(first), str(value))
+    edited, old_type = on_screen(explorer), explorer.x.dtype
+    explorer.set(dtype=dtype)
+    assert real_at(explorer, first) == value
+    explorer.set(dtype=old_type)
+    assert on_screen(explorer) == edited
+
+
+def test_a_scale_of_ones_own_outlasts_the_fit_to_an_edit():
+    explorer = qv.explore()
+    explorer.set(dtype="float32")
+    edit(explorer, [0, 0], "100")
+    explorer.set(dtype="uint8", scale=0.125)
+    explorer.set(dtype="float32")
+    explorer.set(dtype="uint8")
+    assert explorer.quant.scale == 0.125
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "words"),
+    [
+        (
+            "0.3",
+            {"dtype": "uint8"},
+            "set to 0.3. In uint8 with this scale and zero point, it is 0.25",
+        ),
+        ("nan", {"dtype": "int8"}, "it is 0."),
+        ("inf", {"dtype": "uint8"}, "it is 31.75."),
+        ("30", {"dtype": "uint8", "zero_point": 251}, "it is 1."),
+        ("30", {"dtype": "uint8", "scale": 0.125}, "it is 15.875."),
+        ("1e+300", {"dtype": "float32"}, "In float32, it is inf."),
+    ],
+)
+def test_an_edit_that_cannot_be_held_is_named_and_comes_back(text, settings, words):
+    explorer = qv.explore()
+    explorer.set(dtype="float64")
+    edit(explorer, [1, 2], text)
+    explorer.set(**settings)
+    assert any(n.startswith("Input [1, 2]") and words in n for n in scene(explorer)["notes"])
+    explorer.set(dtype="float64")
+    np.testing.assert_equal(explorer.x[1, 2], float(text))
+    assert not any("was set to" in note for note in scene(explorer)["notes"])
+
+
 def test_edits_survive_a_crop():
     explorer = qv.explore()
     want = explorer.x.copy()

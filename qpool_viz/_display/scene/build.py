@@ -51,6 +51,7 @@ class _Builder:
         self.shading = grids.Shading(self.samples, self.quant)
         self.notes = [*(notes.geometry_notes(self.plans[0]) if self.plans else ())]
         self.notes += [note for plan in self.plans for note in plan.notes]
+        self.notes += notes.edit_notes(state.values)
 
     def scene(self) -> Scene:
         state, bare = self.state, self._input()

@@ -6,6 +6,8 @@ from qpool_viz._core.errors import PoolError
 from qpool_viz._core.plan import Plan, plan_shapes
 from qpool_viz._core.windows import Axis
 
+from .values import Values
+
 _MOST_WINDOWS = 8
 
 
@@ -30,6 +32,13 @@ def legend(plans: list[Plan], kinds: set[str]) -> dict[str, str]:
         "differs": "the two differ",
     }
     return {kind: meaning for kind, meaning in words.items() if kind in kinds}
+
+
+def edit_notes(values: Values) -> Iterator[str]:
+    setting = f"{values.dtype}{' with this scale and zero point' * bool(values.quant)}"
+    for (batch, channel, *spatial), value, held in values.inexact_edits():
+        cell = list(values.layout.join(batch, channel, spatial))
+        yield f"Input {cell} was set to {value:.7g}. In {setting}, it is {held:.7g}."
 
 
 def geometry_notes(plan: Plan) -> Iterator[str]:
