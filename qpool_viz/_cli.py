@@ -4,7 +4,6 @@ import argparse
 import io
 import os
 import re
-import shutil
 import sys
 import traceback
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ._core.errors import PoolError
+from ._files import check_target, write_file
 
 _PACKAGE = Path(__file__).parent
 # Without "extend", a repeated option would drop the names before it.
@@ -164,7 +164,7 @@ def _lab(options: argparse.Namespace) -> int:
     notebooks = sorted(course.glob("*.ipynb"))
     missing = [path for path in notebooks if not os.path.lexists(folder / path.name)]
     for path in missing:
-        shutil.copyfile(path, folder / path.name)
+        write_file(folder / path.name, path.read_bytes())
     print(
         f"Copied {len(missing)} notebooks to {folder}; kept {len(notebooks) - len(missing)}.",
         flush=True,
@@ -202,12 +202,12 @@ def _vectors(options: argparse.Namespace) -> int:
     from ._analysis.conformance.suite import make_suite
 
     path = options.output
-    if path and path.exists() and not options.overwrite:
-        raise PoolError(f"{path} exists. Choose another name, or pass --overwrite.")
+    if path:
+        check_target(path, options.overwrite)
     suite = make_suite(options.dialect, options.dtype, options.rank, options.layout, options.kind)
     lines = [c_header(suite)] if options.format == "c" else suite.json_lines()
     if path:
-        path.write_text("".join(lines), encoding="utf-8", newline="\n")
+        write_file(path, "".join(lines).encode(), options.overwrite)
     else:
         sys.stdout.writelines(lines)
     return 0

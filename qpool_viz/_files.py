@@ -1,5 +1,6 @@
 """The one way in which a user's files are written: whole, or not at all."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -20,6 +21,8 @@ def check_target(path: Path, overwrite: bool) -> None:
         )
     if not path.parent.is_dir():
         raise PoolError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    if path.exists() and not os.access(path, os.W_OK):  # a rename would replace it all the same
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
 
 
 @contextmanager

@@ -43,7 +43,7 @@ def test_an_existing_file_is_kept_unless_asked(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "words"), [("a.jpg", "Unknown file type"), ("no/a.png", "no folder")]
+    ("name", "words"), [("a.jpg", "Unknown file type"), ("no/a.png", "does not exist")]
 )
 def test_bad_paths(tmp_path, name, words):
     with pytest.raises(qv.PoolError, match=words):

@@ -110,6 +110,14 @@ def test_a_dialect_is_skipped_without_the_package_that_builds_its_models(monkeyp
     assert "skipped: it needs litert" in capsys.readouterr().out
 
 
+def test_one_dialect_that_matches_does_not_pass_for_one_that_was_skipped(monkeypatch, capsys):
+    monkeypatch.setattr(live, "find_spec", lambda module: module in ("onnx", "tflite_micro"))
+    assert not verify(None, 5, 0, None)
+    printed = capsys.readouterr().out
+    assert totals(printed)["equal"]
+    assert "Every case was skipped for tflite-micro" in printed
+
+
 @pytest.mark.parametrize("dialect", TARGETS)
 def test_installed_runtime_repeats_its_recordings(dialect):
     target = TARGETS[dialect]

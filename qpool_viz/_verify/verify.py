@@ -9,6 +9,7 @@ from pathlib import Path
 from qpool_viz._analysis.cases.case import Case, Row, mismatch
 from qpool_viz._core.errors import NotModelled, PoolError, unknown
 from qpool_viz._core.inputs import whole_number
+from qpool_viz._files import write_file
 from qpool_viz._progress import progress
 
 from .recorder import ask, questions
@@ -25,21 +26,24 @@ def verify(runtimes: list[str] | None, cases: int, seed: int, record: Path | Non
     files = _new_files(record, dialects, seed) if record else {}
     print(f"{cases} cases for each dialect, seed {seed}")
     print(_line("dialect", "runtime", *VERDICTS))
-    total: Counter[str] = Counter()
+    counts: dict[str, Counter[str]] = {}
     for dialect in dialects:
         if (needs := TARGETS[dialect].needs) and not find_spec(RUNTIMES[needs]):
             print(_line(dialect, "", 0, 0, 0, cases, 0), f"  skipped: it needs {needs}", sep="\n")
-            total["skipped"] += cases
+            counts[dialect] = Counter(skipped=cases)
             continue
         answers = ask(dialect, questions(dialect, cases, seed))
         rows = list(progress(dialect, "case", answers, total=cases))
-        total += _report(dialect, rows)
+        counts[dialect] = _report(dialect, rows)
         if record:
             _write(files[dialect], rows)
+    total = sum(counts.values(), Counter[str]())
     print(_line("total", "", *(total[name] for name in VERDICTS)))
     if not total["equal"]:
         print("No output was found equal, so this is no pass.")
-    return total["equal"] > 0 and not total["differ"]
+    if untested := [name for name in dialects if counts[name]["skipped"] == cases]:
+        print(f"Every case was skipped for {', '.join(untested)}, so this is no pass.")
+    return total["equal"] > 0 and not total["differ"] and not untested
 
 
 def verdict(row: Row) -> str:
@@ -102,10 +106,11 @@ def _new_files(folder: Path, dialects: list[str], seed: int) -> dict[str, Path]:
 
 
 def _write(path: Path, rows: list[Row]) -> None:
-    with gzip.open(path, "xt") as file:
-        for row in rows:
-            found = verdict(row)
-            if found == "not modelled":
-                row = {"hazard": str(_refusal(row))} | row
-            if found != "skipped":
-                print(json.dumps(row), file=file)
+    lines = []
+    for row in rows:
+        found = verdict(row)
+        if found == "not modelled":
+            row = {"hazard": str(_refusal(row))} | row
+        if found != "skipped":
+            lines.append(json.dumps(row) + "\n")
+    write_file(path, gzip.compress("".join(lines).encode()))

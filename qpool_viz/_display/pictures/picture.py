@@ -8,6 +8,7 @@ from qpool_viz._core.errors import PoolError, unknown
 from qpool_viz._core.inputs import flag
 from qpool_viz._display.scene.build import build_scene
 from qpool_viz._display.scene.state import State
+from qpool_viz._files import check_target, write_file
 
 from .page import offline_page
 
@@ -46,16 +47,12 @@ class Picture:
         target, overwrite = Path(path).expanduser(), flag("overwrite", overwrite)
         if target.suffix.lower() not in _FORMATS:
             raise unknown("file type", target.suffix, _FORMATS)
-        if not target.parent.is_dir():
-            raise PoolError(f"There is no folder {str(target.parent)!r} to save in.")
-        if target.exists() and not overwrite:
-            raise PoolError(f"{str(target)!r} exists. Choose another name, or pass overwrite=True.")
+        check_target(target, overwrite)
         if target.suffix.lower() == ".html":
             content = offline_page(self._pictured(), str(title)).encode()
         else:
             from .export import render
 
             content = render(self._pictured(), target.suffix.lower()[1:], str(title))
-        with target.open("wb" if overwrite else "xb") as file:
-            file.write(content)
+        write_file(target, content, overwrite)
         return target
