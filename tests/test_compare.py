@@ -47,3 +47,12 @@ def test_a_dialects_name_stays_text():
 def test_no_dialects_is_an_error():
     with pytest.raises(qv.PoolError, match="at least one"):
         qv.compare(X, POOL, dialects=[])
+
+
+def test_a_runtime_that_gives_no_output_does_not_agree():
+    assert qv.compare(X, POOL, dialects=["pytorch", "tvm"]).agree
+    assert not qv.compare(X, POOL, dialects=["pytorch", "tvm", "litert"]).agree
+    assert qv.compare(X, qv.Pool(2)).agree
+    alone = qv.compare(X, qv.Pool(2, dilation=2, divisor_override=3))
+    assert list(alone.outputs) == ["ideal"]
+    assert not alone.agree

@@ -131,3 +131,21 @@ def test_choosing_the_same_point_again_reopens_it():
     pin(atlas.explorer, "input", [0])
     atlas.choose(*atlas.point)
     assert repr(atlas.explorer) == opened
+
+
+def test_whole_floats_are_not_taken_for_codes_in_silence():
+    explorer = qv.explore([130, 134], qv.Pool(2), qv.Quant(0.25, 128), versus=[132.0])
+    assert "read as codes" in repr(explorer)
+
+
+def test_the_atlas_finds_roundings_that_differ_only_on_negative_codes():
+    atlas = qv.atlas("litert", "tosa", count_include_pad=False, dtype="int8")
+    codes = np.random.default_rng(1).integers(-128, 128, (2000, 10), "int8")
+    for (size, *window), verdict in atlas.verdicts.items():
+        if verdict == "same":
+            pool = qv.Pool(*window, ceil_mode=True, count_include_pad=False)
+            layer = codes[:, :size], pool, qv.Quant(0.5, 11)
+            assert qv.compare(*layer, dialects=["litert", "tosa"], layout="CW").agree
+        elif verdict == "value" and size == 2:
+            atlas.choose(size, *window)
+            assert scene(atlas.explorer)["differences"]

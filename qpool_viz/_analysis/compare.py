@@ -30,7 +30,8 @@ class Group:
 
 
 class PlainComparison:
-    def __init__(self, case: Case, dialects: Iterable[Dialect]) -> None:
+    def __init__(self, case: Case, dialects: Iterable[Dialect], named: bool = True) -> None:
+        self._named = named
         self._case, self._dialects = case, {dialect.name: dialect for dialect in dialects}
         self._predictions: dict[str, Prediction] = {}
         self.groups: list[Group] = []
@@ -48,8 +49,9 @@ class PlainComparison:
 
     @property
     def agree(self) -> bool:
-        """Whether all the runtimes that give an output give the same one."""
-        return len(self.groups) == 1
+        """Whether there is one answer, from every runtime named, or from two of the defaults."""
+        enough = not self.refusals if self._named else len(self.outputs) > 1
+        return enough and len(self.groups) == 1
 
     def _leader(self, group: Group) -> Prediction:
         return self._predictions[group.names[0]]

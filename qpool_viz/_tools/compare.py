@@ -102,4 +102,4 @@ def compare(
         return Comparison(case, find_dialects(dialects))
     layer = case.layer
     supported = (d for d in (IDEAL, *CURRENT) if layer.type_name in choices_for(d, layer)["types"])
-    return Comparison(case, supported)
+    return Comparison(case, supported, named=False)

@@ -9,6 +9,7 @@ import numpy as np
 from qpool_viz._analysis.difference import Prediction
 from qpool_viz._core.dialect import Dialect
 from qpool_viz._core.errors import NotModelled, PoolError
+from qpool_viz._core.inputs import Array
 from qpool_viz._core.plan import Plan
 from qpool_viz._core.pool import Pool
 from qpool_viz._core.quant import Quant
@@ -31,7 +32,10 @@ VERDICTS = {
     "value": ("V", "sample", "only values differ"),
     "same": ("·", "output", "the same"),
 }
-_CHANNELS = 8  # different draws, so that ties turn up
+_CELLS = np.arange(8 * len(SIZES)).reshape(8, -1)
+# Channels of small numbers are easy to read. Some differences in rounding need many, of any code.
+_SMALL_NUMBERS = 1 + (5 * _CELLS * _CELLS + 3 * _CELLS) % 23
+_ANY_CODES = np.random.RandomState(0).randint(-128, 128, (1024, len(SIZES)))
 
 
 @dataclass(frozen=True)
@@ -45,23 +49,31 @@ class Chart:
     @cached_property
     def verdicts(self) -> dict[Point, str]:
         points = itertools.product(SIZES, KERNELS, STRIDES, PADDINGS)
-        return {point: self._judge(point) for point in points}
+        return {point: self._examine(point)[0] for point in points}
 
     def state(self, point: Point) -> State:
         """Set a point up for the explorer, on a channel that shows the difference."""
-        return on_a_difference(self._state(point))
+        return on_a_difference(self._examine(point)[1])
 
-    def _state(self, point: Point) -> State:
+    def _examine(self, point: Point) -> tuple[str, State]:
+        """Return the verdict, and the plainest input that shows it."""
+        verdict = self._judge(state := self._state(point, _SMALL_NUMBERS))
+        if verdict == "same" and self.dtype != "float32":
+            thorough = self._state(point, _ANY_CODES)
+            if (second_verdict := self._judge(thorough)) != "same":
+                return second_verdict, thorough
+        return verdict, state
+
+    def _state(self, point: Point, numbers: Array) -> State:
         size, kernel, stride, padding = point
         flags = {"ceil_mode": self.ceil_mode, "count_include_pad": self.count_include_pad}
         pool = Pool(kernel, stride, padding).replace(**flags)
-        cell = np.arange(_CHANNELS * len(SIZES)).reshape(_CHANNELS, -1)[:, :size]
-        x = (1 + (5 * cell * cell + 3 * cell) % 23).astype(self.dtype)
+        x = numbers[:, :size].astype(self.dtype)
         quant = None if self.dtype == "float32" else Quant(0.5, 11)
         return read_state(x, pool, quant, None, self.first, self.second, "CW")
 
-    def _judge(self, point: Point) -> str:
-        state, plans = self._state(point), list[Plan]()
+    def _judge(self, state: State) -> str:
+        plans: list[Plan] = []
         for dialect in (self.first, self.second):
             try:
                 plans.append(state.but(dialect=dialect).plan())

@@ -74,6 +74,8 @@ def _judge(state: State, sides: list[Side]) -> Verdict | None:
             with np.errstate(invalid="ignore"):
                 theirs = np.where(abs(steps - np.rint(steps)) <= _SAME_CODE, np.rint(steps), steps)
             remarks.append("The observed output is read as real values, not as codes.")
+        elif quant and observed.dtype.kind == "f":
+            remarks.append("The observed output is read as codes, not as real values.")
         if not state.values.is_as_given:
             remarks.append("The input has been changed here, and the observed output has not.")
     difference = Prediction(state.values.x, plan, compiled).difference(theirs)
