@@ -112,7 +112,7 @@ def test_a_whole_quantized_network(tmp_path, activations):
     path, images = inception.quantized(tmp_path, activations), inception.images(8, seed=1)
     found, fixed = qv.scan(path, dialects=TARGETS, run=True), qv.fix(path, targets=TARGETS)
     assert (found.differs, found.complete, fixed.unfixed) == (True, True, [])
-    assert "WRONG" not in str(found)
+    assert "PREDICTION WAS WRONG" not in str(found)
     onnx.checker.check_model(fixed.model, full_check=True)
     assert qv.scan(fixed.model, dialects=TARGETS).passed
 

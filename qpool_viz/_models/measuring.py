@@ -92,6 +92,10 @@ def _as_output(y: Array, node: PoolNode, probes: Probes) -> Array:
     quant = node.out_quant or node.quant
     if quant and y.dtype.kind != "f":
         y = (y.astype(float) - quant.zero_point) * quant.scale
+    codes = probes.layer.out_quant
+    if codes and node.out_quant and codes.scale == node.out_quant.scale:
+        # The runtime has quantized it. Clamping here would hide a failure to saturate.
+        return np.asarray(np.rint(y.astype(float) / codes.scale) + codes.zero_point)
     return probes.from_reals(y)
 
 

@@ -246,7 +246,7 @@ _ROUTES = (
     Route(_pools_codes, OPENVINO_QDQ, settles=True, perhaps=_IF_CODES),
     Route(lambda node: node.kind == "average" and node.layer.ceil_mode, OPENVINO_CEIL_TORCH),
 )
-# With 16-bit codes, some averages are off by thousands of codes, and some max pools do not load.
+# With 16-bit codes, some averages do not saturate, and some max pools do not load.
 IMPORTERS = (
     Importer(
         OPENVINO, ("onnx", "torch"), "openvino", _ROUTES, unmodelled_types=("uint16", "int16")
