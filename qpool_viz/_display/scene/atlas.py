@@ -35,7 +35,7 @@ VERDICTS = {
 _CELLS = np.arange(8 * len(SIZES)).reshape(8, -1)
 # Channels of small numbers are easy to read. Some differences in rounding need many, of any code.
 _SMALL_NUMBERS = 1 + (5 * _CELLS * _CELLS + 3 * _CELLS) % 23
-_ANY_CODES = np.random.RandomState(0).randint(-128, 128, (1024, len(SIZES)))
+_MANY_CHANNELS = 1024
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,8 @@ class Chart:
         """Return the verdict, and the plainest input that shows it."""
         verdict = self._judge(state := self._state(point, _SMALL_NUMBERS))
         if verdict == "same" and self.dtype != "float32":
-            thorough = self._state(point, _ANY_CODES)
+            codes = np.random.RandomState(0).randint(-128, 128, (_MANY_CHANNELS, point[0]))
+            thorough = self._state(point, codes)
             if (second_verdict := self._judge(thorough)) != "same":
                 return second_verdict, thorough
         return verdict, state
