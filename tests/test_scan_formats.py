@@ -1,5 +1,7 @@
 """Scanning LiteRT files and PyTorch modules."""
 
+import copy
+import threading
 from importlib.util import find_spec
 
 import flatbuffers
@@ -42,7 +44,10 @@ def litert_file(folder, op, shape, dtype="FLOAT32", quants=(None, None), axes=No
 
     data = numbers(np.array(axes or [0], np.int32).view(np.uint8), np.uint8)
     axes_buffer = 0 if options.pop("computed_axes", False) else 1
-    buffers = tables(builder, table(builder, "Buffer"), table(builder, "Buffer", Data=data))
+    offset, content = options.pop("offset", 0), np.array(axes or [0], np.int32).tobytes()
+    stored = {"Offset": offset, "Size": len(content)} if offset else {"Data": data}
+    buffers = tables(builder, table(builder, "Buffer"), table(builder, "Buffer", **stored))
+    fields = options.pop("code_fields", ["DeprecatedBuiltinCode", "BuiltinCode"])
     tensors = [tensor(name, shape, dtype, quant) for name, quant in zip("xy", quants, strict=True)]
     tensors.append(tensor("axes", [len(axes or [0])], "INT32", Buffer=axes_buffer))
     kind = "ReducerOptions" if axes else "Pool2DOptions"
@@ -63,9 +68,7 @@ def litert_file(folder, op, shape, dtype="FLOAT32", quants=(None, None), axes=No
         Operators=tables(builder, operator),
     )
     number = getattr(tflite.BuiltinOperator, op)
-    code = table(
-        builder, "OperatorCode", DeprecatedBuiltinCode=number, BuiltinCode=number, Version=1
-    )
+    code = table(builder, "OperatorCode", **dict.fromkeys(fields, number), Version=1)
     model = table(
         builder,
         "Model",
@@ -75,7 +78,8 @@ def litert_file(folder, op, shape, dtype="FLOAT32", quants=(None, None), axes=No
         Buffers=buffers,
     )
     builder.Finish(model, file_identifier=b"TFL3")
-    (folder / "model.tflite").write_bytes(builder.Output())
+    tail = content if offset else b""
+    (folder / "model.tflite").write_bytes(builder.Output().ljust(offset, b"\0") + tail)
     return folder / "model.tflite"
 
 
@@ -163,6 +167,21 @@ def test_a_truncated_file_never_scans_clean(tmp_path):
             qv.scan(path)
 
 
+@pytest.mark.parametrize("field", ["BuiltinCode", "DeprecatedBuiltinCode"])
+def test_either_field_names_the_operator(tmp_path, field):
+    path = litert_file(tmp_path, "MAX_POOL_2D", (1, 5, 6, 3), code_fields=[field], **window(2, 2))
+    assert scanned(path).op == "MAX_POOL_2D"
+
+
+def test_a_buffer_that_is_stored_by_offset(tmp_path):
+    assert not qv.scan(litert_file(tmp_path, "MEAN", (1, 4, 4, 3), axes=[3], offset=1024)).nodes
+    path = litert_file(tmp_path, "MEAN", (1, 4, 4, 3), axes=[1, 2], offset=1024)
+    assert scanned(path).runtimes[0].output_shape == (1, 3)
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(qv.PoolError, match="truncated"):
+        qv.scan(path)
+
+
 def test_fix_takes_only_onnx(tmp_path):
     with pytest.raises(qv.PoolError, match="ONNX models only"):
         qv.fix(litert_file(tmp_path, "MEAN", (1, 2, 2, 1), axes=[1, 2]), targets="litert")
@@ -222,3 +241,116 @@ def test_a_module_is_run_and_exported(module):
 def test_a_module_needs_a_shape_that_fits(module, shapes, message):
     with pytest.raises(qv.PoolError, match=message):
         qv.scan(module, shapes=shapes)
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+IMAGE = {"x": (2, 3, 8, 8)}
+quiet = pytest.mark.filterwarnings("ignore")  # that TorchScript and eager quantization are old
+
+
+def sizes(module, shapes=IMAGE):
+    return [node.shape[2] for node in qv.scan(module, shapes=shapes, dialects="pytorch").nodes]
+
+
+@quiet
+@pytest.mark.parametrize("form", ["observed", "traced", "holds a traced one", "closure"])
+def test_a_scan_leaves_a_modules_state_alone(torch, form):
+    nn, x = torch.nn, torch.ones(2, 3, 8, 8)
+    layers = nn.Sequential(nn.Conv2d(3, 3, 1), nn.BatchNorm2d(3), nn.Dropout(), nn.AvgPool2d(2))
+    if "traced" in form:
+        module = torch.jit.trace(layers, x, check_trace=False)
+        module = module if form == "traced" else nn.Sequential(module)
+    else:
+        module = layers.append(torch.ao.quantization.HistogramObserver())
+    if form == "closure":
+        module = nn.ModuleList([layers])
+        module.forward = lambda x: layers(x)
+    before, seed = copy.deepcopy(module.state_dict()), torch.get_rng_state()
+    assert sizes(module) == [8]
+    torch.testing.assert_close(module.state_dict(), before, rtol=0, atol=0)
+    assert module.training
+    assert torch.equal(seed, torch.get_rng_state())
+
+
+def test_a_module_that_caches_can_be_trained_after_a_scan(torch):
+    shared = {}
+
+    class Caching(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight, self.mask = torch.nn.Parameter(torch.ones(1)), None
+            self.lock, self.seen = threading.Lock(), [self.weight * 2]  # neither can be copied
+
+        def forward(self, x):
+            self.mask = torch.ones_like(x) if self.mask is None else self.mask
+            self.seen.append(x)
+            scale = shared.setdefault("scale", torch.ones(1))
+            return torch.nn.functional.avg_pool2d(self.weight * self.mask * scale, 2)
+
+    module = Caching()
+    assert (sizes(module), module.mask, len(module.seen)) == ([8], None, 1)
+    module(torch.ones(1, 1, 2, 2)).sum().backward()
+    assert module.weight.grad.item() == 1
+
+
+@quiet
+def test_frozen_and_lazy_modules(torch):
+    nn = torch.nn
+    lazy = nn.Sequential(nn.LazyConv2d(4, 3), nn.LazyBatchNorm2d(), nn.AvgPool2d(2))
+    assert (sizes(lazy), type(lazy[0])) == ([6], nn.LazyConv2d)
+    lazy(torch.ones(2, 5, 8, 8)).sum().backward()  # the scan has not settled its channels
+    assert sizes(torch.jit.freeze(torch.jit.script(lazy.eval())), {"x": (1, 5, 8, 8)}) == [6]
+
+
+@quiet
+@pytest.mark.parametrize("exported", [False, True])
+def test_both_branches_of_a_cond_are_scanned(torch, exported):
+    pools = torch.nn.functional
+
+    class Branching(torch.nn.Module):
+        def forward(self, x):
+            branches = lambda x: pools.avg_pool2d(x, 1), lambda x: pools.max_pool2d(x, 1)
+            return torch.cond(x.sum() > 0, *branches, (x,))
+
+    module, x = Branching(), torch.ones(IMAGE["x"])
+    module = torch.export.export(module, (x,)).module() if exported else module
+    assert [node.kind for node in qv.scan(module, shapes=IMAGE).nodes] == ["average", "max"]
+    assert torch.equal(module(x), x)
+
+
+def test_a_layer_that_zeros_do_not_reach_is_not_passed_over(torch):
+    module = torch.nn.ModuleDict({"pool": torch.nn.AvgPool2d(2)})
+    module.forward = lambda x: module.pool(x) if x.sum() > 0 else x
+    found = qv.scan(module, shapes=IMAGE)
+    assert ([node.name for node in found.nodes], found.complete) == (["pool"], False)
+
+
+@quiet
+@pytest.mark.parametrize("form", ["plain", "script", "trace", "compile", "parallel"])
+def test_shapes_are_bound_by_name(torch, form):
+    class Two(torch.nn.Module):
+        def forward(self, a, b):
+            return torch.nn.functional.avg_pool2d(a, 2).sum() + b.sum()
+
+    module = {
+        "plain": lambda module: module,
+        "script": torch.jit.script,
+        "trace": lambda module: torch.jit.trace(module, (torch.ones(1, 1, 4, 4),) * 2),
+        "compile": lambda module: torch.compile(module, backend="eager"),
+        "parallel": torch.nn.DataParallel,
+    }[form](Two())
+    assert sizes(module, {"b": (1, 1, 9, 9), "a": (1, 1, 4, 4)}) == [4]
+    with pytest.raises(qv.PoolError, match="typo"):
+        sizes(module, {"b": (1, 1, 9, 9), "typo": (1, 1, 4, 4)})
+
+
+def test_an_optional_argument_may_be_skipped(torch):
+    class Optional(torch.nn.Module):
+        def forward(self, a, mask=None, b=None):
+            return torch.nn.functional.avg_pool2d(a if b is None else b, 2)
+
+    assert sizes(Optional(), {"a": (1, 1, 4, 4), "b": (1, 1, 9, 9)}) == [9]

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,13 +63,15 @@ class Repair:
         return sum(map(bool, added)), self.factor is not None, changed
 
 
-def find_repair(node: PoolNode, targets: Sequence[Runtime]) -> Repair | None:
+def find_repair(
+    node: PoolNode, targets: Sequence[Runtime], is_allowed: Callable[[Repair], bool]
+) -> Repair | None:
     """Prefer a repair that is known to work on every target to one that is not modelled."""
     assert node.pool
     sized = [node.resized(sizes) for sizes in trial_sizes(node)]
     fitted = (_fit(repair, sized, node.is_sized) for repair in _candidates(node, sized[0]))
-    fallback = None
-    for repair in sorted(filter(None, fitted), key=lambda r: r.effort(sized[0].pool or r.pool)):
+    allowed, fallback = filter(is_allowed, filter(None, fitted)), None
+    for repair in sorted(allowed, key=lambda r: r.effort(sized[0].pool or r.pool)):
         is_known = True
         for trial in (Trial(repair.applied_to(each), targets) for each in sized):
             if trial.differences or any(map(trial.departs, trial.outcomes)):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import tflite
+from flatbuffers.number_types import Int32Flags
 
 from qpool_viz._core.errors import PoolError, unknown
 from qpool_viz._core.pool import AdaptivePool, AnyPool, MaxPool, Pool
@@ -25,6 +26,7 @@ _OPS, _TYPES = _names(tflite.BuiltinOperator), _names(tflite.TensorType)
 _ACTIVATIONS = _names(tflite.ActivationFunctionType)
 _CLIPS = {"NONE": None, "RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
 _REDUCTIONS: dict[str, AnyPool] = {"MEAN": AdaptivePool(1), "REDUCE_MAX": MaxPool(1)}
+_BUILTIN_CODE_SLOT = 10
 
 
 def find_pools(source: str | os.PathLike[str], shapes: Mapping[str, Any]) -> list[PoolNode]:
@@ -34,12 +36,19 @@ def find_pools(source: str | os.PathLike[str], shapes: Mapping[str, Any]) -> lis
         if not model.SubgraphsLength():
             raise IndexError("it has no graph")
         for buffer in map(model.Buffers, range(model.BuffersLength())):
-            buffer.DataAsNumpy()  # fails if the file ends inside the weights
+            _data(buffer)  # fails if the file ends inside the weights
         resized = _is_resized(model.Subgraphs(0), shapes)
         return list(_pools(model, content, resized))
     except PoolError:
         raise
-    except (struct.error, IndexError, ValueError, TypeError, AttributeError) as error:
+    except (
+        struct.error,
+        LookupError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+    ) as error:
         raise PoolError(f"{os.fspath(source)!r} is truncated or damaged: {error}.") from error
 
 
@@ -57,12 +66,18 @@ def _pools(model: Any, content: bytes, resized: bool) -> Iterator[PoolNode]:
         graph = model.Subgraphs(graph_index)
         for index in range(graph.OperatorsLength()):
             operator = graph.Operators(index)
-            code = model.OperatorCodes(operator.OpcodeIndex())
-            op = _text(code.CustomCode()) or _OPS.get(code.BuiltinCode(), "")
+            op = _operator_name(model.OperatorCodes(operator.OpcodeIndex()))
             is_pool = "POOL" in op.upper() or op.endswith("REDUCE_WINDOW") or op in _REDUCTIONS
             if is_pool and (node := _read(model, graph, operator, op, resized)):
                 path = (_text(graph.Name()) or f"subgraph {graph_index}") if graph_index else ""
                 yield node.replace(graph=path, source=(content, graph_index, index))
+
+
+def _operator_name(code: Any) -> str:
+    """LiteRT takes the larger of two fields. `BuiltinCode()` hides a small number in the newer."""
+    newer = code._tab.GetSlot(_BUILTIN_CODE_SLOT, 0, Int32Flags)
+    name = _OPS.get(max(newer, code.DeprecatedBuiltinCode()), "")
+    return _text(code.CustomCode()) if name == "CUSTOM" else name
 
 
 def _read(model: Any, graph: Any, operator: Any, op: str, resized: bool) -> PoolNode | None:
@@ -107,8 +122,15 @@ def _read(model: Any, graph: Any, operator: Any, op: str, resized: bool) -> Pool
 
 
 def _constant(model: Any, tensor: Any) -> list[int] | None:
-    data, dtype = model.Buffers(tensor.Buffer()), _TYPES[tensor.Type()].lower()
-    return list(np.frombuffer(data.DataAsNumpy(), dtype)) if data.DataLength() else None
+    data, dtype = _data(model.Buffers(tensor.Buffer())), _TYPES[tensor.Type()].lower()
+    return None if data is None else list(np.frombuffer(data, dtype))
+
+
+def _data(buffer: Any) -> Any:
+    """Return a buffer's bytes, if it has any. A large model stores them by offset in the file."""
+    if buffer.Offset() > 1:  # 1 is a placeholder
+        return np.frombuffer(buffer._tab.Bytes, np.uint8, buffer.Size(), buffer.Offset())
+    return buffer.DataAsNumpy() if buffer.DataLength() else None
 
 
 def _options(operator: Any, kind: str) -> Any:

@@ -1,16 +1,17 @@
 """Find the pools of a PyTorch module, by watching the operators of one forward pass."""
 
+import copy
 import inspect
 import re
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, OrderedDict
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from qpool_viz._core.errors import PoolError
+from qpool_viz._core.errors import PoolError, unknown
 from qpool_viz._core.pool import AdaptivePool, AnyPool, MaxPool, Pool
 from qpool_viz._core.quant import Quant
 from qpool_viz._runtimes.importing import Context, PoolNode
@@ -23,47 +24,121 @@ _REDUCTIONS: dict[str, AnyPool] = {"mean": AdaptivePool(1), "amax": MaxPool(1)}
 
 
 def find_pools(module: Any, shapes: Mapping[str, Any]) -> list[PoolNode]:
-    inputs, watcher = _inputs(module, shapes), _Watcher()
+    module = getattr(module, "_orig_mod", module)  # what torch.compile wraps
+    (args, kwargs), watcher = _inputs(module, shapes), _Watcher()
     with ExitStack() as undo:
+        module = _with_copied_state(module, undo)
         for name, part in module.named_modules():
-            # In training mode, the pass would change a batch norm's statistics.
-            undo.callback(setattr, part, "training", part.training)
-            part.training = False
+            if hasattr(part, "training"):  # frozen TorchScript has no mode
+                part.training = False
             if name and not isinstance(part, torch.jit.ScriptModule):
                 undo.enter_context(part.register_forward_pre_hook(watcher.entering(name)))
                 undo.enter_context(part.register_forward_hook(watcher.leaving))
+        undo.enter_context(torch.random.fork_rng(devices=[]))
+        # Otherwise the compiler would give up on the code that it meets here, for good.
+        undo.enter_context(torch.compiler.set_stance("force_eager"))
+        undo.enter_context(torch.jit.optimized_execution(False))
         try:
-            with torch.inference_mode(), watcher:  # in that mode, operators arrive undivided
-                module(*inputs)
+            # Below autograd, operators arrive undivided. So they do in inference mode, but a
+            # tensor that is cached there cannot be used in training.
+            with torch.no_grad(), torch._C._AutoDispatchBelowAutograd(), watcher:
+                module(*args, **kwargs)
         except PoolError:
             raise
         except Exception as error:  # this is the user's own code
             raise PoolError(
                 f"The module does not run on zeros of the shapes {dict(shapes)}: {error}"
             ) from error
-    return watcher.nodes
+    return [*watcher.nodes, *watcher.skipped(module)]
 
 
-def _inputs(module: Any, shapes: Mapping[str, Any]) -> list[Any]:
+def _with_copied_state(module: Any, undo: ExitStack) -> Any:
+    """Give each part copies of its attributes, until `undo` puts the originals back.
+
+    A copy of the whole module would not do, since its closures would still call the original.
+    """
+    parts = [part for part in module.modules() if not isinstance(part, torch.jit.ScriptModule)]
+    memo = {id(part): part for part in parts}
+    for part in parts:
+        state = vars(part)
+        undo.callback(object.__setattr__, part, "__class__", type(part))  # a lazy one changes it
+        undo.callback(object.__setattr__, part, "__dict__", state)
+        object.__setattr__(part, "__dict__", _copied(state, memo))
+    return _copied(module, memo)
+
+
+def _copied(value: Any, memo: dict[int, Any]) -> Any:
+    """Copy a value, sharing only what cannot be copied, such as a lock or a computed tensor."""
+    if type(value) in (dict, OrderedDict, list) and id(value) not in memo:
+        memo[id(value)] = twin = value.copy()
+        for key in range(len(value)) if isinstance(value, list) else value:
+            twin[key] = _copied(value[key], memo)
+    if isinstance(value, torch.nn.UninitializedBuffer):  # which deepcopy refuses
+        return type(value)(device=value.device, dtype=value.dtype)
+    try:
+        return copy.deepcopy(value, memo)
+    except Exception:  # each type refuses in its own way
+        memo[id(value)] = value
+        return value
+
+
+def _inputs(module: Any, shapes: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
     """Make zeros for the arguments of `forward`: by name if the names fit, or else in order."""
     if not shapes:
         raise PoolError(
             "A torch.nn.Module does not know the size of its input. Give a shape for each "
             "argument of forward, as in shapes={'x': (1, 3, 224, 224)}."
         )
-    is_scripted = isinstance(module, torch.jit.ScriptModule)
-    names = [] if is_scripted else list(inspect.signature(module.forward).parameters)[: len(shapes)]
     weight = next((p for p in module.parameters() if p.is_floating_point()), torch.zeros(()))
-    order = names if set(names) == set(shapes) else list(shapes)
-    return [weight.new_zeros(given_sizes(name, shapes[name])) for name in order]
+    zeros = {
+        name: torch.zeros(given_sizes(name, shape), dtype=weight.dtype, device=weight.device)
+        for name, shape in shapes.items()
+    }
+    names, takes_any_name = _argument_names(module)
+    if set(first := names[: len(zeros)]) == set(zeros):
+        return [zeros[name] for name in first], {}
+    strangers = [name for name in zeros if name not in names]
+    if not strangers or (takes_any_name and len(zeros) > 1 and set(names[:1]) <= set(zeros)):
+        return [], zeros
+    if any(name in names and names.index(name) != at for at, name in enumerate(zeros)):
+        raise unknown("argument of forward", strangers[0], map(repr, names))
+    return list(zeros.values()), {}
+
+
+def _argument_names(module: Any) -> tuple[list[str], bool]:
+    """List the named arguments of `forward`, and say whether it takes others by keyword."""
+    if schema := getattr(module.forward, "schema", None):  # TorchScript
+        return [argument.name for argument in schema.arguments[1:]], False
+    signature = inspect.signature(module.forward).parameters.values()
+    names = [p.name for p in signature if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    return names, any(p.kind == p.VAR_KEYWORD for p in signature)
 
 
 class _Watcher(TorchDispatchMode):  # type: ignore[misc]
+    supports_higher_order_operators = True
+
     def __init__(self) -> None:
         super().__init__()
         self.nodes: list[PoolNode] = []
         self._path: list[str] = []
         self._calls: Counter[str] = Counter()
+        self._reads_values = False
+
+    def skipped(self, module: Any) -> Iterator[PoolNode]:
+        """Yield the pooling layers that did not run, if other values might have reached them."""
+        obstacle = "it does not run on zeros, and the module may branch on its input's values"
+        for name, part in module.named_modules() if self._reads_values else ():
+            if type(part).__module__ == "torch.nn.modules.pooling" and name not in self._calls:
+                op = type(part).__name__
+                yield PoolNode(name, "torch", op, None, "NCHW", None, None, obstacle=obstacle)
+
+    def _both_branches(self, operator: Any, args: Any) -> Any:
+        if operator.name() != "cond":
+            raise PoolError(f"Cannot look inside {operator.name()}. Export the module to ONNX.")
+        condition, if_true, if_false, operands = args
+        with self, torch._C._AutoDispatchBelowAutograd():
+            results = if_true(*operands), if_false(*operands)
+        return results[not condition]
 
     def entering(self, name: str) -> Any:
         return lambda *_: self._path.append(name)
@@ -72,7 +147,10 @@ class _Watcher(TorchDispatchMode):  # type: ignore[misc]
         self._path.pop()
 
     def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if isinstance(operator, torch._ops.HigherOrderOperator):
+            return self._both_branches(operator, args)
         op = operator._schema.name.partition("::")[2]
+        self._reads_values |= op in ("is_nonzero", "item", "_local_scalar_dense", "equal")
         result = operator(*args, **(kwargs or {}))
         if "pool" in op or op in _REDUCTIONS:
             defaults = {item.name: item.default_value for item in operator._schema.arguments}

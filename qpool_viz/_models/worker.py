@@ -105,6 +105,9 @@ def _one_operator(package: str, source: Any, shapes: Any) -> bytes:
     x, *constants = operator.inputs
     graph.tensors = [graph.tensors[i] for i in (x, operator.outputs[0], *constants)]
     model.buffers = [model.buffers[0], *(model.buffers[t.buffer] for t in graph.tensors[2:])]
+    for buffer in model.buffers:
+        if buffer.offset > 1:  # stored after the tables, as in a large model
+            buffer.data, buffer.offset = list(content[buffer.offset :][: buffer.size]), 0
     for number, tensor in enumerate(graph.tensors):
         tensor.buffer = max(0, number - 1)
     for tensor, shape in zip(graph.tensors, shapes, strict=False):

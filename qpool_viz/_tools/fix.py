@@ -29,7 +29,7 @@ class Fix(Result):
         self.model, self.changes, self.unfixed = repaired.model, repaired.changes, repaired.unfixed
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the model. Tensors that were external go to a file of its name plus `.data`.
+        """Write the model. External initializers go to a file of its name plus `.data`.
 
         Args:
             path: The file to write. It may not be the input.
@@ -50,6 +50,10 @@ class Fix(Result):
         lines = [headline, *self.changes]
         lines += [f"Not fixed: {problem}" for problem in self.unfixed]
         lines += [f"Warning: {warning}" for warning in warnings]
+        lines.append("Only the pools were checked, not whether a target loads the other operators.")
+        if others := self._repaired.nonstandard_operators():
+            lines.append(f"A target may refuse those outside standard ONNX: {', '.join(others)}.")
+        lines.append("Repair after quantizing, since quantizing can undo a repair.")
         return "\n".join(map(printable, lines))
 
 
@@ -68,6 +72,8 @@ def fix(
     >>> qv.fix(model, targets=["onnxruntime", "openvino"])
     1 change: every pool gives the intended result on onnxruntime, openvino
     y: Set ceil_mode=0.
+    Only the pools were checked, not whether a target loads the other operators.
+    Repair after quantizing, since quantizing can undo a repair.
 
     Args:
         model: The path of an ONNX file, or a `ModelProto`. It is never changed.

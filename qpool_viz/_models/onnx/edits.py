@@ -13,6 +13,7 @@ from qpool_viz._models.sizes import size_text
 from qpool_viz._runtimes.importing import PoolNode
 
 from .graph import input_name, scopes
+from .shapes import Tensors
 from .surroundings import DEQUANTIZE, QUANTIZE
 
 Place = tuple[str, str]  # the path of a pool's graph, and the name of its output
@@ -111,24 +112,44 @@ def standardize(node: PoolNode, chain: Chain) -> str:
     return f"Replaced {node.op} with {DEQUANTIZE}, {pool.op_type} and {QUANTIZE}{between}."
 
 
-def apply(node: PoolNode, repair: Repair, chain: Chain) -> str:
-    steps, rank = [], len(node.spatial)
-    dtype = _real_type(node)
+def real_type(node: PoolNode, tensors: Tensors) -> str | None:
+    """Name the type of the values that a pool reads, which for a quantized one are not codes."""
+    around, name = node.source, node.source.pool.input[0]
+    if around.reader and around.reader.domain and "Cast" not in node.context.before:
+        name = input_name(around.reader, 1)  # ONNX Runtime's own operator gives its scale's type
+    return tensors.dtype(around.scope, name)
+
+
+def reads_indices(node: PoolNode) -> bool:
+    return any(map(node.source.scope.is_read, node.source.pool.output[1:]))
+
+
+def is_safe(node: PoolNode, has_indices: bool, dtype: str | None, repair: Repair) -> bool:
+    """Indices count the cells of the input, and a constant must have the input's type."""
+    if has_indices and (repair.pads or repair.ends):
+        return False
+    return bool(dtype) or not (repair.factor is not None or (repair.pads and node.kind == "max"))
+
+
+def apply(node: PoolNode, repair: Repair, dtype: str | None, chain: Chain) -> str:
+    steps, rank, opset = [], len(node.spatial), node.opset or 1
     if repair.barrier:
         chain.add("Sum")
         steps.append("added a Sum of one input before it, which keeps it from being fused")
     if repair.ends:
         axes = np.arange(2, rank + 2, dtype=np.int64)
-        chain.add("Slice", 0 * axes, np.array(repair.ends, np.int64), axes)
+        if opset >= 10:
+            chain.add("Slice", 0 * axes, np.array(repair.ends, np.int64), axes)
+        else:
+            chain.add("Slice", starts=[0] * rank, ends=repair.ends, axes=axes.tolist())
         steps.append(f"added a Slice to the {size_text(repair.ends)} cells that it reads")
     if repair.pads:
-        lowest = np.finfo(dtype).min if dtype.kind == "f" else np.iinfo(dtype).min
-        fill = np.array(lowest if node.kind == "max" else 0, dtype)
+        fill = [_lowest(np.dtype(dtype))] if node.kind == "max" else []  # the default is zero
         amounts = np.array([(0, 0), (0, 0), *repair.pads], np.int64).T.ravel()
-        if (node.opset or 1) >= 11:
-            chain.add("Pad", amounts, fill)
+        if opset >= 11:
+            chain.add("Pad", amounts, *fill)
         else:
-            chain.add("Pad", pads=amounts.tolist(), value=float(fill))
+            chain.add("Pad", pads=amounts.tolist(), value=float(*fill))
         what = "the lowest value" if node.kind == "max" else "zeros"
         steps.append(f"added a Pad of {list(repair.pads)} with {what} before it")
     if not node.is_global:
@@ -141,12 +162,10 @@ def apply(node: PoolNode, repair: Repair, chain: Chain) -> str:
     return f"{words[0].upper()}{words[1:]}."
 
 
-def _real_type(node: PoolNode) -> np.dtype[Any]:
-    reader = node.source.reader
-    if reader is None:
-        return np.dtype(node.dtype or "float32")
-    scale = node.source.scope.constant(input_name(reader, 1))
-    return np.dtype("float32" if scale is None else scale.dtype)
+def _lowest(dtype: np.dtype[Any]) -> Any:
+    if dtype.kind in "iu":
+        return np.array(np.iinfo(dtype).min, dtype)
+    return np.nextafter(dtype.type(-np.inf), dtype.type(0))  # np.finfo does not know bfloat16
 
 
 def _set_attributes(pool: onnx.NodeProto, node: PoolNode, repair: Repair) -> Iterator[str]:

@@ -1,17 +1,23 @@
-"""Open and save ONNX models, and inline their local functions."""
+"""Open, check and save ONNX models, and inline their local functions."""
 
+import io
+import math
 import os
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import onnx
 import onnx.inliner
-from onnx.external_data_helper import load_external_data_for_model, set_external_data
+from onnx.external_data_helper import load_external_data_for_tensor, set_external_data
+from onnx.shape_inference import InferenceError
 
 from qpool_viz._core.errors import PoolError
+from qpool_viz._files import drafts, write_file
 
-from .graph import scopes
+from .graph import LARGEST_CONSTANT, dense_constants, keep_small_constants, scopes
 
 INLINED = "qpool_viz: from a local function"
 
@@ -49,37 +55,100 @@ def _read(path: Path) -> onnx.ModelProto:
         raise PoolError(f"{str(path)!r} {cause}: {detail!r:.160}.") from error
 
 
-def load_weights(model: onnx.ModelProto, folder: Path) -> set[str]:
-    """Read the external data into the model, and return the names of the tensors that had it."""
-    external = {
-        tensor.name
-        for scope in scopes(model.graph)
-        for tensor in scope.graph.initializer
-        if tensor.data_location == tensor.EXTERNAL
-    }
-    try:
-        load_external_data_for_model(model, str(folder))
-    except (OSError, ValueError, onnx.checker.ValidationError) as error:
-        raise PoolError(f"Cannot read the model's external data: {error}") from error
-    return external
+def _tensors(message: Any) -> Iterator[onnx.TensorProto]:
+    """Yield the tensors at any depth. The walk of `onnx.load` misses some, such as sparse ones."""
+    if isinstance(message, onnx.TensorProto):
+        yield message
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for inner in [value] if hasattr(value, "ListFields") else value:
+                yield from _tensors(inner)
 
 
-def save_model(model: onnx.ModelProto, path: Path, external: Collection[str], data: Path) -> None:
-    """Write a model, with the tensors named in `external` in the file `data` beside it."""
-    if external:
-        model = copy_of(model)  # saving empties the tensors
-        data.unlink(missing_ok=True)  # onnx would append to it
-        for scope in scopes(model.graph):
-            for tensor in scope.graph.initializer:
-                if tensor.name in external:
-                    set_external_data(tensor, data.name)
-    onnx.save_model(model, str(path))
+def _external_tensors(model: onnx.ModelProto) -> list[onnx.TensorProto]:
+    return [tensor for tensor in _tensors(model) if tensor.data_location == tensor.EXTERNAL]
+
+
+def data_files(model: onnx.ModelProto, folder: Path) -> set[Path]:
+    entries = (entry for tensor in _external_tensors(model) for entry in tensor.external_data)
+    return {folder / entry.value for entry in entries if entry.key == "location"}
+
+
+def _initializers(model: onnx.ModelProto) -> list[onnx.TensorProto]:
+    return [tensor for scope in scopes(model.graph) for tensor in scope.graph.initializer]
+
+
+def load_weights(model: onnx.ModelProto, folder: Path | None) -> set[str]:
+    """Read the external data into the model, and name the initializers that had it."""
+    external = {each.name for each in _initializers(model) if each.data_location == each.EXTERNAL}
+    for tensor in _external_tensors(model):
+        try:
+            if folder:
+                load_external_data_for_tensor(tensor, str(folder))
+        except (OSError, ValueError, onnx.checker.ValidationError) as error:
+            raise PoolError(f"Cannot read the model's external data: {error}") from error
+        if tensor.HasField("raw_data"):
+            tensor.data_location = tensor.DEFAULT
+            del tensor.external_data[:]
+    return external if folder else set()
+
+
+def save_model(
+    model: onnx.ModelProto,
+    path: Path,
+    overwrite: bool,
+    external: Collection[str],
+    inputs: Collection[Path],
+) -> None:
+    """Write a model, with the initializers named in `external` beside it, sparing `inputs`."""
+    data = path.with_name(f"{path.name}.data")
+    unread = data_files(model, path.parent)  # of a ModelProto that came without its weights
+    if missing := sorted(file for file in unread if not file.exists()):
+        raise PoolError(
+            f"The model keeps weights in {missing[0]}, which does not exist. Save it in the "
+            "original's folder, or give fix the original's path."
+        )
+    for target in filter(Path.exists, [path, data] if external else [path]):
+        if any(file.exists() and target.samefile(file) for file in (*inputs, *unread)):
+            raise PoolError(f"{target} belongs to the input model. Choose another name.")
+        if external and not target.is_file():
+            raise PoolError(f"{target} is not a regular file, which external data needs.")
+    if not external:
+        form = onnx.serialization.registry.get_format_from_file_extension(path.suffix)
+        onnx.save_model(model, content := io.BytesIO(), form)
+        write_file(path, content.getvalue(), overwrite)
+        return
+    model = copy_of(model)  # saving empties the tensors
+    for tensor in _initializers(model):
+        if tensor.name in external and tensor.HasField("raw_data"):
+            set_external_data(tensor, data.name)
+    with drafts(data, path, overwrite=overwrite) as folder:
+        (folder / data.name).touch()
+        onnx.save_model(model, folder / path.name)
+
+
+def checker_errors(model: onnx.ModelProto, folder: Path | None) -> Iterator[str]:
+    """Run both halves of ONNX's full checker, so that a fault in one hides none in the other."""
+    keep_small_constants(model := copy_of(model), folder)
+    large = [each for each in dense_constants(model) if math.prod(each.dims) > LARGEST_CONSTANT]
+    for tensor in (*large, *_external_tensors(model)):
+        stub = onnx.TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
+        tensor.CopyFrom(stub)
+        tensor.data_location = tensor.EXTERNAL
+        tensor.external_data.add(key="location", value="#")  # the checker looks for no file
+    infer = partial(onnx.shape_inference.infer_shapes, check_type=True, strict_mode=True)
+    for check in (onnx.checker.check_model, infer):
+        try:
+            check(model)
+        except (onnx.checker.ValidationError, InferenceError, ValueError) as error:
+            yield " ".join(str(error).split())
 
 
 def inline_functions(model: onnx.ModelProto, mark: bool = False) -> onnx.ModelProto:
     """Inline outer functions first, so that each call's default attributes can be filled in.
 
-    `onnx.inliner` alone drops the defaults. It keeps a function whose opset is not the model's.
+    `onnx.inliner` alone drops the defaults. It inlines none if one needs its own opset.
     With `mark`, each node that came from a function has `INLINED` as its doc string.
     """
     waiting = {(function.domain, function.name) for function in model.functions}
@@ -90,6 +159,8 @@ def inline_functions(model: onnx.ModelProto, mark: bool = False) -> onnx.ModelPr
                 for scope in scopes(item.g):
                     for inner in scope.graph.node:
                         inner.doc_string = INLINED
+    if not all(_share_opsets(function, model) for function in model.functions):
+        return model
     while waiting:
         called = {
             (node.domain, node.op_type)
@@ -107,6 +178,28 @@ def inline_functions(model: onnx.ModelProto, mark: bool = False) -> onnx.ModelPr
             raise PoolError(f"The model has invalid functions: {str(error)!r:.200}") from error
         waiting -= outermost
     return model
+
+
+def _share_opsets(function: onnx.FunctionProto, model: onnx.ModelProto) -> bool:
+    """Give a function the model's opsets, unless that would change one of its operators."""
+    for own in function.opset_import:
+        shared = next((each for each in model.opset_import if each.domain == own.domain), None)
+        if shared is None:
+            model.opset_import.append(own)
+        elif shared.version != own.version:
+            graphs = (scope.graph for scope in scopes(onnx.GraphProto(node=function.node)))
+            ops = {n.op_type for graph in graphs for n in graph.node if n.domain == own.domain}
+            if any(_revision(op, own) != _revision(op, shared) for op in ops):
+                return False
+            own.version = shared.version
+    return True
+
+
+def _revision(op: str, opset: onnx.OperatorSetIdProto) -> int | None:
+    try:
+        return onnx.defs.get_schema(op, opset.version, opset.domain).since_version
+    except onnx.defs.SchemaError:
+        return None
 
 
 def _fill_defaults(model: onnx.ModelProto) -> None:

@@ -13,13 +13,24 @@ from qpool_viz._models.outcomes import Runtime
 from qpool_viz._models.repairs import find_repair
 from qpool_viz._models.verdicts import ScannedNode, judge_all
 from qpool_viz._progress import progress
-from qpool_viz._runtimes.importing import PoolNode, is_contrib
+from qpool_viz._runtimes.importing import PoolNode, is_contrib, misleads_inference
 
-from .edits import apply, edit, place_of, standardize
-from .files import copy_of, inline_functions, load_weights, open_model, save_model
+from .edits import apply, edit, is_safe, place_of, reads_indices, real_type, standardize
+from .files import (
+    checker_errors,
+    copy_of,
+    data_files,
+    inline_functions,
+    load_weights,
+    open_model,
+    save_model,
+)
 from .graph import keep_small_constants, scopes
 from .pools import pools_of
 from .shapes import Tensors, misstated, set_sizes
+
+_STANDARD = ("", "ai.onnx")
+_ADDED_OPSET = 19  # for a model that imports no standard operator
 
 
 @dataclass
@@ -30,26 +41,22 @@ class Repaired:
     warnings: list[str] = field(default_factory=list)
     pools: int = 0
     external: set[str] = field(default_factory=set)  # tensors that were stored beside the model
-    inputs: list[Path] = field(default_factory=list)  # the files that must never be written
+    inputs: set[Path] = field(default_factory=set)  # the files that must never be written
+
+    def nonstandard_operators(self) -> list[str]:
+        nodes = (node for scope in scopes(self.model.graph) for node in scope.graph.node)
+        return sorted({node.op_type for node in nodes if node.domain not in _STANDARD})
 
     def save(self, path: Path, overwrite: bool) -> None:
-        data = path.with_name(f"{path.name}.data")
-        for target in [path, data] if self.external else [path]:
-            if target.exists() and any(p.exists() and target.samefile(p) for p in self.inputs):
-                raise PoolError(f"{target} belongs to the input model. Choose another name.")
-            if (target.exists() or target.is_symlink()) and not overwrite:
-                raise PoolError(
-                    f"{target} exists. Choose another name, or pass overwrite=True or --overwrite."
-                )
         try:
-            save_model(self.model, path, self.external, data)
+            save_model(self.model, path, overwrite, self.external, self.inputs)
         except OSError as error:
             raise PoolError(f"Cannot write {str(path)!r}: {error.strerror}.") from error
 
 
 def repair_model(source: Any, targets: Sequence[Runtime], shapes: Mapping[str, Any]) -> Repaired:
     model, folder = open_model(source)
-    result = Repaired(model)
+    result = Repaired(copy_of(model))
 
     def scan() -> list[ScannedNode]:
         return judge_all(pools_of(copy_of(result.model), folder, shapes), targets)
@@ -59,26 +66,54 @@ def repair_model(source: Any, targets: Sequence[Runtime], shapes: Mapping[str, A
         result.changes += [f"{n.name}: {done[p]}" for n in nodes if (p := place_of(n)) in done]
         return scan()
 
-    scanned = scan()
+    scanned = at_first = scan()
     if any(node.context.in_function for node in _failing(scanned)):
-        result.model = inline_functions(result.model)
-        result.changes.append("Inlined the local functions.")
-        scanned = scan()
+        inlined = inline_functions(copy_of(model))
+        if len(inlined.functions) < len(model.functions):
+            result.model = inlined
+            result.changes.append("Inlined the local functions.")
+            scanned = scan()
     if contrib := list(filter(is_contrib, _failing(scanned))):
+        if not any(opset.domain in _STANDARD for opset in result.model.opset_import):
+            result.model.opset_import.add(domain="", version=_ADDED_OPSET)
+            result.changes.append(f"Imported the standard operators of opset {_ADDED_OPSET}.")
         scanned = change(contrib, [partial(standardize, node) for node in contrib])
-    distinct = dict.fromkeys(_failing(scanned))
-    found = {node: find_repair(node, targets) for node in progress("repair", "pool", distinct)}
-    if pairs := [(node, repair) for node in _failing(scanned) if (repair := found[node])]:
-        scanned = change([node for node, _ in pairs], [partial(apply, *pair) for pair in pairs])
+    if edits := list(_edits(list(_failing(scanned)), targets, _tensors(result.model, folder))):
+        scanned = change([node for node, _ in edits], [each for _, each in edits])
 
     if result.changes:
-        result.changes += _settle_shapes(result.model, folder, shapes)
+        result.changes += _settle_shapes(result.model, folder, shapes, scanned)
+        errors = list(checker_errors(result.model, folder))
+        if errors and (new := sorted({*errors} - {*checker_errors(model, folder)})):
+            result, scanned = Repaired(model), at_first
+            result.warnings.append(f"ONNX's checker rejects the repairs, so none is made: {new[0]}")
+        elif errors:
+            result.warnings.append(f"ONNX's checker rejects the input model too: {errors[0]}")
     result.pools, result.unfixed = len(scanned), list(_unfixed(scanned))
-    result.warnings = [f"{node.name}: {warning}" for node in scanned for warning in node.warnings]
-    if folder:
-        result.inputs = [Path(source).expanduser(), *_data_files(result.model, folder)]
-        result.external = load_weights(result.model, folder)
+    result.warnings += [f"{node.name}: {warning}" for node in scanned for warning in node.warnings]
+    if folder:  # absolute, since the working directory may change before the model is saved
+        inputs = {Path(source).expanduser(), *data_files(model, folder)}
+        result.inputs = set(map(Path.absolute, inputs))
+    result.external = load_weights(result.model, folder)
     return result
+
+
+def _edits(
+    nodes: Sequence[PoolNode], targets: Sequence[Runtime], tensors: Tensors
+) -> Iterator[tuple[PoolNode, Any]]:
+    cases = [(node, reads_indices(node), real_type(node, tensors)) for node in nodes]
+    found = {
+        case: find_repair(case[0], targets, partial(is_safe, *case))
+        for case in progress("repair", "pool", dict.fromkeys(cases))
+    }
+    for node, has_indices, dtype in cases:
+        if repair := found[node, has_indices, dtype]:
+            yield node, partial(apply, node, repair, dtype)
+
+
+def _tensors(model: onnx.ModelProto, folder: Path | None) -> Tensors:
+    keep_small_constants(light := copy_of(model), folder)
+    return Tensors(light, {})
 
 
 def _failing(scanned: Sequence[ScannedNode]) -> Iterator[PoolNode]:
@@ -89,28 +124,24 @@ def _failing(scanned: Sequence[ScannedNode]) -> Iterator[PoolNode]:
 
 
 def _settle_shapes(
-    model: onnx.ModelProto, folder: Path | None, shapes: Mapping[str, Any]
+    model: onnx.ModelProto,
+    folder: Path | None,
+    shapes: Mapping[str, Any],
+    scanned: Sequence[ScannedNode],
 ) -> list[str]:
     """A repair may hold only for the given sizes, so they become the model's own."""
     inputs = [value.SerializeToString() for value in model.graph.input]
     set_sizes(model.graph, shapes)
-    light = copy_of(model)
-    keep_small_constants(light, folder)
-    for dim, size in misstated(model, Tensors(light, {})):
+    # Where ONNX infers another size than the runtimes give, only an open size suits both.
+    sized = (node._node for node in scanned if node._node.pool and node._node.is_sized)
+    is_misled = any(map(misleads_inference, sized))
+    for dim, size in list(misstated(model, _tensors(model, folder))):
         dim.dim_value = size
+        if is_misled:
+            dim.ClearField("dim_value")
     if inputs == [value.SerializeToString() for value in model.graph.input]:
         return []
     return [f"Set the input sizes to {dict(shapes)}, since the repairs are for those."]
-
-
-def _data_files(model: onnx.ModelProto, folder: Path) -> set[Path]:
-    return {
-        folder / entry.value
-        for scope in scopes(model.graph)
-        for tensor in scope.graph.initializer
-        for entry in tensor.external_data
-        if entry.key == "location"
-    }
 
 
 def _unfixed(scanned: Sequence[ScannedNode]) -> Iterator[str]:
@@ -124,4 +155,8 @@ def _unfixed(scanned: Sequence[ScannedNode]) -> Iterator[str]:
             yield f"{node.name}: {node.notes[0]}"
         elif problems or node.differs:
             advice = " Give the input's size with shapes= or --shape." * (not node._node.is_sized)
+            if reads_indices(node._node):
+                advice += " Its Indices output is used, which a Pad or a Slice would change."
+            if node.graph.startswith("function "):
+                advice = " The local functions cannot be inlined, as one needs its own opset."
             yield f"{node.name}: {'; '.join(problems) or 'the targets differ'}.{advice}"

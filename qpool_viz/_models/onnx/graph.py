@@ -53,6 +53,9 @@ class Scope:
         """List who reads a node's first output. The graph's own output is the operator "output"."""
         return self._consumers.get(node.output[0], []) if node.output else []
 
+    def is_read(self, name: str) -> bool:
+        return bool(name) and name in self._consumers
+
     def constant(self, name: str) -> Array | None:
         """Read an initializer or a Constant node, unless its data is missing."""
         found = self._definition(name)
@@ -61,7 +64,8 @@ class Scope:
         if isinstance(found, onnx.NodeProto) and found.op_type == "Constant" and found.attribute:
             found = onnx.helper.get_attribute_value(found.attribute[0])
         if isinstance(found, int | float | list):
-            return np.array(found)
+            values = np.array(found)
+            return values.astype(np.float32) if values.dtype.kind == "f" else values
         if not isinstance(found, onnx.TensorProto) or found.data_location == found.EXTERNAL:
             return None
         try:
@@ -85,31 +89,52 @@ class Scope:
     def _consumers(self) -> dict[str, list[onnx.NodeProto]]:
         found = defaultdict(list, {value.name: [_OUTPUT] for value in self.graph.output})
         for node in self.graph.node:
-            for name in node.input:
+            for name in _names_read(node):
                 found[name].append(node)
         return found
+
+
+def _subgraphs(node: onnx.NodeProto) -> Iterator[tuple[str, onnx.GraphProto]]:
+    for item in node.attribute:
+        if item.type in _HOLD_GRAPHS:
+            for graph in [item.g] if item.HasField("g") else item.graphs:
+                yield item.name, graph
+
+
+def _names_read(node: onnx.NodeProto) -> Iterator[str]:
+    """Yield a node's inputs, and what its subgraphs read, which may come from around them."""
+    yield from node.input
+    for _, graph in _subgraphs(node):
+        yield from (value.name for value in graph.output)
+        for inner in graph.node:
+            yield from _names_read(inner)
 
 
 def scopes(graph: onnx.GraphProto, path: str = "", outer: Scope | None = None) -> Iterator[Scope]:
     """Yield a graph and all its subgraphs. A path names each node by its outputs."""
     yield (scope := Scope(graph, path, outer))
     for node in graph.node:
-        for item in node.attribute:
-            if item.type in _HOLD_GRAPHS:
-                for inner in [item.g] if item.HasField("g") else item.graphs:
-                    step = f"{node.op_type}({', '.join(map(str, node.output))}).{item.name}"
-                    yield from scopes(inner, f"{path}/{step}".lstrip("/"), scope)
+        for name, inner in _subgraphs(node):
+            step = f"{node.op_type}({', '.join(map(str, node.output))}).{name}"
+            yield from scopes(inner, f"{path}/{step}".lstrip("/"), scope)
+
+
+def dense_constants(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
+    for scope in scopes(model.graph):
+        yield from scope.graph.initializer
+        for node in scope.graph.node:
+            if node.op_type == "Constant":
+                yield from (item.t for item in node.attribute if item.HasField("t"))
 
 
 def keep_small_constants(model: onnx.ModelProto, folder: Path | None) -> None:
     """Empty the weights, and read the small tensors that are stored beside the model."""
-    for scope in scopes(model.graph):
-        for tensor in scope.graph.initializer:
-            if math.prod(tensor.dims) > LARGEST_CONSTANT:
-                tensor.ClearField("raw_data")
-            elif folder and tensor.data_location == tensor.EXTERNAL:
-                try:
-                    onnx.external_data_helper.load_external_data_for_tensor(tensor, str(folder))
-                except (OSError, ValueError, onnx.checker.ValidationError):
-                    continue  # a pool that needs it gets a warning
-                tensor.data_location = tensor.DEFAULT
+    for tensor in dense_constants(model):
+        if math.prod(tensor.dims) > LARGEST_CONSTANT:
+            tensor.ClearField("raw_data")
+        elif folder and tensor.data_location == tensor.EXTERNAL:
+            try:
+                onnx.external_data_helper.load_external_data_for_tensor(tensor, str(folder))
+            except (OSError, ValueError, onnx.checker.ValidationError):
+                continue  # a pool that needs it gets a warning
+            tensor.data_location = tensor.DEFAULT

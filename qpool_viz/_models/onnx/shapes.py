@@ -28,10 +28,8 @@ _STAND_INS = {
     "QLinearConcat": ("Concat", slice(2, None, 3)),
     "QLinearConv": ("QLinearConv", _ALL),
     "FusedConv": ("Conv", slice(2)),
-    **dict.fromkeys(
-        ("QuantizeLinear", "DequantizeLinear", "Gelu", "FastGelu", "QuickGelu"),
-        ("Identity", _FIRST),
-    ),
+    "DequantizeLinear": ("DequantizeLinear", _ALL),
+    **dict.fromkeys(("QuantizeLinear", "Gelu", "FastGelu", "QuickGelu"), ("Identity", _FIRST)),
     **dict.fromkeys(("QLinearSigmoid", "QLinearLeakyRelu", "QLinearSoftmax"), ("Identity", _FIRST)),
 }
 _CHECK_SHAPES = ("Concat", "Add", "Sub", "Mul", "Div", "Shape", "Gemm", "MatMul")
