@@ -107,8 +107,10 @@ def test_what_is_added_has_the_pools_type(name):
 @pytest.mark.parametrize("pooling", [pool(**OVERHANG), node("MaxPool", **WIDE)])
 def test_bfloat16(pooling):
     half, shape = TensorProto.BFLOAT16, SIX if pooling.name else (1, 1, 5, 5)
-    model = repaired(whole(pooling, shape=shape, kind=half, out=half), "litert")
-    assert "Pad" in [each.op_type for each in model.graph.node]
+    fixed = qv.fix(whole(pooling, shape=shape, kind=half, out=half), targets="litert")
+    assert "Added a Pad" in fixed.changes[0]
+    assert "not modelled for bfloat16" in fixed.unfixed[0]
+    onnx.checker.check_model(fixed.model, full_check=True)
 
 
 def test_a_model_that_imports_no_standard_operator():
@@ -171,6 +173,17 @@ def test_a_pool_that_misleads_inference_does_not_stop_another_repair():
     model = whole(*nodes, q("c", "y"), shape=(1, 1, 5, 5), out=TensorProto.UINT8, opset=19)
     model.graph.input.append(value("codes", SIX, TensorProto.UINT8))
     repaired(onnx.shape_inference.infer_shapes(model), "onnxruntime")
+
+
+def test_sizes_left_over_from_a_fixed_input_do_not_narrow_a_repair():
+    nodes = node("Relu", y="a"), node("MaxPool", "a", **DROPS)
+    model = onnx.shape_inference.infer_shapes(whole(*nodes, shape=(1, 1, 5, 5)))
+    model.graph.input[0].CopyFrom(value("x", (1, 1, "H", "W")))
+    model.graph.output[0].CopyFrom(value("y", IMAGE))
+    assert qv.scan(model).nodes[0].shape == (1, 1, "H", "W")
+    x = np.arange(64, dtype=np.float32).reshape(1, 1, 8, 8)
+    wanted = qv.max_pool(x, qv.MaxPool.from_onnx(nodes[1]))
+    np.testing.assert_array_equal(run(repaired(model), x)[0], wanted)
 
 
 def test_success_says_what_was_checked():

@@ -13,7 +13,6 @@ from qpool_viz._models.sizes import size_text
 from qpool_viz._runtimes.importing import PoolNode
 
 from .graph import input_name, scopes
-from .shapes import Tensors
 from .surroundings import DEQUANTIZE, QUANTIZE
 
 Place = tuple[str, str]  # the path of a pool's graph, and the name of its output
@@ -112,27 +111,30 @@ def standardize(node: PoolNode, chain: Chain) -> str:
     return f"Replaced {node.op} with {DEQUANTIZE}, {pool.op_type} and {QUANTIZE}{between}."
 
 
-def real_type(node: PoolNode, tensors: Tensors) -> str | None:
-    """Name the type of the values that a pool reads, which for a quantized one are not codes."""
-    around, name = node.source, node.source.pool.input[0]
-    if around.reader and around.reader.domain and "Cast" not in node.context.before:
-        name = input_name(around.reader, 1)  # ONNX Runtime's own operator gives its scale's type
-    return tensors.dtype(around.scope, name)
+def _real_type(node: PoolNode) -> str | None:
+    """Inference may not know that ONNX Runtime's own DequantizeLinear gives its scale's type."""
+    reader = node.source.reader
+    if reader and reader.domain and "Cast" not in node.context.before:
+        scale = node.source.scope.constant(input_name(reader, 1))
+        return None if scale is None else str(scale.dtype)
+    return node.context.real_dtype if reader else node.dtype
 
 
 def reads_indices(node: PoolNode) -> bool:
     return any(map(node.source.scope.is_read, node.source.pool.output[1:]))
 
 
-def is_safe(node: PoolNode, has_indices: bool, dtype: str | None, repair: Repair) -> bool:
+def is_safe(node: PoolNode, repair: Repair) -> bool:
     """Indices count the cells of the input, and a constant must have the input's type."""
-    if has_indices and (repair.pads or repair.ends):
+    if (repair.pads or repair.ends) and reads_indices(node):
         return False
-    return bool(dtype) or not (repair.factor is not None or (repair.pads and node.kind == "max"))
+    has_constant = repair.factor is not None or (repair.pads and node.kind == "max")
+    return not has_constant or bool(_real_type(node))
 
 
-def apply(node: PoolNode, repair: Repair, dtype: str | None, chain: Chain) -> str:
+def apply(node: PoolNode, repair: Repair, chain: Chain) -> str:
     steps, rank, opset = [], len(node.spatial), node.opset or 1
+    dtype = np.dtype(_real_type(node))
     if repair.barrier:
         chain.add("Sum")
         steps.append("added a Sum of one input before it, which keeps it from being fused")
@@ -144,7 +146,7 @@ def apply(node: PoolNode, repair: Repair, dtype: str | None, chain: Chain) -> st
             chain.add("Slice", starts=[0] * rank, ends=repair.ends, axes=axes.tolist())
         steps.append(f"added a Slice to the {size_text(repair.ends)} cells that it reads")
     if repair.pads:
-        fill = [_lowest(np.dtype(dtype))] if node.kind == "max" else []  # the default is zero
+        fill = [_lowest(dtype)] if node.kind == "max" else []  # the default is zero
         amounts = np.array([(0, 0), (0, 0), *repair.pads], np.int64).T.ravel()
         if opset >= 11:
             chain.add("Pad", amounts, *fill)

@@ -10,12 +10,12 @@ import onnx
 
 from qpool_viz._core.errors import PoolError
 from qpool_viz._models.outcomes import Runtime
-from qpool_viz._models.repairs import find_repair
+from qpool_viz._models.repairs import Repair, find_repair
 from qpool_viz._models.verdicts import ScannedNode, judge_all
 from qpool_viz._progress import progress
 from qpool_viz._runtimes.importing import PoolNode, is_contrib, misleads_inference
 
-from .edits import apply, edit, is_safe, place_of, reads_indices, real_type, standardize
+from .edits import apply, edit, is_safe, place_of, reads_indices, standardize
 from .files import (
     checker_errors,
     copy_of,
@@ -78,8 +78,8 @@ def repair_model(source: Any, targets: Sequence[Runtime], shapes: Mapping[str, A
             result.model.opset_import.add(domain="", version=_ADDED_OPSET)
             result.changes.append(f"Imported the standard operators of opset {_ADDED_OPSET}.")
         scanned = change(contrib, [partial(standardize, node) for node in contrib])
-    if edits := list(_edits(list(_failing(scanned)), targets, _tensors(result.model, folder))):
-        scanned = change([node for node, _ in edits], [each for _, each in edits])
+    if pairs := _repairs(list(_failing(scanned)), targets):
+        scanned = change([node for node, _ in pairs], [partial(apply, *pair) for pair in pairs])
 
     if result.changes:
         result.changes += _settle_shapes(result.model, folder, shapes, scanned)
@@ -98,22 +98,13 @@ def repair_model(source: Any, targets: Sequence[Runtime], shapes: Mapping[str, A
     return result
 
 
-def _edits(
-    nodes: Sequence[PoolNode], targets: Sequence[Runtime], tensors: Tensors
-) -> Iterator[tuple[PoolNode, Any]]:
-    cases = [(node, reads_indices(node), real_type(node, tensors)) for node in nodes]
+def _repairs(nodes: list[PoolNode], targets: Sequence[Runtime]) -> list[tuple[PoolNode, Repair]]:
+    cases = [(node, reads_indices(node)) for node in nodes]  # equal pools may differ in that
     found = {
-        case: find_repair(case[0], targets, partial(is_safe, *case))
+        case: find_repair(case[0], targets, partial(is_safe, case[0]))
         for case in progress("repair", "pool", dict.fromkeys(cases))
     }
-    for node, has_indices, dtype in cases:
-        if repair := found[node, has_indices, dtype]:
-            yield node, partial(apply, node, repair, dtype)
-
-
-def _tensors(model: onnx.ModelProto, folder: Path | None) -> Tensors:
-    keep_small_constants(light := copy_of(model), folder)
-    return Tensors(light, {})
+    return [(case[0], repair) for case in cases if (repair := found[case])]
 
 
 def _failing(scanned: Sequence[ScannedNode]) -> Iterator[PoolNode]:
@@ -135,7 +126,8 @@ def _settle_shapes(
     # Where ONNX infers another size than the runtimes give, only an open size suits both.
     sized = (node._node for node in scanned if node._node.pool and node._node.is_sized)
     is_misled = any(map(misleads_inference, sized))
-    for dim, size in list(misstated(model, _tensors(model, folder))):
+    keep_small_constants(light := copy_of(model), folder)
+    for dim, size in misstated(model, Tensors(light, {})):
         dim.dim_value = size
         if is_misled:
             dim.ClearField("dim_value")
@@ -153,7 +145,7 @@ def _unfixed(scanned: Sequence[ScannedNode]) -> Iterator[str]:
         ]
         if not node.runtimes:
             yield f"{node.name}: {node.notes[0]}"
-        elif problems or node.differs:
+        elif node.differs or not node.passed:
             advice = " Give the input's size with shapes= or --shape." * (not node._node.is_sized)
             if reads_indices(node._node):
                 advice += " Its Indices output is used, which a Pad or a Slice would change."

@@ -50,6 +50,8 @@ class Tensors:
         declared = {} if resized else _infer(shadow)
         _forget_declared(shadow.graph)
         self._sources, self._model = (_infer(shadow), declared), model
+        sizes = (n for value in shadow.graph.input for n in _shape(value.type.tensor_type)[2:])
+        self._is_open = not all(isinstance(size, int) for size in sizes)
 
     @cached_property
     def rely_on_inference(self) -> bool:
@@ -61,6 +63,8 @@ class Tensors:
 
     def shape(self, scope: Scope, name: str) -> Shape | None:
         found = [_shape(tensor) for tensor in self._lookup(scope, name) if tensor.HasField("shape")]
+        if self._is_open:  # the declared sizes may date from before the input was opened
+            del found[1:]
         return max(found, key=lambda sizes: sum(isinstance(n, int) for n in sizes), default=None)
 
     def dtype(self, scope: Scope, name: str) -> str | None:
