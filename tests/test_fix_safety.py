@@ -71,7 +71,7 @@ def test_indices_are_kept(other, in_subgraph):
     x = np.random.default_rng(0).permutation(25).astype(np.float32).reshape(1, 1, 5, 5)
     np.testing.assert_equal(run(fixed.model, x), run(model, x))
     reasons = [(line[0], "Indices output is used" in line) for line in fixed.unfixed]
-    assert reasons == [("v", True)] * (other == "litert")
+    assert reasons == [("v", True)]  # a scan does not compare indices
 
 
 def cast(x, y, to):

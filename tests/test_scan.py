@@ -435,6 +435,12 @@ def test_the_headline_names_each_runtime_that_is_not_modelled_at_some_size(op, p
 
 
 OPEN = {"shape": (1, 3, "H", "W")}
+OLD_FUNCTION = model_of(
+    make_node("Halve", ["x"], ["y"], domain="local"),
+    functions=[
+        helper.make_function("local", "Halve", "x", "y", [pool()], [helper.make_opsetid("", 11)])
+    ],
+)
 
 
 @pytest.mark.parametrize(
@@ -447,6 +453,10 @@ OPEN = {"shape": (1, 3, "H", "W")}
         (model_of(pool(), kind=TensorProto.BFLOAT16), "openvino", 3),
         (model_of(pool(), kind=TensorProto.INT32), "onnxruntime", 3),
         (model_of(make_node("MaxPool", ["x"], ["y"], **PLAIN), **BYTES), "onnxruntime", 0),
+        (model_of(make_node("MaxPool", ["x"], ["y", "unused"], **PLAIN)), "openvino", 0),
+        (model_of(make_node("MaxPool", ["x"], ["v", "y"], **PLAIN)), "openvino", 3),  # Indices
+        (OLD_FUNCTION, "onnxruntime", 3),
+        (OLD_FUNCTION, "openvino", 1),
         (model_of(pool()), "openvino-qdq", 3),  # which takes codes only
         (model_of(make_node("LpPool", ["x"], ["y"], **PLAIN)), "onnxruntime", 3),
         (model_of(pool("x", "a", **OVERHANG), make_node("LpPool", ["a"], ["y"])), "openvino", 1),

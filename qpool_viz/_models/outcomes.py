@@ -55,8 +55,8 @@ def runtimes_for(file_format: str, dialects: Sequence[Dialect] | None) -> list[R
 def _unmodelled_values(node: PoolNode, importer: Importer | None) -> str:
     """Name what a pool holds, if the probes cannot stand for it."""
     around = node.context
-    if node.unknown_quant:
-        return "this quantization"
+    if node.unmodelled:
+        return node.unmodelled
     plain: list[str | None] = [None, "float32"]
     plain += ["float16", "float64"] * (node.format != "tflite")
     plain += ["uint8", "int8"] * (node.kind == "max")  # a maximum is the same in every type

@@ -63,7 +63,7 @@ class PoolNode:
     keeps_axes: bool = True  # a mean may drop the axes that it reduces
     context: Context = Context()
     obstacle: str = ""
-    unknown_quant: bool = False  # no single `Quant` describes its codes, and `warnings` says why
+    unmodelled: str = ""  # what keeps its values from being compared, though its windows are
     graph: str = field(default="", compare=False)  # the path to a subgraph
     warnings: tuple[str, ...] = field(default=(), compare=False)
     source: Any = field(default=None, compare=False, repr=False)  # the reader's own handle on it

@@ -35,6 +35,7 @@ _GLOBAL: dict[str, AnyPool] = {
 }
 _REDUCTIONS: dict[str, AnyPool] = {"ReduceMean": AdaptivePool(1), "ReduceMax": MaxPool(1)}
 _CODE_TYPES = ("uint8", "int8", "uint16", "int16")
+_FUNCTION = "function "  # begins the path of a function that stays one
 
 
 def find_pools(source: object, shapes: Mapping[str, Any]) -> list[PoolNode]:
@@ -51,7 +52,7 @@ def pools_of(
         tensors, opset = Tensors(model, shapes), opset_of(model)
         graphs = [*scopes(model.graph)]
         for function in model.functions:  # one whose opset is not the model's cannot be inlined
-            graphs += scopes(onnx.GraphProto(node=function.node), f"function {function.name}")
+            graphs += scopes(onnx.GraphProto(node=function.node), _FUNCTION + function.name)
         ops = {node.op_type for scope in graphs for node in scope.graph.node}
         pooling = {op for op in ops if "Pool" in op or op in _REDUCTIONS}
         is_quantized = bool(ops & {QUANTIZE, DEQUANTIZE})
@@ -109,12 +110,18 @@ def _read(around: Neighbours, tensors: Tensors, opset: int) -> PoolNode | None:
         keeps_axes=op not in _REDUCTIONS or bool(attribute(node, "keepdims", 1)),
         context=context,
         obstacle=obstacle,
-        unknown_quant=bool(warnings or more),
+        unmodelled="this quantization" if warnings or more else _unmodelled(node, scope),
         graph=scope.path,
         warnings=(*warnings, *more, *(wrong_fills(node, reader, scope) if reader else ())),
         source=around,
     )
     return found.resized(found.spatial) if found.is_global and found.is_sized else found
+
+
+def _unmodelled(node: onnx.NodeProto, scope: Scope) -> str:
+    if scope.path.startswith(_FUNCTION):  # its caller's types and quantization are out of sight
+        return "a function that cannot be inlined"
+    return "the Indices output" if any(map(scope.is_read, node.output[1:])) else ""
 
 
 def _layout(node: onnx.NodeProto, scope: Scope, shape: Shape | None) -> str | None:
@@ -163,7 +170,7 @@ def _sliding(op: str, attributes: tuple[bytes, ...]) -> AnyPool:
 
 def _context(around: Neighbours, tensors: Tensors) -> Context:
     scope, reader, writer = around.scope, around.reader, around.writer
-    in_function = around.pool.doc_string == INLINED
+    in_function = around.pool.doc_string == INLINED or scope.path.startswith(_FUNCTION)
     relies = bool(attribute(around.pool, "ceil_mode")) and tensors.rely_on_inference
     if not (reader or writer):
         return Context(in_function=in_function, relies_on_inference=relies)
