@@ -12,8 +12,8 @@ from unittest import mock
 
 import numba
 
-from qpool_viz._core.plan import _remembered
-from qpool_viz._kernels import compiler, launch
+from qpool_viz._dialects.planning import _remembered
+from qpool_viz._engine.tuned import compiler, launch
 
 from .cases import Case
 from .kernels import AVERAGES, MAX_AND_GLOBAL, OTHERS, ours, print_table, variants

@@ -8,37 +8,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ._api import avg_pool, divisors, max_pool, output_shape
-from ._core.dialect import Dialect
-from ._core.errors import NotModelled, PoolError, Refused
-from ._core.pool import AdaptivePool, MaxPool, Pool
-from ._core.quant import Quant
-from ._core.rules import Lanes, When
-from ._runtimes.catalogue import DIALECTS
-from ._runtimes.fixed_point import FixedPoint
+from ._dialects.catalogue import DIALECTS
+from ._dialects.dialect import Dialect
+from ._dialects.fixed_point import FixedPoint
+from ._dialects.rules import When
+from ._engine.rounding import Lanes
+from .errors import NotModelled, PoolError, Refused
+from .pools import AdaptivePool, MaxPool, Pool
+from .quant import Quant
 
 if TYPE_CHECKING:
-    from ._display.explorer.explore import atlas, explore
-    from ._exercises.exercise import Exercise
-    from ._exercises.grading import grade
-    from ._tools.check import Report, check
-    from ._tools.compare import Comparison, compare
-    from ._tools.diagnose import Diagnosis, diagnose
-    from ._tools.fix import Fix, fix
-    from ._tools.rewrite import Rewrite, rewrite
-    from ._tools.scan import Scan, scan
-    from ._tools.trace import Trace, trace
+    from ._course.exercise import Exercise
+    from ._course.grading import grade
+    from ._explorer.compare import Comparison, compare
+    from ._explorer.trace import Trace, trace
+    from ._explorer.widgets.explore import atlas, explore
+    from ._tools.models.fix import Fix, fix
+    from ._tools.models.rewrite.result import Rewrite, rewrite
+    from ._tools.models.scan import Scan, scan
+    from ._tools.outputs.check.report import Report, check
+    from ._tools.outputs.diagnose.diagnosis import Diagnosis, diagnose
 
-_TOOLS = {
-    "_display.explorer.explore": ("atlas", "explore"),
-    "_exercises.exercise": ("Exercise",),
-    "_exercises.grading": ("grade",),
-    "_tools.check": ("Report", "check"),
-    "_tools.compare": ("Comparison", "compare"),
-    "_tools.diagnose": ("Diagnosis", "diagnose"),
-    "_tools.fix": ("Fix", "fix"),
-    "_tools.rewrite": ("Rewrite", "rewrite"),
-    "_tools.scan": ("Scan", "scan"),
-    "_tools.trace": ("Trace", "trace"),
+_LOADED_ON_USE = {
+    "_explorer.widgets.explore": ("atlas", "explore"),
+    "_course.exercise": ("Exercise",),
+    "_course.grading": ("grade",),
+    "_tools.outputs.check.report": ("Report", "check"),
+    "_explorer.compare": ("Comparison", "compare"),
+    "_tools.outputs.diagnose.diagnosis": ("Diagnosis", "diagnose"),
+    "_tools.models.fix": ("Fix", "fix"),
+    "_tools.models.rewrite.result": ("Rewrite", "rewrite"),
+    "_tools.models.scan": ("Scan", "scan"),
+    "_explorer.trace": ("Trace", "trace"),
 }
 
 __all__ = [
@@ -80,7 +81,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _TOOLS.items():
+    for module, names in _LOADED_ON_USE.items():
         if name in names:
             return globals().setdefault(name, getattr(import_module(f".{module}", __name__), name))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 
 from numpy.typing import ArrayLike
 
-from ._core.dialect import Dialect, choices_for
-from ._core.errors import PoolError
-from ._core.inputs import Array
-from ._core.layer import Layer, read_input, read_shape
-from ._core.plan import Plan, make_plan, plan_shapes
-from ._core.pool import AdaptivePool, AnyPool, MaxPool, Pool
-from ._core.quant import Quant
-from ._kernels.choose import run
-from ._runtimes.catalogue import find_dialect
+from ._dialects.catalogue import find_dialect
+from ._dialects.dialect import Dialect, choices_for
+from ._dialects.planning import make_plan, plan_shapes
+from ._engine.layer import Layer, read_input, read_shape
+from ._engine.plan import Plan
+from ._engine.run import run
+from .errors import PoolError
+from .pools import AdaptivePool, AnyPool, MaxPool, Pool
+from .quant import Array, Quant
 
 
 def avg_pool(

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ._core.errors import PoolError
+from .errors import PoolError
 
 
 def check_target(path: Path, overwrite: bool) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from qpool_viz._core.inputs import Array
+from .quant import Array
 
 __all__ = ["line_plot", "photograph", "side_by_side"]
 

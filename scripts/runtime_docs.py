@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from qpool_viz import DIALECTS, Dialect
-from qpool_viz._core.rules import CHOICES, CONDITIONS, LIMITS
-from qpool_viz._runtimes.catalogue import ALIASES, CURRENT
+from qpool_viz._dialects.catalogue import ALIASES, CURRENT
+from qpool_viz._dialects.rules import CHOICES, CONDITIONS, LIMITS
 
 DOCS = Path(__file__).parent.parent / "docs"
 PAGES = DOCS / "runtimes.md", DOCS / "rules.md"

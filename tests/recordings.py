@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from qpool_viz._analysis.cases.case import Case
-from qpool_viz._analysis.cases.case import mismatch as mismatch
+from qpool_viz._tools.outputs.cases.rows import from_row
+from qpool_viz._tools.outputs.cases.rows import mismatch as mismatch
 
 DATA = Path(__file__).parent / "data"
 RECORDED = sorted(path.name.removesuffix(".jsonl.gz") for path in DATA.glob("recordings/*.gz"))
@@ -29,7 +29,7 @@ def rows_of(name):
 
 
 def arguments(row):
-    case = Case.from_row(row)
+    case = from_row(row)
     return case.x, case.pool, case.quant, case.out_quant
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import oracle
 
 import qpool_viz as qv
-from qpool_viz._cli import main
+from qpool_viz.cli import main
 
 X, POOL = [6, 12, 18, 24], qv.Pool(3, 2, 1, ceil_mode=True)
 

@@ -25,7 +25,7 @@ PYODIDE_FILES = ("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "python_s
 PLATFORM = ("--python-version=3.14", "--platform=pyemscripten_2026_0_wasm32")
 # Tests, type stubs, C headers and second copies of scripts and lessons are never read there.
 UNUSED = re.compile(
-    r".*/tests/|.*\.data/|.*/(lab|nb)extension/|qpool_viz/_course/"
+    r".*/tests/|.*\.data/|.*/(lab|nb)extension/|qpool_viz/_course/notebooks/"
     r"|numpy/(f2py/|.*\.(pyi|pxd|h|a)$)|.*-info/RECORD$|numpy/_core/_(simd|\w+_tests)\."
     r"|jedi/third_party/(django-stubs/|typeshed/stubs/|typeshed/stdlib/(?!_|collections|os|sys)\w+/)"
 )

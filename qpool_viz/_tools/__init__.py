@@ -1,1 +1,1 @@
-"""The public tools. Each joins an analysis to its display, and loads when first used."""
+"""The tools. Each loads when it is first named, and nothing outside imports them but the CLI."""

@@ -1,1 +1,0 @@
-"""Questions about a pool, answered as plain results. Nothing here knows how they are shown."""

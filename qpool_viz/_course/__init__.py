@@ -1,0 +1,1 @@
+"""The course's exercises, and how an answer is graded."""

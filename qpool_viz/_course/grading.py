@@ -1,0 +1,147 @@
+"""Grade an answer on every input, and explain the first one on which it is wrong."""
+
+import inspect
+from dataclasses import dataclass
+from typing import Any
+
+from qpool_viz._explorer.results import Result
+from qpool_viz.errors import PoolError, unknown
+
+from .answers import (
+    Arguments,
+    Reply,
+    ask,
+    failing_line,
+    first_difference,
+    has_fraction,
+    matches,
+    shown,
+    shown_arguments,
+)
+from .exercise import Exercise
+from .exercises import EXERCISES
+
+
+@dataclass(frozen=True, repr=False)
+class Grade(Result):
+    """`status` is "right", "wrong" or "not attempted", and `message` is the feedback."""
+
+    status: str
+    message: str
+    _picture: Result | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "right"
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        return self.message
+
+    def _repr_html_(self) -> str:
+        return self._html() + (self._picture._repr_html_() if self._picture is not None else "")
+
+
+_NOT_ATTEMPTED = Grade(
+    "not attempted", "Not attempted yet. Replace the ... with your answer, and run the cell again."
+)
+
+
+def grade(name: str | Exercise, answer: Any) -> Grade:
+    """Grade an answer. A wrong answer gets feedback, and never raises an exception.
+
+    >>> grade("tour.last", 6)
+    Right.
+    >>> grade(Exercise(lambda n: n // 2, [4, 5], hint="Round down."), lambda n: n / 2)
+    Not quite.
+    For n=5, your answer is 2.5, and the right one is 2.
+    Hint: Round down.
+
+    Args:
+        name: The name of one of the course's exercises, or an `Exercise` of your own.
+        answer: A function if the exercise has several inputs, and otherwise the value that it asks
+            for.
+    """
+    if not isinstance(name, Exercise) and str(name) not in EXERCISES:
+        raise unknown("exercise", name, EXERCISES)
+    exercise = name if isinstance(name, Exercise) else EXERCISES[name]
+    if answer is ...:
+        return _NOT_ATTEMPTED
+    if problem := _wrong_form(answer, exercise._arguments):
+        return Grade("wrong", problem)
+    replies = [ask(answer, arguments) for arguments in exercise._arguments]
+    if all(r.value is ... or isinstance(r.value, NotImplementedError) for r in replies):
+        return _NOT_ATTEMPTED
+    for index, right in enumerate(exercise._right_answers):
+        if not matches(replies[index].value, right, exercise.tolerance):
+            return _feedback(exercise, answer, replies, index)
+    return Grade("right", f"Right, on all {len(replies)} inputs." if replies[1:] else "Right.")
+
+
+def _wrong_form(answer: Any, inputs: list[Arguments]) -> str:
+    if len(inputs) == 1:
+        return "This one asks for a number or a value, not a function." if callable(answer) else ""
+    try:
+        inspect.signature(answer).bind(*inputs[0])
+    except (TypeError, ValueError):
+        return f"Pass your function without calling it. It takes ({', '.join(inputs[0])})."
+    return ""
+
+
+def _feedback(exercise: Exercise, answer: Any, replies: list[Reply], index: int) -> Grade:
+    arguments, right = exercise._arguments[index], exercise._right_answers[index]
+    value = replies[index].value
+    your = f"For {shown_arguments(arguments)}, your" if replies[1:] else "Your"
+    printed = replies[index].printed.rstrip()
+    printed = printed and f"It printed:\n{printed:.2000}"
+    if isinstance(value, Exception):
+        error = f"{your} function raises {type(value).__name__}: {value}"
+        return Grade("wrong", _lines("Not quite.", error, failing_line(value, answer), printed))
+    truth = f"and the right one is {shown(right)}" if exercise.reveal else "which is wrong"
+    precision = _precision(exercise.tolerance) if has_fraction(right) and not replies[1:] else ""
+    facts = _lines(f"{your} answer is {shown(value)}, {truth}.", precision, printed)
+    if value is None:
+        return Grade("wrong", _lines("Not quite.", facts, "Hint: Does it end in a return?"))
+    hints = (h for h, mistake in exercise.mistakes.items() if _agrees(mistake, exercise, replies))
+    hint = next(hints, exercise.hint)
+    details = _lines(facts, hint and f"Hint: {hint}")
+    picture = _picture(exercise, arguments, first_difference(value, right, exercise.tolerance))
+    if exercise.starter and _agrees(exercise.starter, exercise, replies):
+        return Grade("not attempted", _lines("Not fixed yet.", details), picture)
+    return Grade("wrong", _lines("Not quite.", details), picture)
+
+
+def _precision(tolerance: float | None) -> str:
+    if tolerance is None:
+        return "Give at least four decimal places and four significant digits."
+    return f"An answer may be off by at most {tolerance:g}."
+
+
+def _agrees(mistake: Any, exercise: Exercise, replies: list[Reply]) -> bool:
+    """Say whether the student's replies are the mistake's, wherever the mistake has an answer."""
+    compared = False
+    for arguments, reply in zip(exercise._arguments, replies, strict=True):
+        value = ask(mistake, arguments).value
+        if not isinstance(value, Exception):
+            if not matches(reply.value, value, exercise.tolerance):
+                return False
+            compared = True
+    return compared
+
+
+def _picture(exercise: Exercise, arguments: Arguments, at: int) -> Result | None:
+    if exercise.picture is None or not exercise.reveal:
+        return None
+    wants_index = "at" in inspect.signature(exercise.picture).parameters.keys() - arguments.keys()
+    picture = exercise.picture(*arguments.values(), **({"at": at} if wants_index else {}))
+    if not isinstance(picture, Result):
+        raise PoolError(
+            f"picture must return a qv.trace or a qv.compare, got a {type(picture).__name__}."
+        )
+    return picture
+
+
+def _lines(*lines: str) -> str:
+    return "\n".join(filter(None, lines))

@@ -1,0 +1,257 @@
+"""An average pool, step by step: add, divide, round and clamp. Read geometry.py first.
+
+By the ideal rules this is what kernels.py computes:
+
+    code = clamp(round(sum(code − zero_point) / divisor × scale / out_scale) + out_zero_point)
+
+where `round` goes to the nearest integer, and from a tie such as 2.5 to the even one. Every
+runtime, such as PyTorch or TVM, is this formula with a few rules changed. `AverageRules` below and
+`WindowRules` in geometry.py list the rules, and `_dialects` holds each runtime's choices.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from qpool_viz.geometry import Axes, Axis, per_window, tap_counts
+from qpool_viz.quant import Array
+
+from .layer import Layer
+
+# The operator yields each step as (its name, a template to print, its values). `avg_pool` keeps the
+# last values and `trace` prints every step, so the two cannot disagree. {x} is the previous value.
+Step = tuple[str, str, Array]
+Steps = Iterator[Step]
+Sums = Callable[[Array, Axes, DTypeLike], Array]
+
+
+def gather(x: Array, axes: Axes, filler: Any) -> Array:
+    """Copy each window's samples to a new last axis, row by row.
+
+    `x` and the result both start with a batch and a channel axis. Windows with fewer samples
+    than others are topped up with `filler`.
+    """
+    positions, is_sample = _sample_positions(axes)
+    samples = np.where(is_sample, x[..., *positions], filler)
+    return samples.reshape(*samples.shape[: 2 + len(axes)], -1)
+
+
+@lru_cache(maxsize=16)
+def _sample_positions(axes: Axes) -> tuple[list[Any], Array]:
+    """Index the input by output and then by tap, and mark the entries that are real samples."""
+    rank, positions, is_sample = len(axes), [], np.ones((), bool)
+    for index, axis in enumerate(axes):
+        nth = np.arange(max(1, axis.counts.samples.max()))
+        exists = nth < axis.counts.samples[:, None]
+        position = np.where(exists, axis.counts.first_sample[:, None] + nth * axis.dilation, 0)
+        shape = [1] * 2 * rank
+        shape[index], shape[rank + index] = position.shape
+        positions.append(position.reshape(shape))
+        is_sample = is_sample & exists.reshape(shape)
+    return positions, is_sample
+
+
+def window_sums(x: Array, axes: Axes, dtype: DTypeLike) -> Array:
+    """Add up each window's samples one by one, as a loop would. Numba does this faster."""
+    return gather(x, axes, 0).cumsum(axis=-1, dtype=dtype)[..., -1]
+
+
+def average(x: Array, axes: Axes, layer: Layer, rules: "AverageRules", add: Sums) -> Steps:
+    """Average the windows of an array whose axes are batch, channel and then the spatial ones."""
+    divisor = divisors(axes, layer, rules)
+    operator = _average_codes if layer.quant else _average_reals
+    for step in operator(x, axes, divisor, layer, rules, add):
+        yield step
+    yield from finish(step[2], layer, rules)
+
+
+def divisors(axes: Axes, layer: Layer, rules: "AverageRules") -> Array:
+    """Return each output's divisor: the override, or else the number of its taps that count."""
+    if layer.divisor_override is not None:
+        return np.full([axis.outputs for axis in axes], layer.divisor_override)
+    return per_window([counted_taps(axis, layer, rules) for axis in axes])
+
+
+def counted_taps(axis: Axis, layer: Layer, rules: "AverageRules") -> Array:
+    return axis.counted(rules.padding_counts(layer.count_include_pad), rules.overhang_counts)
+
+
+def _average_reals(
+    x: Array, axes: Axes, divisor: Array, layer: Layer, rules: "AverageRules", add: Sums
+) -> Steps:
+    if rules.nan_samples == "skip" and (is_nan := np.isnan(x)).any():
+        x = np.where(is_nan, 0, x)
+        if layer.divisor_override is None:
+            divisor = divisor - add(is_nan.view(np.uint8), axes, np.int64)
+    yield "sum", "", (total := add(x, axes, np.float64))  # padding adds 0, so it is left out
+    yield "divisor", "", divisor
+    yield "divide", "{x} / {divisor}", (mean := (total / divisor).astype(x.dtype))
+    if rules.empty_window and not divisor.all():  # otherwise 0 / 0 gives NaN
+        yield "empty", "nothing to count", rules.empty_window.reals(mean, divisor == 0, axes)
+
+
+def _average_codes(
+    x: Array, axes: Axes, divisor: Array, layer: Layer, rules: "AverageRules", add: Sums
+) -> Steps:
+    assert layer.quant
+    assert layer.out_quant
+    quant, out_quant, rounding = layer.quant, layer.out_quant, rules.rounding
+    samples, padding, overhang = tap_counts(axes)
+    padding_adds, overhang_adds = fills(layer, rules)  # ideally both 0
+    filled = padding * padding_adds + overhang * overhang_adds
+    if rounding.adds == "reals":
+        total = add(quant.dequantize(x), axes, np.float32)
+        yield "sum", "", (total := total + filled.astype(np.float32) * np.float32(quant.scale))
+    else:
+        centred = add(x, axes, np.int64) + (filled - quant.zero_point * samples)
+        zero_points = quant.zero_point * per_window(counted_taps(a, layer, rules) for a in axes)
+        yield "sum", "", (total := centred + zero_points if rounding.adds == "codes" else centred)
+        if rules.accumulator:
+            words, error = rules.accumulator(centred, zero_points)
+            yield "overflow", words, (total := total + error)
+    yield "divisor", "", divisor
+
+    is_empty = divisor == 0
+    for step in rounding.steps(Terms.of(total, divisor + is_empty, layer)._replace(axes=axes)):
+        yield step
+    if is_empty.any():
+        # A runtime that averages plain integers knows no zero point.
+        is_plain = rounding.adds == "codes" and rules.empty_window and rules.empty_window.is_zero
+        words, code = ("code 0", 0) if is_plain else ("the zero point", out_quant.zero_point)
+        yield "empty", f"nothing to count, so {words}", np.where(is_empty, code, step[2])
+
+
+def fills(layer: Layer, rules: "AverageRules") -> tuple[int, int]:
+    """Return what one tap of padding and one of overhang add to a sum of code − zero point."""
+    if layer.quant is None or not rules.padding_counts(layer.count_include_pad):
+        return 0, 0
+    zero_point = layer.quant.zero_point
+    padding_code = rules.padding_fill(zero_point)
+    return padding_code - zero_point, rules.overhang_fill(zero_point, rules.overhang_counts)
+
+
+class Terms(NamedTuple):
+    """What a rounding has to work with."""
+
+    total: Array
+    divisor: Array
+    scale: np.float32
+    zero_point: int
+    out_scale: np.float32
+    out_zero_point: int
+    axes: Axes = ()  # for a rounding that divides one axis at a time
+
+    @classmethod
+    def of(cls, total: Array, divisor: Array, layer: Layer) -> "Terms":
+        assert layer.quant
+        assert layer.out_quant
+        quant, out = layer.quant, layer.out_quant
+        scale, out_scale = np.float32(quant.scale), np.float32(out.scale)
+        return cls(total, divisor, scale, quant.zero_point, out_scale, out.zero_point)
+
+    @property
+    def ratio(self) -> Fraction:
+        """The exact value of scale / out_scale."""
+        return Fraction(float(self.scale)) / Fraction(float(self.out_scale))
+
+    @property
+    def requantizes(self) -> bool:
+        return (self.scale, self.zero_point) != (self.out_scale, self.out_zero_point)
+
+    def fraction(self, rescale: bool = True) -> tuple[Array, Array]:
+        """Return total / divisor × scale / out_scale exactly, as a fraction n / d with d > 0."""
+        ratio = self.ratio if rescale and self.scale != self.out_scale else 1
+        top = (int(abs(self.total).max()) + 1) * ratio.numerator
+        bottom = int(abs(self.divisor).max()) * ratio.denominator
+        # Leave room to add a 16-bit zero point times d. Python's own integers never overflow.
+        wide = np.int64 if top + (bottom << 16) < 2**61 else object
+        n = (self.total * np.sign(self.divisor)).astype(wide) * ratio.numerator
+        return n, abs(self.divisor).astype(wide) * ratio.denominator
+
+
+def half_even(n: Array, d: Array) -> Array:
+    """Round n / d to the nearest integer, and a tie to the even one: 2.5 to 2, and 3.5 to 4."""
+    below, rest = n // d, n % d
+    # Go up if the rest is over half of d. After an odd integer, exactly half is enough.
+    return np.asarray(below + (2 * rest + (below & 1) > d))
+
+
+def mean_steps(terms: Terms) -> Steps:
+    """Show the mean in steps of the output's scale. Rounding works on the exact fraction."""
+    yield "divide", "{x} / {divisor}", (mean := terms.total / terms.divisor)
+    if terms.scale != terms.out_scale:
+        ratio = float(terms.scale) / float(terms.out_scale)
+        yield "rescale", "{x} × {scale} / {out_scale}", mean * ratio
+
+
+def round_once(
+    terms: Terms, words: str = "ties to even", to_integer: Callable[..., Array] = half_even
+) -> Steps:
+    yield from mean_steps(terms)
+    yield "round", "{x}, " + words, (rounded := to_integer(*terms.fraction()))
+    yield "zero point", "{x} + {out_zero_point}", rounded + terms.out_zero_point
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """A way from a window's sum to a code. `adds` says what that sum is a sum of."""
+
+    words: str
+    steps: Callable[[Terms], Steps]
+    adds: Literal["centred", "codes", "reals"] = "centred"  # centred is code − zero point
+    is_exact: bool = False  # whether no step has a rounding error of its own
+    # For kernels, if it only divides and rounds: the direction, and if the zero point goes first.
+    formula: tuple[str, bool] | None = None
+
+
+HALF_EVEN = Rounding(
+    "rounds the exact mean, ties to even, then adds the zero point",
+    round_once,
+    is_exact=True,
+    formula=("half_even", False),
+)
+
+
+def clamp(values: Array, dtype: np.dtype[Any]) -> Steps:
+    """Bring codes into the range of their type, such as 0..255."""
+    if dtype.kind != "f":
+        low, high = (limits := np.iinfo(dtype)).min, limits.max
+        clamped = np.minimum(np.maximum(values, low), high)
+        yield "clamp", f"{{x}} to {low}..{high}", clamped.astype(dtype)
+
+
+def finish(values: Array, layer: Layer, rules: "AverageRules") -> Steps:
+    """Fit the result to its type, and apply the pool's `clip`, such as a ReLU6."""
+    for step in rules.overflow(values, layer.dtype):
+        yield step
+        values = step[2]
+    if layer.clip:
+        low, high = layer.clip
+        yield "clip", f"{{x}} to {low:g}..{high:g}", np.clip(values, low, high).astype(layer.dtype)
+
+
+class EmptyWindow(NamedTuple):
+    """What a runtime gives where the divisor is 0, in place of NaN."""
+
+    reals: Callable[[Array, Array, Axes], Array]  # from the means and where they are empty
+    is_zero: bool = False
+
+
+@dataclass(frozen=True)
+class AverageRules:
+    """The decisions that runtimes make differently. The defaults are the ideal rules."""
+
+    padding_counts: Callable[[bool], bool] = bool  # from count_include_pad
+    overhang_counts: bool = False  # whether it counts whenever padding does
+    padding_fill: Callable[[int], int] = lambda zero_point: zero_point  # the code of padding
+    overhang_fill: Callable[[int, bool], int] = lambda zero_point, counts: 0  # code − zero point
+    empty_window: EmptyWindow | None = None
+    nan_samples: Literal["spread", "skip"] = "spread"
+    accumulator: Callable[[Array, Array], tuple[str, Array]] | None = None  # if a sum can wrap
+    rounding: Rounding = HALF_EVEN
+    overflow: Callable[[Array, np.dtype[Any]], Steps] = clamp  # if a result is out of range

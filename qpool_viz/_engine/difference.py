@@ -1,0 +1,116 @@
+"""The one judge of whether two outputs differ. Every tool and every view asks here.
+
+Codes must be equal, unless the caller allows some distance. Floats may differ by 1e-5 of their
+value, plus the rounding error that a float32 sum of that window's own samples can have. A huge
+sample elsewhere in the input therefore hides nothing, and cancellation within a window passes.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qpool_viz.geometry import tap_counts
+from qpool_viz.quant import Array
+
+from .plan import Plan
+from .run import run, run_steps, sums
+
+RELATIVE = 1e-5
+_FLOAT32_ERROR = 2.0**-24  # of one addition, relative to its result
+
+
+@dataclass(frozen=True, eq=False)
+class Difference:
+    """Where two outputs differ. It is true if they do, in a value or in shape."""
+
+    shapes: tuple[tuple[int, ...], tuple[int, ...]]
+    mask: Array  # over the leading block that both outputs have
+
+    def __bool__(self) -> bool:
+        return self.shapes[0] != self.shapes[1] or bool(self.mask.any())
+
+    @property
+    def total(self) -> int:
+        """The number of positions at which either output has a value."""
+        return sum(map(math.prod, self.shapes)) - self.mask.size
+
+    @property
+    def count(self) -> int:
+        """The number of positions that differ, including those that only one output has."""
+        return self.total - self.mask.size + int(np.count_nonzero(self.mask))
+
+    @property
+    def first(self) -> tuple[int, ...] | None:
+        """The index of the first value that differs, where both outputs have one."""
+        if not self.mask.any():
+            return None
+        return tuple(map(int, np.unravel_index(self.mask.argmax(), self.mask.shape)))
+
+    def marks(self, shape: Sequence[int]) -> Array:
+        """Mark the differences in one of the outputs, including what only it has."""
+        marks = np.ones(shape, bool)
+        if self.mask.size:
+            marks[tuple(map(slice, self.mask.shape))] = self.mask
+        return marks
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """What a plan gives for an input. With `compiled=False`, it never waits for a compiler."""
+
+    x: Array
+    plan: Plan
+    compiled: bool = True
+
+    @cached_property
+    def output(self) -> Array:
+        if self.compiled:
+            return run(self.x, self.plan)
+        return run_steps(self.x, self.plan, compiled=False)
+
+    def matches(self, other: Array) -> bool:
+        """Say whether there is no difference. For codes this stops at the first, with no mask."""
+        if self.plan.layer.quant is None or other.shape != self.output.shape:
+            return not self.difference(other)
+        parts = (np.array_split(y.ravel(), 1 + y.size // 2**18) for y in (self.output, other))
+        return all(map(np.array_equal, *parts))
+
+    def difference(self, other: Array, tolerance: int = 0) -> Difference:
+        """Judge a whole output against this one. `tolerance` is in codes."""
+        ours, shapes = self.output, (self.plan.shape, other.shape)
+        if ours.ndim != other.ndim:
+            return Difference(shapes, np.zeros((0,) * ours.ndim, bool))
+        shared = tuple(map(slice, map(min, ours.shape, other.shape)))
+        ours, theirs = ours[shared], other[shared]
+        differs = np.asarray(ours != theirs)
+        if (self.plan.layer.quant and not tolerance) or not differs.any():
+            return Difference(shapes, differs)
+        # Only the values that are not identical need a closer look.
+        a, b = ours[differs].astype(np.float64), theirs[differs].astype(np.float64)
+        with np.errstate(all="ignore"):
+            if self.plan.layer.quant:
+                is_close = abs(a - b) <= tolerance
+            else:
+                is_close = np.isclose(b, a, RELATIVE, 0, equal_nan=True)
+                if not is_close.all():
+                    allowed = RELATIVE * abs(a) + self._summation_error[shared][differs]
+                    is_close |= np.isfinite(a) & (abs(a - b) <= allowed)
+        differs[differs.copy()] = ~is_close
+        return Difference(shapes, differs)
+
+    @cached_property
+    def _summation_error(self) -> Array:
+        """Bound the error of each output, when its samples are added in float32 in any order."""
+        plan, layout = self.plan, self.plan.layer.layout
+        if plan.layer.kind == "max":
+            return np.zeros(plan.shape)
+        errors = np.abs(layout.to_planes(self.x), dtype=np.float64) * _FLOAT32_ERROR
+        errors[~np.isfinite(errors)] = 0
+        per_addition = sums(errors, plan.axes, np.float64, compiled=self.compiled)
+        # Every addition may err. In a long sum the errors mostly cancel, and grow as a root.
+        samples = tap_counts(plan.axes)[0]
+        additions = np.minimum(samples + 8, 160 + 2 * np.sqrt(samples))
+        return layout.from_planes(per_addition * additions / np.maximum(abs(plan.divisors()), 1))

@@ -1,1 +1,0 @@
-"""Exercises, how an answer is graded, and the course's own exercises."""

@@ -1,0 +1,1 @@
+"""See a pool: `trace`, `compare`, the explorer, the atlas, and their pictures."""

@@ -1,0 +1,239 @@
+"""Turn a state into a scene."""
+
+import itertools
+import math
+
+import numpy as np
+
+from qpool_viz._explorer.palette import MARKS
+from qpool_viz._explorer.worksheet import real
+from qpool_viz.geometry import Axes, Axis
+
+from . import grids, notes, viewport
+from .highlight import position_in
+from .maxima import Winners
+from .reasons import Reasons
+from .schema import Grid, Index, Panel, Pin, Scene, Window
+from .side import Side, both_sides
+from .state import State
+from .verdict import verdict_of
+
+_DROPPED = "This window would start past the end of the input, so ceil mode drops it."
+
+
+def build_scene(state: State, *, only_pinned: bool = False) -> Scene:
+    """With `only_pinned`, the other windows have no written-out sum, which is far quicker."""
+    return _Builder(state, only_pinned).scene()
+
+
+class _Builder:
+    def __init__(self, state: State, only_pinned: bool) -> None:
+        self.state, self.only_pinned, self.sides = state, only_pinned, both_sides(state)
+        self.layout, self.quant = state.values.layout, state.values.quant
+        self.as_reals = self.quant if state.show_reals else None
+        self.verdict = verdict_of(state, self.sides)
+        self.marks = self.verdict.marks[state.batch, state.channel] if self.verdict else None
+        self.plans = [side.plan for side in self.sides if side.plan]
+        bare = tuple(Axis(size, 1, outputs=size) for size in self.layout.spatial)
+        self.axes: Axes = self.plans[0].axes if self.plans else bare
+        geometries = [plan.axes for plan in self.plans] or [bare]
+        self.extents = [viewport.extent(axes) for axes in zip(*geometries, strict=True)]
+        wanted = self._wanted_output()
+        self.anchor = state.anchor or wanted
+        self.cells = viewport.cells_in_view(
+            self.extents, state.corner, self._pinned_cells(wanted), len(self.sides)
+        )
+        for side in self.sides:
+            side.work_out(state, self._block(side))
+        self.at = self._nearest_in_view(wanted)
+        self.reasons = Reasons(state, *self.sides) if self.verdict else None
+        self.samples = grids.samples_in_view(state.plane, self.cells)
+        self.shading = grids.Shading(self.samples, self.quant)
+        self.notes = [*(notes.geometry_notes(self.plans[0]) if self.plans else ())]
+        self.notes += [note for plan in self.plans for note in plan.notes]
+        self.notes += notes.edit_notes(state.values)
+
+    def scene(self) -> Scene:
+        state, bare = self.state, self._input()
+        panels = [self._panel(side, bare) for side in self.sides]
+        if not self.plans:
+            panels[0]["input"] = bare
+        drawn = [grid for panel in panels for grid in (panel["input"], panel["output"]) if grid]
+        legend = notes.legend(self.plans, {kind for grid in drawn for kind in grid["kind"]})
+        is_cropped = self.cells[-2:] != self.extents[-2:]
+        fixed = {"N": state.batch, "C": state.channel}
+        return Scene(
+            panels=panels,
+            legend=legend,
+            marks=MARKS,
+            verdict=self._verdict_words(panels),
+            differences=int(np.count_nonzero(self.verdict.marks)) if self.verdict else 0,
+            notes=list(dict.fromkeys(self.notes)),
+            pin=self._pin(panels),
+            at=list(self.at),
+            anchor=list(self.anchor),
+            plane=[fixed.get(letter) for letter in self.layout.letters],
+            extent=[
+                [e[0], e[-1], c[0], c[-1]] for e, c in zip(self.extents, self.cells, strict=True)
+            ],
+            window_fits=all(a.span <= len(c) for a, c in zip(self.axes, self.cells, strict=True)),
+            overview=grids.overview(state.plane, self.extents, self.cells, self.axes, self.marks)
+            if is_cropped
+            else None,
+        )
+
+    def _wanted_output(self) -> Index:
+        """Return the pinned output, or if none was chosen, the first one that differs."""
+        pinned = self.state.pinned
+        if pinned is None and self.marks is not None:
+            return tuple(map(int, np.unravel_index(self.marks.argmax(), self.marks.shape)))
+        shapes = [side.spatial for side in self.sides if side.spatial] or [self.layout.spatial]
+        return tuple(np.clip(pinned or 0, 0, np.max(shapes, axis=0) - 1).tolist())
+
+    def _pinned_cells(self, output: Index) -> list[range]:
+        pin = self.state.pin
+        if pin and pin["role"] == "input":
+            return [range(at, at + 1) for at in pin["index"]]
+        return [axis.taps(at) for axis, at in zip(self.axes, output, strict=True)]
+
+    def _block(self, side: Side) -> list[range]:
+        axes = side.plan.axes if side.plan else self.axes
+        block = list(map(viewport.outputs_in_view, axes, self.cells, self.anchor))
+        if side.observed is None:
+            return block
+        # An observed output may be longer than the expected one.
+        for number, (outputs, axis, at) in enumerate(zip(block, axes, self.anchor, strict=True)):
+            if outputs.stop == axis.outputs:
+                stop = max(outputs.stop + 4, at + 1)
+                block[number] = range(stop - len(outputs) - 4, stop)
+        return block
+
+    def _nearest_in_view(self, output: Index) -> Index:
+        blocks = [side.block for side in self.sides if side.block]
+        if not blocks or any(all(map(range.__contains__, b, output)) for b in blocks):
+            return output
+        return tuple(min(max(i, b[0]), b[-1]) for i, b in zip(output, blocks[0], strict=True))
+
+    def _pin(self, panels: list[Panel]) -> Pin:
+        """Keep the cell that was chosen by hand, while it is in view."""
+        pin, last = self.state.pin, len(panels) - 1
+        side = min(pin["side"], last) if pin else last  # the second's padding is the one to see
+        if pin and position_in(panels[side][pin["role"]], tuple(pin["index"])) is not None:
+            return Pin(side=side, role=pin["role"], index=pin["index"])
+        having = [n for n, p in enumerate(panels) if position_in(p["output"], self.at) is not None]
+        having = [n for n in having if all(map(int.__lt__, self.at, panels[n]["shape"]))] or [0]
+        having = [n for n in having if panels[n]["input"] or (pin and n == side)] or having
+        return Pin(side=side if side in having else having[0], role="output", index=list(self.at))
+
+    def _runtime(self, side: Side) -> str:
+        return side.label if len(self.sides) > 1 or side.label != "ideal" else ""
+
+    def _input(self) -> Grid:
+        text = grids.labels(self.samples, self.as_reals)
+        fill = grids.fill_of(self.shading(self.samples, self.quant))
+        title = f"Input {grids.sizes(self.layout.spatial)}"
+        grid = grids.grid(title, "", self.cells, text, ["sample"] * len(text), fill)
+        shown = self.as_reals.dequantize(self.samples) if self.as_reals else self.samples
+        is_float = shown.dtype.kind == "f"
+        grid["exact"] = [str(v).removesuffix(".0") for v in shown.ravel()] if is_float else text
+        return grid
+
+    def _panel(self, side: Side, bare: Grid) -> Panel:
+        runtime, plan, sheet = self._runtime(side), side.plan, side.sheet
+        panel = Panel(
+            label=runtime,
+            error=side.error,
+            input=grids.framed(bare, runtime, plan, self.as_reals) if plan else None,
+            output=None,
+            divisors=None,
+            winners=None,
+            windows=[],
+            taps=[],
+            shape=list(side.spatial),
+        )
+        shown, winners = side.block, None
+        if plan and sheet:
+            shown = [
+                range(block.start, block.stop + (axis.dropped and block.stop == axis.outputs))
+                for axis, block in zip(plan.axes, side.block, strict=True)
+            ]
+            panel["taps"] = [
+                [viewport.taps_in_view(axis, output, cells) for output in outputs]
+                for axis, outputs, cells in zip(plan.axes, shown, self.cells, strict=True)
+            ]
+            count = len(sheet.indices)
+            if plan.layer.kind == "max":
+                winners = Winners(sheet)
+                self.notes += winners.notes()
+                text = [",".join(map(str, cell)) if cell else "none" for cell in winners.cells]
+                kinds, fill = ["position"] * count, [0.2] * count
+                panel["winners"] = grids.grid("Winners", runtime, side.block, text, kinds, fill)
+            else:
+                divisors = np.array(sheet.divisors, float)
+                fill = grids.fill_of((divisors / (abs(divisors).max() or 1)) ** 2)
+                text, kinds = list(map(str, sheet.divisors)), ["divisor"] * count
+                panel["divisors"] = grids.grid("Divisors", runtime, side.block, text, kinds, fill)
+        if shown:
+            panel["output"], panel["windows"] = self._outputs(side, shown, winners, panel["taps"])
+        return panel
+
+    def _outputs(
+        self, side: Side, shown: list[range], winners: Winners | None, taps: list[list[list[int]]]
+    ) -> tuple[Grid, list[Window]]:
+        text = grids.labels(side.values, side.quant if self.state.show_reals else None)
+        fill = grids.fill_of(self.shading(side.values, side.quant))
+        positions = {index: i for i, index in enumerate(itertools.product(*side.block))}
+        pin, values = self.state.pin, side.values.tolist()
+        pinned = {self.at, tuple(pin["index"]) if pin else ()}
+        fixed = {"N": str(self.state.batch), "C": str(self.state.channel)}
+        name = f"output[{', '.join(fixed.get(letter, '{}') for letter in self.layout.letters)}]"
+        cells, windows = [], []
+        for index in itertools.product(*shown):
+            window = Window(title="No output here", lines=[], note="", clipped="", winner=None)
+            windows.append(window)
+            if (i := positions.get(index)) is None:
+                window["lines"] = [("dropped", [(_DROPPED, "")])]
+                cells.append(("", "dropped", 0.0))
+                continue
+            differs = self.marks is not None and self.marks[index]
+            cells.append((text[i], "differs" if differs else "output", fill[i]))
+            window["title"] = f"{name.format(*index)} = {real(values[i])}"
+            window["winner"] = winners.cells[i] if winners else None
+            if self.only_pinned and index not in pinned:
+                continue
+            if side.plan and side.sheet:
+                window["lines"] = [
+                    (stage, [(words.replace("->", "→"), kind) for words, kind in terms])
+                    for stage, terms in side.sheet.lines(i) + (winners.lines(i) if winners else [])
+                ]
+                window["clipped"] = _clipped(side.plan.axes, index, shown, taps)
+            if differs and self.reasons:
+                window["note"] = self.reasons.at(index)
+        labels, kinds, fills = map(list, zip(*cells, strict=True))
+        title = f"Output {grids.sizes(side.spatial)}"
+        return grids.grid(title, self._runtime(side), shown, labels, kinds, fills), windows
+
+    def _verdict_words(self, panels: list[Panel]) -> str:
+        if self.verdict is None or self.marks is None:
+            return "Not compared, since a side has no output." * (len(self.sides) > 1)
+        outputs = [panel["output"] for panel in panels if panel["output"]]
+        in_view = {
+            index
+            for grid in outputs
+            for index, kind in zip(itertools.product(*grid["axes"]), grid["kind"], strict=True)
+            if kind == "differs"
+        }
+        count, in_plane = self.verdict.count, int(np.count_nonzero(self.marks))
+        parts = [f"{in_plane:,} in this plane"] * (in_plane != count)
+        parts += [f"{len(in_view):,} in view"] * (len(in_view) != in_plane)
+        where = f" ({', '.join(parts)})" * bool(parts)
+        summary = (
+            f"Outputs that differ: {f'{count:,}' if count else 'none'} of {self.verdict.total:,}"
+        )
+        return " ".join([f"{summary}{where}.", *self.verdict.remarks])
+
+
+def _clipped(axes: Axes, index: Index, shown: list[range], taps: list[list[list[int]]]) -> str:
+    seen = math.prod(len(t[i - s.start]) for t, i, s in zip(taps, index, shown, strict=True))
+    total = math.prod(axis.window(i)[1] for axis, i in zip(axes, index, strict=True))
+    return f"Only {seen:,} of this window's {total:,} cells are in view." * (seen < total)

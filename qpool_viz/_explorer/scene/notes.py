@@ -1,0 +1,84 @@
+"""The words under a scene: its legend, and remarks on its geometry and its runtimes."""
+
+from collections.abc import Iterator
+
+from qpool_viz._dialects.planning import plan_shapes
+from qpool_viz._engine.plan import Plan
+from qpool_viz.errors import PoolError
+from qpool_viz.geometry import Axis
+
+from .values import Values
+
+_MOST_WINDOWS = 8
+
+
+def legend(plans: list[Plan], kinds: set[str]) -> dict[str, str]:
+    def share(flags: list[bool], every: str, none: str) -> str:
+        return every if all(flags) else f"{every} on one side" if any(flags) else none
+
+    if any(plan.layer.kind == "max" for plan in plans):
+        padding = share([bool(plan.rules.max_padding) for plan in plans], "can win", "never wins")
+        overhang = "never wins"
+    else:
+        padding = share([plan.counts_padding for plan in plans], "counted", "not counted")
+        overhang = share([plan.counts_overhang for plan in plans], "counted", "not counted")
+    words = {
+        "sample": "sample",
+        "shared": "sample where windows overlap",
+        "padding": f"padding, {padding}",
+        "overhang": f"overhang, {overhang}",
+        "unread": "read by no window",
+        "absent": "outside every window that is kept",
+        "dropped": "window dropped by ceil mode",
+        "differs": "the two differ",
+    }
+    return {kind: meaning for kind, meaning in words.items() if kind in kinds}
+
+
+def edit_notes(values: Values) -> Iterator[str]:
+    setting = f"{values.dtype}{' with this scale and zero point' * bool(values.quant)}"
+    for (batch, channel, *spatial), value, held in values.inexact_edits():
+        cell = list(values.layout.join(batch, channel, spatial))
+        yield f"Input {cell} was set to {value:.7g}. In {setting}, it is {held:.7g}."
+
+
+def geometry_notes(plan: Plan) -> Iterator[str]:
+    letters = plan.layer.layout.spatial_letters
+    for number, (letter, axis) in enumerate(zip(letters, plan.axes, strict=True)):
+        notes = _adaptive_notes(axis) if plan.layer.kind == "adaptive" else _notes(plan, number)
+        yield from (f"Axis {letter}: {note}" for note in notes)
+
+
+def _notes(plan: Plan, number: int) -> Iterator[str]:
+    axis = plan.axes[number]
+    if axis.dropped:
+        yield (
+            f"ceil mode drops the window that would start at {axis.taps(axis.outputs).start}, "
+            f"past the last sample at {axis.size - 1}."
+        )
+    if axis.end < axis.size:
+        remedy = " ceil_mode would allow one more." * _ceil_mode_adds(plan, number)
+        yield f"no window reaches the samples from {axis.end} on.{remedy}"
+    elif axis.stride > axis.span and axis.outputs > 1:
+        yield f"stride {axis.stride} steps over samples between windows {axis.span} wide."
+
+
+def _ceil_mode_adds(plan: Plan, number: int) -> bool:
+    layer = plan.layer.replace(pool=plan.layer.pool.replace(ceil_mode=True))
+    try:
+        return plan_shapes(layer, plan.dialect).spatial[number] > plan.spatial[number]
+    except PoolError:
+        return False
+
+
+def _adaptive_notes(axis: Axis) -> Iterator[str]:
+    if axis.outputs == 1:
+        yield "one window covers the whole axis."
+    elif axis.size % axis.outputs == 0:
+        yield f"{axis.outputs} divides {axis.size}, so this is kernel and stride {axis.kernel}."
+    else:
+        windows = [axis.taps(output) for output in range(min(axis.outputs, _MOST_WINDOWS))]
+        more = ", ..." * (axis.outputs > _MOST_WINDOWS)
+        spans = ", ".join(f"{taps[0]}..{taps[-1]}" for taps in windows)
+        lengths = ", ".join(str(len(taps)) for taps in windows)
+        yield f"the windows are {spans}{more}, of lengths {lengths}{more or '.'}"

@@ -1,0 +1,71 @@
+"""A scene: plain data that the browser, the notebook's saved HTML and matplotlib all draw."""
+
+from typing import Literal, TypedDict
+
+from qpool_viz._explorer.worksheet import Index as Index
+from qpool_viz._explorer.worksheet import Line as Line
+
+
+class Grid(TypedDict):
+    """Cells are listed in row-major order over `axes`, which holds each axis's coordinates."""
+
+    title: str
+    runtime: str
+    axes: list[list[int]]
+    text: list[str]
+    kind: list[str]
+    fill: list[float]  # how strongly each cell is coloured, from 0 to 1
+    digits: int  # the length of the longest text
+    exact: list[str]  # for the input: each sample with all its digits, and "" for other cells
+
+
+class Window(TypedDict):
+    title: str
+    lines: list[Line]
+    note: str  # why the other side differs
+    clipped: str  # says so if some taps are out of view
+    winner: Index | None  # the cell that a maximum came from
+
+
+class Panel(TypedDict):
+    """One runtime's half of the picture."""
+
+    label: str
+    error: str
+    input: Grid | None
+    output: Grid | None
+    divisors: Grid | None
+    winners: Grid | None
+    windows: list[Window]  # one for each cell of `output`
+    taps: list[list[list[int]]]  # by axis and output: the input coordinates in view
+    shape: list[int]  # of the output's plane
+
+
+class Pin(TypedDict):
+    side: int
+    role: Literal["input", "output"]
+    index: list[int]
+
+
+class Overview(TypedDict):
+    pixels: str  # one byte for each, an index into `colours`, in base64
+    colours: list[list[int]]
+    shape: list[int]  # in pixels
+    size: list[int]  # on the page
+    frame: list[float]  # the share of it above, right of, below and left of the viewport
+
+
+class Scene(TypedDict):
+    panels: list[Panel]
+    legend: dict[str, str]  # by kind of cell
+    marks: dict[str, str]  # by kind of cell
+    verdict: str  # on the whole outputs of two sides
+    differences: int
+    notes: list[str]
+    pin: Pin
+    at: list[int]  # the pinned output, or the last one to be pinned
+    anchor: list[int]  # the output around which those in view were chosen
+    plane: list[int | None]  # a full index, with None for each spatial axis
+    extent: list[list[int]]  # by axis: first position, last position, first in view, last in view
+    window_fits: bool  # in the viewport
+    overview: Overview | None

@@ -1,0 +1,115 @@
+"""Everything that decides a picture. Each change makes a new state."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from qpool_viz._dialects.catalogue import find_dialect
+from qpool_viz._dialects.dialect import Dialect
+from qpool_viz._dialects.planning import make_plan
+from qpool_viz._engine.layer import Layer, read_input
+from qpool_viz._engine.plan import Plan
+from qpool_viz.errors import PoolError, is_sequence
+from qpool_viz.pools import AnyPool
+from qpool_viz.quant import Array, Quant, as_array
+
+from .schema import Index, Pin
+from .values import Type, Values, moved_to_type
+
+
+@dataclass(frozen=True, eq=False)
+class Rival:
+    """The second side of a comparison: a dialect with some settings changed, or a bare output."""
+
+    label: str
+    dialect: Dialect | None = None
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    observed: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    values: Values
+    pool: AnyPool
+    out_quant: Quant | None  # as it was set; `own_out_quant` is what applies
+    dialect: Dialect
+    rival: Rival | None = None
+    batch: int = 0
+    channel: int = 0
+    pinned: Index | None = None  # a spatial output index; None is the first difference
+    pin: Pin | None = None  # the cell last chosen by hand, which may be an input
+    corner: Index | None = None  # of the viewport; None follows the pin
+    anchor: Index | None = None  # the output around which those in view lie; None is `pinned`
+    show_reals: bool = False
+    keep_codes: bool = False  # when the quantization changes; otherwise the real values stay
+    out_type: Type | None = None  # the type that `out_quant` was set for, if not the input's own
+    out_follows: frozenset[str] = frozenset()  # the parts of `out_quant` that follow the input's
+    # The settings of the kinds of pool that were left, for the way back.
+    other_settings: Mapping[str, Any] = field(default_factory=dict)
+    # For each slider that has moved: where it stood, and the setting that this stood for.
+    before_sliding: Mapping[str, tuple[int, Any]] = field(default_factory=dict)
+
+    def but(self, **changes: Any) -> "State":
+        return dataclasses.replace(self, **changes)
+
+    def at(self, index: Sequence[int]) -> "State":
+        """Pin the output at a full index, and bring it into view."""
+        batch, channel, spatial = self.values.layout.split(index)
+        view = dict.fromkeys(("pin", "corner", "anchor"))
+        return self.but(batch=batch, channel=channel, pinned=spatial, **view)
+
+    @cached_property
+    def own_out_quant(self) -> Quant | None:
+        """The output's quantization, unless it simply follows the input's."""
+        values = self.values
+        if not (values.quant and self.out_quant):
+            return None
+        set_for = self.out_type or values.source.array.dtype
+        parts = vars(moved_to_type(self.out_quant, set_for, values.dtype))
+        return Quant(**parts | {name: vars(values.quant)[name] for name in self.out_follows})
+
+    @cached_property
+    def layer(self) -> Layer:
+        values = self.values
+        out_quant = self.own_out_quant or values.quant
+        return Layer(values.layout, self.pool, values.dtype, values.quant, out_quant)
+
+    @cached_property
+    def plane(self) -> Array:
+        return self.values.plane(self.batch, self.channel)
+
+    def plan(self) -> Plan:
+        return make_plan(self.layer, self.dialect, self.values.x)
+
+
+def read_state(
+    x: ArrayLike,
+    pool: AnyPool,
+    quant: Quant | None = None,
+    out_quant: Quant | None = None,
+    dialect: str | Dialect = "ideal",
+    versus: object = None,
+    layout: str | None = None,
+) -> State:
+    """Check the arguments of a public call. Whether the setting has an output is left open."""
+    array, layer = read_input(x, pool, quant, out_quant, layout)
+    rival = read_rival(versus, array.ndim)
+    return State(Values.of(array, layer), pool, out_quant, find_dialect(dialect), rival)
+
+
+def read_rival(versus: Any, ndim: int) -> Rival | None:
+    if versus is None or isinstance(versus, Rival):
+        return versus
+    if not is_sequence(versus):
+        dialect = find_dialect(versus)
+        return Rival(dialect.label, dialect)
+    observed = as_array(versus, "versus")
+    if observed.ndim != ndim or not observed.size:
+        raise PoolError(
+            f"An output for versus= needs the input's {ndim} axes, got shape {observed.shape}."
+        )
+    return Rival("observed", observed=observed.copy())

@@ -1,0 +1,255 @@
+"""The explorer's ipywidgets: they report a user's changes, and mirror the state."""
+
+from collections.abc import Callable, Iterable
+from types import SimpleNamespace
+from typing import Any
+
+import ipywidgets as w
+import numpy as np
+import traitlets
+
+from qpool_viz._dialects.catalogue import DIALECTS
+from qpool_viz._explorer.scene.schema import Scene
+from qpool_viz._explorer.scene.settings import HOLD, POOL_SETTINGS, SHOW, as_text
+from qpool_viz._explorer.scene.state import State
+from qpool_viz.pools import POOL_KINDS, kind_of
+from qpool_viz.quant import VALUE_TYPES
+
+from .session import Session
+
+TYPED = "typed_"  # marks a text field for the setting named by the rest
+# The sliders that set every axis at once, with their usual ranges.
+AXIS_SLIDERS = {
+    "padding": (0, 4),
+    "size": (1, 12),
+    "kernel_size": (1, 7),
+    "stride": (1, 5),
+    "output_size": (1, 8),
+}
+# Each text field's label, and an example of what it takes.
+FIELDS = {
+    "size": ("size", "4, 6"),
+    "kernel_size": ("kernel", "3, 2"),
+    "stride": ("stride", "2, 1"),
+    "dilation": ("dilation", "2, 1"),
+    "padding": ("padding", "(0, 1), (1, 1) or same"),
+    "output_size": ("output size", "3, None"),
+    "divisor_override": ("divisor_override", "4"),
+    "clip": ("clip", "0, 6"),
+    "scale": ("scale", "1/255"),
+    "out_scale": ("output scale", "0.5"),
+    "out_zero_point": ("output zero point", "100"),
+}
+# The fields that may be left empty, with what that means.
+WHEN_EMPTY = {
+    "stride": "as kernel",
+    "output_size": "as input",
+    "divisor_override": "none",
+    "clip": "none",
+    "out_scale": "as input",
+    "out_zero_point": "as input",
+}
+_RUNTIMES = [(dialect.label, name) for name, dialect in DIALECTS.items()]
+_ROWS = {
+    "menus": ("example", "dialect", "versus"),
+    "main": ("output_size", "padding", "ceil_mode", "count_include_pad", "zero_point", "hold"),
+    "usual": ("size", "kernel_size", "stride", "show"),
+    "planes": ("batch", "channel", "view_0", "view_1", "view_2"),
+    "more": ("dtype", *(TYPED + name for name in FIELDS)),
+}
+
+
+class _Slider(w.IntSlider):  # type: ignore[misc]
+    # An echo of each move would travel ahead of the scene, and delay it.
+    value = traitlets.CInt(0).tag(sync=True, echo_update=False)
+
+
+class Controls:
+    def __init__(
+        self, session: Session, scene: Scene, on_change: Callable[[str, Any, Any], None]
+    ) -> None:
+        self._on_change, self._is_mirroring = on_change, False
+        # Widgets share two layouts, since each layout is another model for the browser to make.
+        self._shown, self._hidden = w.Layout(), w.Layout(display="none")
+        # Drafts take the first state, so that each widget reaches the browser in one message.
+        self.widgets = self._drafts(list(session.examples))
+        self.mirror(session.state, scene, session.example)
+        styles: dict[type, dict[str, Any]] = {}
+        for name, draft in self.widgets.items():
+            kind = vars(draft).pop("kind")
+            self.widgets[name] = kind(**vars(draft), **styles.get(kind, {}))
+            styles[kind] = {"style": self.widgets[name].style}
+        for name, widget in self.widgets.items():
+            widget.observe(lambda event, name=name: self._report(name, event), "value")
+        # Someone who came for the average finds the other kinds in the folded row.
+        home = "more" if kind_of(session.state.pool) == "average" else "usual"
+        *rows, more = (
+            self._row(["kind"] * (row == home) + list(names), f"qv-{row}")
+            for row, names in _ROWS.items()
+        )
+        title = "More: " + "max and adaptive pools, " * (home == "more")
+        title += "type, scale, per-axis values, output quantization"
+        self.rows = [*rows, w.Accordion([more], titles=[title], layout=self._shown)]
+
+    def mirror(self, state: State, scene: Scene, example: str) -> None:
+        """Show a state without reporting it back as a change."""
+        self._is_mirroring = True
+        try:
+            self.widgets["example"].value = example
+            self._mirror_runtimes(state)
+            self._mirror_pool(state)
+            self._mirror_values(state)
+            self._mirror_view(state, scene)
+        finally:
+            self._is_mirroring = False
+
+    def _report(self, name: str, event: Any) -> None:
+        if not self._is_mirroring:
+            self._on_change(name, event["old"], event["new"])
+
+    def _drafts(self, examples: list[str]) -> dict[str, Any]:
+        def make(kind: type, label: str, css: str = "", **traits: Any) -> SimpleNamespace:
+            common = {"description": label, "layout": self._shown, "_dom_classes": css.split()}
+            limits = {"min": 0, "max": 0} if kind is _Slider else {}
+            return SimpleNamespace(kind=kind, **common | limits | traits)
+
+        wide = ("padding", "divisor_override", "out_zero_point", "out_scale", "output_size")
+        return {
+            "example": make(w.Dropdown, "example", "qv-wider", options=examples),
+            "dialect": make(w.Dropdown, "runtime", "qv-wide", options=_RUNTIMES),
+            "versus": make(w.Dropdown, "versus", "qv-wide", options=[("nothing", ""), *_RUNTIMES]),
+            "kind": make(w.Dropdown, "kind", options=list(POOL_KINDS)),
+            **{
+                name: make(
+                    _Slider,
+                    FIELDS[name][0],
+                    "qv-wide" * (" " in FIELDS[name][0]),
+                    min=low,
+                    max=high,
+                )
+                for name, (low, high) in AXIS_SLIDERS.items()
+            },
+            "ceil_mode": make(w.Checkbox, "ceil_mode", indent=False),
+            "count_include_pad": make(w.Checkbox, "count_include_pad", indent=False),
+            "zero_point": make(_Slider, "zero point", "qv-wide", max=255),
+            "hold": make(
+                w.Dropdown, "keeps", options=HOLD, tooltip="What stays as the zero point moves"
+            ),
+            "show": make(w.Dropdown, "show", options=SHOW),
+            "batch": make(_Slider, "batch"),
+            "channel": make(_Slider, "channel"),
+            **{f"view_{axis}": make(_Slider, "view") for axis in range(3)},
+            "dtype": make(w.Dropdown, "type", options=VALUE_TYPES),
+            **{
+                TYPED + name: make(
+                    w.Text,
+                    label,
+                    "qv-wide" * (name in wide),
+                    placeholder=WHEN_EMPTY.get(name, ""),
+                    tooltip=f"Press Enter to apply. For example: {example}",
+                    continuous_update=False,
+                )
+                for name, (label, example) in FIELDS.items()
+            },
+        }
+
+    def _row(self, names: Iterable[str], css: str) -> Any:
+        children = [self.widgets[name] for name in names]
+        return w.HBox(children, layout=self._shown, _dom_classes=["qv-row", css])
+
+    def _set(self, name: str, **traits: Any) -> None:
+        widget = self.widgets[name]
+        for trait, setting in traits.items():
+            # Setting a trait is slow even if it is the same.
+            if getattr(widget, trait, None) != setting:
+                setattr(widget, trait, setting)
+
+    def _slide(self, name: str, value: int, low: int, high: int, **traits: Any) -> None:
+        slider = self.widgets[name]
+        # In three steps, or the browser clamps the new value to the old range and sends it back.
+        self._set(name, min=min(low, slider.min), max=max(high, slider.max), value=value)
+        self._set(name, min=low, max=high, **traits)
+
+    def _mirror_runtimes(self, state: State) -> None:
+        rival = state.rival
+        is_plain = rival and rival.dialect and not rival.changes
+        for name, label, dialect in (
+            ("dialect", state.dialect.label, state.dialect),
+            ("versus", rival.label if rival else "", rival.dialect if rival and is_plain else None),
+        ):
+            menu = self.widgets[name]
+            if dialect and DIALECTS.get(dialect.name) == dialect:
+                self._set(name, value=dialect.name)
+                continue
+            # The user's own dialect or output joins the menu, so that they can return to it.
+            own = state.dialect if name == "dialect" else rival
+            if own and (label, own) not in menu.options:
+                menu.options = [*menu.options, (label, own)]
+            self._set(name, value=own or "")
+
+    def _mirror_pool(self, state: State) -> None:
+        settings = vars(state.pool) | {"size": state.values.layout.spatial}
+        self._set("kind", value=kind_of(state.pool))
+        for name in self.widgets:
+            if (controlled := name.removeprefix(TYPED)) in POOL_SETTINGS:
+                self._set(name, layout=self._shown if controlled in settings else self._hidden)
+        for name, setting in settings.items():
+            if name in AXIS_SLIDERS:
+                self._mirror_slider(state, name, setting)
+            if name in FIELDS:
+                self._set(TYPED + name, value=as_text(setting))
+            else:
+                self._set(name, value=setting)
+
+    def _mirror_slider(self, state: State, name: str, setting: Any) -> None:
+        if name == "output_size":
+            setting = [axis.outputs for axis in state.layer.axes]
+        elif isinstance(setting, str):
+            setting = [(axis.before, axis.after) for axis in state.layer.axes]
+        amounts, (low, high) = _flatten(setting), AXIS_SLIDERS[name]
+        # The range holds still during a drag, and the whole of the given input stays in reach.
+        start = state.before_sliding.get(name, (0,))[0]
+        given = state.values.source.array.shape[2:] if name == "size" else ()
+        is_even = len(set(amounts)) == 1  # a slider shows no number while the axes differ
+        self._slide(name, max(amounts), low, max(high, start, *amounts, *given), readout=is_even)
+
+    def _mirror_values(self, state: State) -> None:
+        quant, out_quant = state.values.quant, state.own_out_quant
+        if quant:
+            limits = np.iinfo(state.values.dtype)
+            self._slide("zero_point", quant.zero_point, limits.min, limits.max)
+        tooltip = "" if quant else "Choose an integer type, below"
+        self._set("zero_point", readout=bool(quant), tooltip=tooltip, disabled=not quant)
+        self._set("dtype", value=state.values.dtype.name)
+        own = (
+            {k: v for k, v in vars(out_quant).items() if k not in state.out_follows}
+            if out_quant
+            else {}
+        )
+        for name, value in {
+            "hold": HOLD[state.keep_codes],
+            "show": SHOW[state.show_reals or not quant],
+            TYPED + "scale": str(np.float32(quant.scale)) if quant else "",
+            TYPED + "out_scale": str(np.float32(own["scale"])) if "scale" in own else "",
+            TYPED + "out_zero_point": as_text(own.get("zero_point")),
+        }.items():
+            self._set(name, value=value, disabled=not quant)
+
+    def _mirror_view(self, state: State, scene: Scene) -> None:
+        layout = state.values.layout
+        ranges = {
+            "batch": ("batch", state.batch, 0, layout.size("N") - 1),
+            "channel": ("channel", state.channel, 0, layout.size("C") - 1),
+            **{f"view_{axis}": ("view", 0, 0, 0) for axis in range(3)},
+        }
+        for axis, (first, last, start, stop) in enumerate(scene["extent"]):
+            if stop - start < last - first:
+                label = f"view {layout.spatial_letters[axis]}"
+                ranges[f"view_{axis}"] = label, start, first, last - (stop - start)
+        for name, (label, value, low, high) in ranges.items():
+            shown = self._shown if high > low else self._hidden
+            self._slide(name, value, low, high, description=label, layout=shown)
+
+
+def _flatten(setting: Any) -> list[int]:
+    return [setting] if isinstance(setting, int) else [n for s in setting for n in _flatten(s)]

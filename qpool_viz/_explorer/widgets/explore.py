@@ -1,0 +1,109 @@
+"""Open the explorer or the atlas. The widget libraries load only here, on the first call."""
+
+from typing import TYPE_CHECKING
+
+from numpy.typing import ArrayLike
+
+from qpool_viz._dialects.catalogue import find_dialect
+from qpool_viz._dialects.dialect import Dialect
+from qpool_viz._engine.layer import check_types
+from qpool_viz._explorer.scene.atlas import TYPES, Chart
+from qpool_viz._explorer.scene.state import State, read_state
+from qpool_viz._explorer.scene.verdict import on_a_difference
+from qpool_viz.errors import flag, unknown
+from qpool_viz.pools import AnyPool
+from qpool_viz.quant import Array, Quant
+
+from .examples import DEFAULT_POOL, QUANT, sample_codes
+
+if TYPE_CHECKING:
+    from .atlas import Atlas
+    from .widget import Explorer
+
+
+def explore(
+    x: ArrayLike | None = None,
+    pool: AnyPool | None = None,
+    quant: Quant | None = None,
+    out_quant: Quant | None = None,
+    *,
+    dialect: str | Dialect = "ideal",
+    versus: str | Dialect | ArrayLike | None = None,
+    layout: str | None = None,
+) -> "Explorer":
+    """Return a widget that shows which samples and which divisor each output uses.
+
+    >>> import qpool_viz as qv
+    >>> explorer = qv.explore([6, 12, 18, 24], qv.Pool(3, 2, 1), versus="openvino")
+    >>> explorer.set(ceil_mode=True)
+    >>> explorer.result
+    array([ 6., 18., 12.])
+
+    Args:
+        x: The input: real numbers, or integer codes if `quant` is given. It is copied, so edits
+            in the explorer do not change it. The default is a small example.
+        pool: A `Pool`, a `MaxPool` or an `AdaptivePool`.
+        quant: The scale and zero point of the codes in `x`.
+        out_quant: The scale and zero point of the output. The default is `quant`.
+        dialect: The runtime whose rules to follow: a name from `DIALECTS`, or a `Dialect`.
+        versus: A second runtime, or an output of your own, to set beside the first.
+        layout: A letter for each axis of `x`, such as "HWC".
+    """
+    if all(given is None for given in (x, pool, quant, out_quant, versus, layout)) and (
+        dialect == "ideal"
+    ):
+        return open_explorer(None)
+    pool = DEFAULT_POOL if pool is None else pool
+    if x is None:
+        check_types(pool, layout, quant, out_quant)
+        x, layout = _sample_input(pool, quant or QUANT, layout)
+        quant = quant or QUANT
+    return open_explorer(read_state(x, pool, quant, out_quant, dialect, versus, layout))
+
+
+def atlas(
+    first: str | Dialect = "pytorch",
+    second: str | Dialect = "openvino",
+    *,
+    ceil_mode: bool = True,
+    count_include_pad: bool = True,
+    dtype: str = "float32",
+) -> "Atlas":
+    """Return a map of the 1-D layers on which two runtimes differ. A click opens the explorer.
+
+    >>> atlas("pytorch", "openvino").verdicts[4, 3, 2, 1]  # size, kernel, stride, padding
+    'divisor'
+
+    Args:
+        first: A runtime: a name from `DIALECTS`, or a `Dialect`.
+        second: The runtime to compare it with.
+        ceil_mode: The pools' `ceil_mode`.
+        count_include_pad: The pools' `count_include_pad`.
+        dtype: The type of the input: "float32", "uint8" or "int8".
+    """
+    from .atlas import Atlas
+
+    if dtype not in TYPES:
+        raise unknown("dtype", dtype, TYPES)
+    flags = flag("ceil_mode", ceil_mode), flag("count_include_pad", count_include_pad)
+    return Atlas(Chart(find_dialect(first), find_dialect(second), *flags, dtype))
+
+
+def open_explorer(state: State | None) -> "Explorer":
+    from .widget import Explorer
+
+    return Explorer(state and on_a_difference(state.but(values=state.values.copied())))
+
+
+def _sample_input(pool: AnyPool, quant: Quant, layout: str | None) -> tuple[Array, str]:
+    ranks = [len(v) for name, v in vars(pool).items() if isinstance(v, tuple) and name != "clip"]
+    letters = layout or "DHW"[-max(ranks, default=2) :]
+    codes = sample_codes(*(2 if letter in "NCnc" else 4 for letter in letters))
+    dtype = (
+        "uint8"
+        if 0 <= quant.zero_point < 256
+        else "int8"
+        if quant.zero_point in range(-128, 0)
+        else "int16"
+    )
+    return quant.quantize((codes - 128.0) * quant.scale, dtype), letters

@@ -1,0 +1,290 @@
+"""The explorer: controls above a live picture."""
+
+import contextlib
+import json
+from collections.abc import Callable
+from typing import Any
+
+import ipywidgets
+import numpy as np
+import traitlets
+
+from qpool_viz._engine.run import run
+from qpool_viz._explorer.pictures.markup import scene_html
+from qpool_viz._explorer.pictures.picture import Picture
+from qpool_viz._explorer.scene.build import build_scene
+from qpool_viz._explorer.scene.highlight import position_in
+from qpool_viz._explorer.scene.schema import Pin
+from qpool_viz._explorer.scene.settings import change, parse, slide
+from qpool_viz._explorer.scene.state import State
+from qpool_viz._explorer.scene.text import scene_text
+from qpool_viz._explorer.scene.verdict import next_difference
+from qpool_viz.errors import PoolError
+from qpool_viz.pools import AnyPool
+from qpool_viz.quant import Array, Quant
+
+from .canvas import Bundle, Canvas, Channel, with_picture
+from .controls import AXIS_SLIDERS, FIELDS, TYPED, WHEN_EMPTY, Controls
+from .session import OWN_INPUT, Session
+from .snippet import is_long, snippet
+
+
+class _Scenes(Channel):
+    # One string is far cheaper to send than nested lists, which ipywidgets would walk.
+    scene = traitlets.Unicode("").tag(sync=True)
+    move = traitlets.Dict().tag(sync=True, echo_update=False)
+
+
+class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
+    """The widget that `qv.explore` returns. Its properties tell what stands on screen."""
+
+    def __init__(self, own: State | None) -> None:
+        self._session, self._last_pin = Session(own), 0
+        self._channel = _Scenes(scene=self._message())
+        self._controls = Controls(self._session, self._scene, self._on_control)
+        self._channel.observe(lambda event: self._move(event["new"]["corner"]), "move")
+        self._channel.on_msg(self._on_request)
+        super().__init__(
+            [*self._controls.rows, Canvas("widget.js", self._channel)],
+            _dom_classes=["qv-controls", "qv-explorer"],
+        )
+
+    @property
+    def x(self) -> Array:
+        """The input, with any edits, as a read-only array."""
+        return self._state.values.x
+
+    @property
+    def pool(self) -> AnyPool:
+        """The pool's settings."""
+        return self._state.pool
+
+    @property
+    def quant(self) -> Quant | None:
+        """The input's quantization, or None for real numbers."""
+        return self._state.values.quant
+
+    @property
+    def out_quant(self) -> Quant | None:
+        """The output's quantization, or None for real numbers."""
+        return self._state.layer.out_quant
+
+    @property
+    def result(self) -> Array | None:
+        """The whole output, or None while the setting is impossible."""
+        try:
+            return run(self.x, self._state.plan())
+        except PoolError:
+            return None
+
+    @property
+    def at(self) -> tuple[int, ...]:
+        """The full index of the pinned output."""
+        state = self._state
+        return state.values.layout.join(state.batch, state.channel, self._scene["at"])
+
+    @property
+    def code(self) -> str:
+        """Python that reproduces the result. It holds the input, and ends in the output."""
+        return snippet(self._state)
+
+    @property
+    def controls(self) -> dict[str, Any]:
+        """The ipywidgets controls, by the name of their setting."""
+        return {
+            k: v for k, v in self._controls.widgets.items() if not k.startswith((TYPED, "view"))
+        }
+
+    def set(self, **settings: Any) -> None:
+        """Move controls from Python.
+
+        >>> import qpool_viz as qv
+        >>> explorer = qv.explore()
+        >>> explorer.set(padding=2, zero_point=100)
+        >>> explorer.quant
+        Quant(scale=0.25, zero_point=100)
+
+        Args:
+            **settings: The arguments of the pool, and `kind`, `size`, `dtype`, `scale`,
+                `zero_point`, `out_scale`, `out_zero_point`, `hold`, `show`, `dialect`, `versus`,
+                `batch`, `channel`, `at` and `example`. They apply in the order given.
+        """
+        self._apply(settings)
+        self._show()
+
+    def undo(self) -> None:
+        """Take back the last change of a control, edit or reset."""
+        self._session.undo()
+        self._show()
+
+    def reset(self) -> None:
+        """Return the current example to how it opened. `undo` takes this back too."""
+        self._step(self._session.examples[self._session.example]())
+        self._show()
+
+    def __repr__(self) -> str:
+        values = self._state.values
+        parts = f"{values.dtype} {values.layout.shape}", self.pool, self.quant
+        settings = ", ".join(str(part) for part in (*parts, self._state.own_out_quant) if part)
+        return f"Explorer of {settings}\n{scene_text(build_scene(self._state, only_pinned=True))}"
+
+    def _repr_mimebundle_(self, **options: Any) -> Bundle:
+        live = ipywidgets.VBox._repr_mimebundle_(self, **options) | {"text/plain": repr(self)}
+        return with_picture(live, scene_html(build_scene(self._state, only_pinned=True)))
+
+    @property
+    def _state(self) -> State:
+        return self._session.state
+
+    def _pictured(self) -> State:
+        return self._state
+
+    def _open(self, own: State) -> None:
+        self._session.examples[OWN_INPUT] = lambda: own
+        self._session.step({OWN_INPUT: own}, OWN_INPUT)
+        self._show()
+
+    def _step(self, state: State, slider: str = "") -> None:
+        self._session.step({self._session.example: state}, self._session.example, slider)
+
+    def _apply(self, settings: dict[str, Any]) -> None:
+        example = self._session.example
+        states = {example: self._state}
+        for name, value in settings.items():
+            if name == "example":
+                state, example = self._session.state_of(value), value
+                states.setdefault(example, state)
+            else:
+                states[example] = change(states[example], name, value)
+        self._session.step(states, example)
+
+    def _show(self, problem: str = "", *, brief: bool = False, completes: bool = False) -> None:
+        """Send the scene. A brief one is quicker, and the browser asks for the rest when idle."""
+        self._channel.scene = self._message(problem, brief, completes)
+        if not completes:
+            self._controls.mirror(self._state, self._scene, self._session.example)
+
+    def _message(self, problem: str = "", brief: bool = False, completes: bool = False) -> str:
+        state = self._state
+        self._scene, self._problem = build_scene(state, only_pinned=brief), problem
+        extras = {
+            "code": "" if brief else snippet(state, shortened=is_long(state)),
+            "is_code_shortened": is_long(state),
+            "is_completion": completes,
+            "problem": problem,
+            "can_undo": self._session.can_undo,
+            "last_pin": self._last_pin,
+        }
+        return json.dumps({**self._scene, **extras}, separators=(",", ":"))
+
+    def _attempt(self, action: Callable[[], str | None], *, brief: bool = False) -> None:
+        """Show a bad entry's reason in place, and leave the picture and the entry as they are."""
+        try:
+            self._show(action() or "", brief=brief)
+        except PoolError as error:
+            self._show(str(error), completes=True)
+
+    def _on_control(self, name: str, old: Any, new: Any) -> None:
+        widget = self._controls.widgets[name]
+        # A change made from Python may be followed by a long cell, which would hold up the rest.
+        is_by_hand = bool(widget._property_lock)
+        if name.startswith("view_"):
+            corner = self._corner()
+            self._move([*corner[: int(name[-1])], new, *corner[int(name[-1]) + 1 :]])
+        elif name.startswith(TYPED):
+            self._attempt(lambda: self._type(name.removeprefix(TYPED), new))
+        elif isinstance(widget, ipywidgets.IntSlider):
+            self._attempt(lambda: self._step(self._slid(name, old, new), name), brief=is_by_hand)
+        else:
+            setting = {name: None if new == "" else new}
+            self._attempt(lambda: self._apply(setting), brief=is_by_hand)
+
+    def _slid(self, name: str, old: int, new: int) -> State:
+        if name in AXIS_SLIDERS:
+            return slide(self._state, name, old, new)
+        return change(self._state, name, new)
+
+    def _send_next_steps(self) -> None:
+        """Send the scenes one step to either side of the slider that moved last."""
+        name, scenes = self._session.dragged, {}
+        if not name or (self._state.rival and is_long(self._state)):  # that would take too long
+            return
+        slider = self._controls.widgets[name]
+        for value in {max(slider.value - 1, slider.min), min(slider.value + 1, slider.max)}:
+            with contextlib.suppress(PoolError):
+                scenes[value] = build_scene(self._slid(name, slider.value, value), only_pinned=True)
+        about = {"slider": slider.model_id, "last_pin": self._last_pin}
+        self._channel.send(about | {"scenes": json.dumps(scenes, separators=(",", ":"))})
+
+    def _type(self, name: str, text: str) -> None:
+        value, (label, example) = parse(text), FIELDS[name]
+        if value is None and name not in WHEN_EMPTY:
+            raise PoolError(f"The {label} field needs a value, such as {example}.")
+        self._apply({name: value})
+
+    def _on_request(self, _canvas: object, message: dict[str, Any], _buffers: object) -> None:
+        match message["request"]:
+            case "pin":
+                self._last_pin = message["number"]
+                self._pin(message["pin"], message["follow"])
+            case "edit":
+                self._attempt(lambda: self._edit(tuple(message["index"]), message["text"]))
+            case "jump":
+                self._session.look(next_difference(self._state, self._scene["at"], message["step"]))
+                self._show(brief=True)
+            case "complete":
+                self._show(self._problem, completes=True)
+                self._send_next_steps()
+            case "code":
+                self._channel.send({"code": self.code})
+            case "undo":
+                self.undo()
+            case "reset":
+                self.reset()
+
+    def _corner(self) -> tuple[int, ...]:
+        return tuple(start for _, _, start, _ in self._scene["extent"])
+
+    def _move(self, corner: list[int]) -> None:
+        self._session.look(self._state.but(corner=tuple(corner)))
+        self._show(brief=True)
+
+    def _pin(self, pin: Pin, follow: bool) -> None:
+        scene, index = self._scene, tuple(pin["index"])
+        if pin["side"] >= len(scene["panels"]) or len(index) != len(scene["at"]):
+            return  # the cell was in a scene that has been replaced since
+        panel = scene["panels"][pin["side"]]
+        is_output = pin["role"] == "output" and all(map(int.__lt__, index, panel["shape"]))
+        state = self._state.but(pin=pin, pinned=index if is_output else tuple(scene["at"]))
+        if follow or position_in(panel[pin["role"]], index) is None:
+            self._session.look(state.but(corner=None, anchor=None))
+            self._show(brief=True)
+        else:
+            # The browser has drawn this already, so only note it, and hold the view still.
+            self._session.look(state.but(corner=self._corner(), anchor=tuple(scene["anchor"])))
+            scene["at"] = list(state.pinned or ())
+
+    def _edit(self, index: tuple[int, ...], text: str) -> str:
+        """Change a cell, and return a remark if it cannot hold what was typed."""
+        state, number = self._state, _number(text)
+        cell = (state.batch, state.channel, *index)
+        values = state.values.edited(cell, number, state.show_reals)
+        self._step(state.but(values=values))
+        [held] = values.edits[cell].array
+        if values.quant and state.show_reals:
+            real, limits = values.quant.dequantize(held), np.iinfo(values.dtype)
+            if np.isclose(real, number, rtol=1e-6, atol=0):
+                return ""
+            how = "clamped" if held in (limits.min, limits.max) else "rounded"
+            return f"{text.strip()} has no code, so it was {how} to {real!s}, which is code {held}."
+        is_overflow = np.isinf(held) and np.isfinite(number)
+        return f"{text.strip()} is too large for {values.dtype}, so it became {held}." * bool(
+            is_overflow
+        )
+
+
+def _number(text: str) -> float:
+    try:
+        return float(parse(text) if "/" in text else text.replace("−", "-"))
+    except (ValueError, TypeError):
+        raise PoolError(f"{text!r} is not a number. Write it as in 12 or -0.5.") from None

@@ -1,1 +1,0 @@
-"""The Numba loops. They trust their arguments, which the core has checked."""

@@ -1,0 +1,145 @@
+"""Choose the smallest change with which every target gives a pool's intended result."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qpool_viz._dialects.catalogue import IDEAL
+from qpool_viz._dialects.planning import plan_shapes
+from qpool_viz._dialects.runtimes.importing import PoolNode, misleads_inference
+from qpool_viz.errors import PoolError
+from qpool_viz.pools import AnyPool, Pair
+from qpool_viz.quant import Array
+
+from .outcomes import Runtime, Trial
+from .sizes import trial_sizes
+
+_MAX_FACTORS = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class Repair:
+    """Trim the input or pad it, pool it with other settings, then multiply it."""
+
+    pool: AnyPool
+    pads: tuple[Pair, ...] = ()  # with real zero, or with the lowest value for a max pool
+    ends: tuple[int, ...] = ()  # the sizes to trim the input to
+    barrier: bool = False  # a node that changes nothing, and keeps an optimizer from fusing
+    factor: Array | None = None
+
+    def applied_to(self, node: PoolNode) -> PoolNode:
+        """Return the node that the reader will find in the repaired model."""
+        context, sizes = node.context, self.ends or node.spatial
+        if self.pads:
+            sizes = [size + sum(pad) for size, pad in zip(sizes, self.pads, strict=True)]
+        before = ("Sum",) * self.barrier + ("Slice",) * bool(self.ends) + ("Pad",) * bool(self.pads)
+        after = ("Mul",) * (self.factor is not None)
+        if before and context.dequantized:
+            is_zero = node.kind != "max" if self.pads else context.zero_padded
+            context = dataclasses.replace(
+                context, before=context.before + before, zero_padded=is_zero
+            )
+        if context.out_dtype:
+            context = dataclasses.replace(context, after=after + context.after)
+        return node.replace(
+            pool=self.pool,
+            context=context,
+            states_dilations=node.states_dilations and not self.drops_dilations(node),
+            out_quant=node.out_quant if self.factor is None else None,
+        ).resized(sizes)
+
+    def drops_dilations(self, node: PoolNode) -> bool:
+        """Even dilations of 1 stop a fused pool from loading."""
+        is_fusible = node.kind == "average" and node.context.dequantized
+        return node.states_dilations and is_fusible and np.max(vars(self.pool)["dilation"]) == 1
+
+    def effort(self, pool: AnyPool) -> tuple[int, bool, int]:
+        added = (self.pads, self.ends, self.barrier, self.factor is not None)
+        changed = sum(value != vars(pool)[name] for name, value in vars(self.pool).items())
+        return sum(map(bool, added)), self.factor is not None, changed
+
+
+def find_repair(
+    node: PoolNode, targets: Sequence[Runtime], is_allowed: Callable[[Repair], bool]
+) -> Repair | None:
+    """Prefer a repair that is known to work on every target to one that is not modelled."""
+    assert node.pool
+    sized = [node.resized(sizes) for sizes in trial_sizes(node)]
+    fitted = (_fit(repair, sized, node.is_sized) for repair in _candidates(node, sized[0]))
+    allowed, fallback = filter(is_allowed, filter(None, fitted)), None
+    for repair in sorted(allowed, key=lambda r: r.effort(sized[0].pool or r.pool)):
+        is_known = True
+        for trial in (Trial(repair.applied_to(each), targets) for each in sized):
+            if trial.differences or any(map(trial.departs, trial.outcomes)):
+                break
+            is_known &= all(outcome.status == "runs" for outcome in trial.outcomes)
+        else:
+            if is_known:
+                return repair
+            fallback = fallback or repair
+    return fallback
+
+
+def _candidates(node: PoolNode, example: PoolNode) -> Iterator[Repair]:
+    """Yield ways to pad and to set the flags, whether or not they give the wanted windows."""
+    pool: Any = example.pool
+    if node.is_global:
+        yield Repair(pool, barrier=True)
+        return
+    axes = example.axes
+    declared = tuple((a.before, a.after) for a in axes)
+    reached = tuple((a.before, max(0, a.end - a.size)) for a in axes)
+    # At any size, floor mode with this much padding has the windows of ceil mode.
+    as_floor = tuple((a.before, min(a.after + a.stride, a.span) - 1) for a in axes)
+    paddings = list(dict.fromkeys([declared, reached, as_floor]))
+    ways: list[tuple[Any, Any, Any]] = [((), (), padding) for padding in (pool.padding, *paddings)]
+    read = tuple(min(a.size, a.end) for a in axes)
+    if node.is_sized and list(read) != node.spatial and min(read) > 0:
+        ways.append(((), read, reached))
+    for pads, padding in itertools.product(paddings, paddings):
+        rest = tuple((0, whole[1] - pad[1]) for pad, whole in zip(pads, padding, strict=True))
+        if any(map(any, pads)) and np.min(rest) >= 0:
+            ways.append((pads, (), rest))
+    flags = [name for name, opset in _FLAGS if hasattr(pool, name) and (node.opset or 1) >= opset]
+    for (pads, ends, padding), *values in itertools.product(ways, *[(False, True)] * len(flags)):
+        changed = pool.replace(padding=padding, **dict(zip(flags, values, strict=True)))
+        yield Repair(changed, pads, ends)
+        if node.context.dequantized:
+            yield Repair(changed, pads, ends, barrier=True)
+
+
+_FLAGS = (("ceil_mode", 10), ("count_include_pad", 7))  # and the opset that brought each
+
+
+def _fit(repair: Repair, sized: Sequence[PoolNode], may_scale: bool) -> Repair | None:
+    """Add the factor that a repair needs, if it has the wanted windows at every size."""
+    for node in sized:
+        changed = repair.applied_to(node)
+        try:
+            wanted, got = (plan_shapes(each.layer, IDEAL) for each in (node, changed))
+        except PoolError:
+            return None
+        shifts = [before for before, _ in repair.pads] or [0] * len(got.axes)
+        origins = [axis.origin - shift for axis, shift in zip(got.axes, shifts, strict=True)]
+        if got.spatial != wanted.spatial or origins != [axis.origin for axis in wanted.axes]:
+            return None
+        if misleads_inference(changed):
+            return None
+        if node.kind == "max":
+            if not all(axis.counts.samples.all() for axis in wanted.axes):
+                return None
+            continue
+        pairs = [
+            (got.counted(a), wanted.counted(b)) for a, b in zip(got.axes, wanted.axes, strict=True)
+        ]
+        if not all(theirs.all() and ours.all() for theirs, ours in pairs):
+            return None
+        if any((theirs != ours).any() for theirs, ours in pairs):
+            if not may_scale or np.prod(got.spatial, dtype=float) > _MAX_FACTORS:
+                return None
+            return dataclasses.replace(repair, factor=got.divisors() / wanted.divisors())
+    return repair

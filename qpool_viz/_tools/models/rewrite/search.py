@@ -1,0 +1,175 @@
+"""Search for a recipe, and try it out before offering it."""
+
+import dataclasses
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from qpool_viz._dialects.case import Case
+from qpool_viz._dialects.catalogue import IDEAL
+from qpool_viz._dialects.dialect import Dialect, choices_for
+from qpool_viz._dialects.planning import make_plan
+from qpool_viz._engine.layer import Layer, Layout
+from qpool_viz._engine.plan import Plan
+from qpool_viz.errors import PoolError
+from qpool_viz.quant import Quant
+
+from .adaptive import fixed_pool, gathering_recipes
+from .recipe import Recipe
+
+MAX_PLANE = 2**24
+
+
+def find_recipes(layer: Layer, first: Dialect, second: Dialect) -> dict[str, Recipe | None]:
+    """Look for a recipe for each type that both runtimes support."""
+    if math.prod(layer.layout.spatial) > MAX_PLANE:
+        raise PoolError(
+            f"rewrite runs its answer on one plane, and {layer.layout.spatial} is past its limit "
+            "of 2^24 cells. Use a smaller shape with the same remainders by the stride."
+        )
+    recipes: dict[str, Recipe | None] = {}
+    errors = []
+    for kind in choices_for(first, layer)["types"]:
+        typed = with_type(layer, kind)
+        try:
+            wanted = make_plan(typed, first)
+        except PoolError as error:
+            errors.append(error)
+            continue
+        if kind in choices_for(second, typed)["types"]:
+            recipes[kind] = find_recipe(typed, wanted, second)
+    if errors and len(errors) == len(choices_for(first, layer)["types"]):
+        # A refusal may advise calling rewrite, which is no help to one who has just done so.
+        reason = re.sub(r"[^.]* qv\.rewrite [^.]*\.$", "", str(errors[0]))
+        raise type(errors[0])(f"The source gives no result to match: {reason}")
+    return recipes
+
+
+def find_recipe(layer: Layer, wanted: Plan, target: Dialect) -> Recipe | None:
+    """Return the simplest recipe that works when it is run."""
+    if clip := getattr(layer.pool, "clip", None):
+        # A clamp could hide a wrong recipe from the trial, so it is put back afterwards.
+        bare = layer.replace(pool=layer.pool.replace(clip=None))
+        if (recipe := find_recipe(bare, make_plan(bare, wanted.dialect), target)) is None:
+            return None
+        fused = dataclasses.replace(recipe, pool=recipe.pool.replace(clip=clip))
+        can_fuse = recipe.factor is None and _target_plan(fused, layer, target)
+        return fused if can_fuse else dataclasses.replace(recipe, clip=clip)
+    recipes: list[Recipe]
+    if layer.kind != "adaptive":
+        recipes = _ranked(layer, wanted, target)
+    elif pool := fixed_pool(wanted.axes):
+        fixed = layer.replace(pool=pool)
+        recipes = _ranked(fixed, make_plan(fixed, IDEAL), target)
+    else:
+        recipes = [r for r in gathering_recipes(wanted.axes) if _target_plan(r, layer, target)]
+    return next((r for r in recipes if works(r, layer, wanted.dialect, target)), None)
+
+
+def _ranked(layer: Layer, wanted: Plan, target: Dialect) -> list[Recipe]:
+    fitted = (_fit(recipe, layer, wanted, target) for recipe in _candidates(layer, wanted))
+    return sorted(filter(None, fitted), key=lambda recipe: recipe.effort(layer.pool))
+
+
+def with_type(layer: Layer, kind: str) -> Layer:
+    # Far from code 0, so that a wrong fill shows.
+    quant = None if kind == "float" else Quant(1.0, 101)
+    return dataclasses.replace(layer, dtype=np.dtype(kind), quant=quant, out_quant=quant)
+
+
+def _candidates(layer: Layer, wanted: Plan) -> Iterator[Recipe]:
+    """Yield ways to pad and to set the flags, whether or not they give the wanted windows."""
+    axes, pool = wanted.axes, layer.pool
+    nothing = tuple((0, 0) for _ in axes)
+    declared = tuple((axis.before, axis.after) for axis in axes)
+    reached = tuple((-axis.origin, max(0, axis.end - axis.size)) for axis in axes)
+    explicit: list[Any] = [
+        declared,
+        reached,
+        tuple(b for b, _ in reached),
+        tuple(max(pair) for pair in reached),
+    ]
+    legal = [padding for padding in explicit if np.min(padding) >= 0]
+    own = vars(pool)["padding"]
+    ways = [(nothing, padding) for padding in (own, *legal, 0, "valid", "same_upper")]
+    ways += itertools.product((declared, reached), (0, "valid", "same_upper"))
+    options: list[dict[str, Any]] = [{}]
+    fill = "lowest"
+    if layer.kind == "average":
+        divisors = np.unique(wanted.divisors()).tolist()
+        only = divisors if len(divisors) == 1 and divisors[0] else []
+        options = [
+            {"count_include_pad": counts, "divisor_override": override}
+            for counts in (False, True)
+            for override in dict.fromkeys([layer.divisor_override, None, *only])
+        ]
+        pads_with_0 = layer.quant and wanted.choices["padding_fill"] == "code_zero"
+        fill = "code_zero" if pads_with_0 and wanted.counts_padding else "real_zero"
+    for (pads, padding), ceil_mode, option in itertools.product(
+        dict.fromkeys(ways), (False, True), options
+    ):
+        changed = wanted.layer.pool.replace(padding=padding, ceil_mode=ceil_mode, **option)
+        yield Recipe(changed, pads, fill)
+
+
+def _target_plan(recipe: Recipe, layer: Layer, target: Dialect) -> Plan | None:
+    """Plan the recipe's pool on the target, if the target takes it just as it is written."""
+    try:
+        plan = make_plan(recipe.layer_for(layer), target)
+    except PoolError:
+        return None
+    return plan if _is_literal(plan) and plan.layer.pool == recipe.pool else None
+
+
+def _fit(recipe: Recipe, layer: Layer, wanted: Plan, target: Dialect) -> Recipe | None:
+    """Add the crop and the factor that a candidate needs, if it has the wanted windows at all."""
+    if (plan := _target_plan(recipe, layer, target)) is None:
+        return None
+    crop = []
+    for want, got, (before, _) in zip(wanted.axes, plan.axes, recipe.pads, strict=True):
+        skip, misfit = divmod(want.origin + before - got.origin, want.stride)
+        if misfit or skip < 0 or skip + want.outputs > got.outputs or got.span != want.span:
+            return None
+        crop.append(slice(skip, skip + want.outputs))
+    theirs, ours = plan.divisors()[tuple(crop)], wanted.divisors()
+    empty = 0 if wanted.choices["empty_window"] == "zero" else np.nan
+    factor = np.divide(theirs, ours, out=np.where(theirs == ours, 1.0, empty), where=ours != 0)
+    needs_factor = layer.kind != "max" and (theirs != ours).any()
+    return dataclasses.replace(
+        recipe,
+        crop=tuple(crop) if plan.spatial != wanted.spatial else None,
+        factor=factor if needs_factor else None,
+    )
+
+
+def _is_literal(plan: Plan) -> bool:
+    """A dialect also accepts equivalent settings, but steps must be ones that a user can type."""
+    layer, padding = plan.layer, vars(plan.layer.pool)["padding"]
+    has_no_option = {
+        "divisor_override": layer.divisor_override is not None,
+        "uneven_padding": isinstance(padding, str),
+        "neither_same_nor_valid": padding not in ("valid", "same_upper") or layer.ceil_mode,
+        "counted_padding": layer.count_include_pad,
+    }
+    return not any(has_no_option.get(limit) for limit in plan.choices["refuses"])
+
+
+def works(recipe: Recipe, layer: Layer, source: Dialect, target: Dialect) -> bool:
+    layout = layer.layout
+    shape = layout.join(1, min(2, layout.size("C")), layout.spatial)
+    layer = dataclasses.replace(layer, layout=Layout(layout.letters, shape))
+    x = np.random.default_rng(0).integers(1, 127, shape).astype(layer.dtype)
+    if layer.kind == "max" and not layer.quant:
+        x = -x  # so that padding with 0 would win
+    # Whether a narrow sum overflows depends on the values, so `apply` judges that.
+    source, target = (dialect.replace(accumulator="wide") for dialect in (source, target))
+    wanted = Case.of(x, layer, source).predict()
+    try:
+        got = recipe.apply(x, layer, target)
+    except PoolError:
+        return False
+    return not wanted.difference(got, 0 if layer.kind == "max" else recipe.tolerance)

@@ -1,0 +1,1 @@
+"""Judge what a kernel or a runtime gave: `diagnose`, `check` and the test vectors."""

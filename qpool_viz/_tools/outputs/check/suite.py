@@ -1,0 +1,98 @@
+"""The conformance cases for one dialect, type and layout, with their expected outputs."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from qpool_viz._dialects.case import Case
+from qpool_viz._dialects.catalogue import find_dialect
+from qpool_viz._dialects.dialect import Dialect
+from qpool_viz._engine.difference import Prediction
+from qpool_viz._engine.layer import Layout, read_layout
+from qpool_viz._tools.outputs.cases.edges import edge_cases
+from qpool_viz._tools.outputs.cases.rows import as_lists, to_row
+from qpool_viz.errors import PoolError, unknown, whole_number
+from qpool_viz.pools import POOL_KINDS, Pool
+from qpool_viz.quant import VALUE_TYPES
+
+VECTOR_FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Vector:
+    """A case in the kernel's layout, with its answer."""
+
+    case: Case
+    expected: Prediction
+    id: str = ""  # of a case that is in the files
+
+
+class Suite:
+    def __init__(self, dialect: Dialect, dtype: np.dtype[Any], layout: Layout, kind: str) -> None:
+        self.dialect, self.dtype, self.layout = dialect, dtype, layout
+        self.rank = len(layout.spatial)
+        self.options = {"dialect": dialect.name, "dtype": dtype.name, "rank": self.rank}
+        self.options |= {"layout": layout.letters, "kind": kind}
+        name = f"{kind}-{dtype}-{self.rank}d".removeprefix("average-")
+        answered = filter(None, map(self.answer, edge_cases(dtype, self.rank, kind)))
+        self.vectors = [
+            Vector(v.case, v.expected, f"{name}-{n:04}") for n, v in enumerate(answered)
+        ]
+        if not self.vectors:
+            raise PoolError(
+                f"{dialect.label} answers no case in {dtype} with layout {layout.letters} for "
+                f"{kind} pools. Choose another dtype, rank, layout or kind."
+            )
+
+    def answer(self, case: Case) -> Vector | None:
+        """Add the expected output, unless the dialect gives none."""
+        case = case.with_planes(case.planes, self.layout.letters).replace(dialect=self.dialect)
+        expected = case.try_predict()
+        return Vector(case, expected) if expected else None
+
+    def json_lines(self) -> Iterator[str]:
+        for vector in self.vectors:
+            output = vector.expected.output
+            row = {
+                "format": VECTOR_FORMAT,
+                "id": vector.id,
+                "aim": vector.case.aim,
+                **to_row(vector.case),
+                "output_shape": output.shape,
+                "output": as_lists(output),
+            }
+            yield json.dumps(row, separators=(",", ":"), allow_nan=False) + "\n"
+
+
+def make_suite(
+    dialect: str | Dialect, dtype: DTypeLike, rank: int, layout: str | None, kind: str
+) -> Suite:
+    """Check the arguments of a public call, and return their suite."""
+    rank, name = whole_number("rank", rank, least=1), str(kind).strip().lower()
+    if rank > 3:
+        raise PoolError(f"rank counts the spatial axes: 1, 2 or 3. Got {rank}.")
+    if name not in POOL_KINDS:
+        raise unknown("kind", kind, POOL_KINDS)
+    letters = str(layout or "NC" + "DHW"[-rank:]).strip()
+    axes = read_layout((1,) * len(letters), Pool(1), letters)
+    if (spatial := len(axes.spatial)) != rank:
+        raise PoolError(f"layout={layout!r} has {spatial} spatial axes. Set rank to {spatial}.")
+    return _remembered(find_dialect(dialect), _read_type(dtype), axes, name)
+
+
+_remembered = lru_cache(maxsize=8)(Suite)
+
+
+def _read_type(dtype: DTypeLike) -> np.dtype[Any]:
+    try:
+        name = np.dtype(dtype).name
+    except TypeError:
+        name = str(dtype)
+    if name not in VALUE_TYPES:
+        raise unknown("dtype", name, VALUE_TYPES)
+    return np.dtype(name)

@@ -1,0 +1,287 @@
+"""`diagnose`: I expected this pool and got that output. Why?"""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qpool_viz._dialects.case import Case
+from qpool_viz._dialects.catalogue import CURRENT, DIALECTS
+from qpool_viz._dialects.dialect import Dialect, label_for
+from qpool_viz._explorer.results import Result, state_of
+from qpool_viz._explorer.scene.state import Rival, State
+from qpool_viz._explorer.widgets.explore import open_explorer
+from qpool_viz._explorer.worksheet import count, real
+from qpool_viz.errors import PoolError, whole_number
+from qpool_viz.pools import AnyPool
+from qpool_viz.quant import Quant, as_array
+
+from .evidence import Evidence
+from .experiment import Experiment, alike, experiments, tell_apart
+from .match import Match
+from .misreadings import misreadings
+from .regions import describe_errors
+from .search import RIVAL_MARGIN, Search, spare_outputs
+from .suspects import runtimes
+from .theory import Theory, cost, has_runtime
+
+_MOST_LISTED, _MOST_TOLD_APART, _MOST_MERGED, _LONGEST_INPUT = 4, 16, 16, 40
+# In outputs to spare: below the first a fit is no match, and below the second it gets a warning.
+_FEWEST_SPARE, _ENOUGH_SPARE = 2, 8
+
+
+def read_tolerance(tolerance: object, has_codes: bool) -> int:
+    codes = whole_number("tolerance", tolerance, least=0)
+    if codes and not has_codes:
+        raise PoolError(
+            f"tolerance={codes} is a number of codes, but these values are floats, which have a "
+            "tolerance of their own. Leave it out."
+        )
+    return codes
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What `check` concludes from a kernel's other answers, in place of a search."""
+
+    theories: list[Theory]
+    runtimes: list[str]
+
+
+class PlainDiagnosis:
+    def __init__(self, evidence: Evidence, verdict: Verdict | None = None) -> None:
+        self._evidence, self._case, self._verdict = evidence, evidence.case, verdict
+
+    @cached_property
+    def runtimes(self) -> list[str]:
+        """The names in `DIALECTS` that reproduce the output with the pool as given."""
+        if self._verdict:
+            return self._verdict.runtimes
+        return [name for name, runtime in runtimes().items() if self._evidence.fits((runtime,))]
+
+    @cached_property
+    def matches(self) -> list[Match]:
+        """The most likely first. When nothing is wrong, the first is the unchanged pool."""
+        if self._verdict:
+            return [Match(self._evidence, t, who="the kernel") for t in self._verdict.theories]
+        current = (DIALECTS[name] for name in self.runtimes if DIALECTS[name] in CURRENT)
+        runtime = next(current, None)
+        return [Match(self._evidence, first, same, runtime) for first, *same in self._groups]
+
+    @cached_property
+    def nothing_wrong(self) -> bool:
+        return self._evidence.fits(())
+
+    @cached_property
+    def nearest(self) -> Match | None:
+        """When nothing fits: the closest candidate, which may be the unchanged pool."""
+        if self.matches:
+            return None
+        return Match(self._evidence, () if self._verdict else self._search.nearest())
+
+    @cached_property
+    def residue(self) -> str:
+        """When nothing fits: where and how the nearest candidate still differs."""
+        if self.nearest is None:
+            return ""
+        evidence = self._evidence
+        if nearest := evidence.predict(self.nearest._theory):
+            return describe_errors(nearest, evidence.observed, evidence.tolerance)
+        return "it gives no output at all"
+
+    @cached_property
+    def experiment(self) -> Experiment | None:
+        """When several matches fit: a small input that tells the first ones apart, if one does."""
+        if self.nothing_wrong or len(self.matches) < 2:
+            return None
+        theories = [match._theory for match in self.matches[:_MOST_TOLD_APART]]
+        return tell_apart(self._case, theories, max(len(self._listed), _MOST_LISTED))
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """Warnings of a fit on too few outputs, and signs that the arrays were misread."""
+        if self.nothing_wrong or self._verdict:
+            return []
+        return [*filter(None, [self._warning()]), *misreadings(self._evidence, bool(self.matches))]
+
+    @cached_property
+    def _search(self) -> Search:
+        return Search(self._evidence)
+
+    @cached_property
+    def _groups(self) -> list[list[Theory]]:
+        """The theories that fit, where those that are the same for this pool form one group."""
+        if self.nothing_wrong:
+            others = (runtimes()[name] for name in self.runtimes)
+            theories: list[Theory] = [(s,) for s in others if s.runtime != self._case.dialect]
+            return [[theory] for theory in [(), *theories]]
+        found = [theory for theory in self._search.found if self._has_support(theory)]
+        plain = [theory for theory in found if not has_runtime(theory)][:_MOST_MERGED]
+        groups = alike(plain, experiments(self._case)) + [[t] for t in found if has_runtime(t)]
+        return sorted(groups, key=lambda group: self._search.rank(group[0]))
+
+    def _has_support(self, theory: Theory) -> bool:
+        """More freedom fits more noise, so it must be borne out by more outputs."""
+        if any(suspect.numbers for suspect in theory):
+            fewest = _FEWEST_SPARE if self._case.quant else 1  # a float has more digits to match
+            return spare_outputs(self._evidence, theory) >= fewest
+        return (
+            len(theory) == 1 or not self._case.quant or self._evidence.observed.size > len(theory)
+        )
+
+    def _warning(self) -> str:
+        evidence = self._evidence
+        if not self.matches and self._search.found:
+            guess = Match(evidence, self._search.found[0]).reason
+            return (
+                f"There are too few outputs to name a cause. One guess is that {guess}, but so "
+                "little could fit by chance. Run a larger input."
+            )
+        theory = self.matches[0]._theory if self.matches else ()
+        numbers, spare = sum(s.numbers for s in theory), spare_outputs(evidence, theory)
+        if theory and spare < (_ENOUGH_SPARE if numbers else 4 * bool(self._case.quant)):
+            return (
+                f"This rests on only {count(int(spare) + numbers, 'output')}, too few to rule out "
+                "chance. Run a larger input to confirm it."
+            )
+        return ""
+
+    def __repr__(self) -> str:
+        if self.nothing_wrong:
+            label, codes = label_for(self._case.dialect, self._case.layer), self._evidence.tolerance
+            within = f", within {count(codes, 'code')}" * bool(codes)
+            return f"Nothing is wrong: this is what the pool gives on {label}{within}."
+        return "\n".join([*self._findings(), *self._advice(), *(f"Note: {n}" for n in self.notes)])
+
+    def _findings(self) -> list[str]:
+        if self.nearest:
+            nearest = f"Nearest: {self.nearest.reason}; {self.residue}."
+            return ["No known cause reproduces this output.", self._difference(), nearest]
+        lines = [*self._causes(), self._difference()]
+        if named := ", ".join(DIALECTS[name].label for name in self.runtimes):
+            exactly = "this, within the tolerance" if self._evidence.tolerance else "exactly this"
+            lines.append(f"Runtimes that give {exactly}: {named}.")
+        if fix := self.matches[0].fix:
+            lines.append(f"{'Fix' if len(self._listed) == 1 else 'Fix for the first'}: {fix}")
+        return lines
+
+    def _difference(self) -> str:
+        evidence = self._evidence
+        if evidence.as_given is None:
+            return f"The pool as given has no output on {self._case.dialect.label}."
+        expected, observed = evidence.as_given.output, evidence.observed
+        if expected.shape != observed.shape or (at := evidence.first_difference) is None:
+            return f"Expected shape {expected.shape}, observed {observed.shape}."
+        ours, theirs = real(expected[at]), real(observed[at])
+        return f"First difference, at {list(at)}: expected {ours}, observed {theirs}."
+
+    @cached_property
+    def _listed(self) -> list[Match]:
+        """The causes worth reading. Runtimes have a line of their own."""
+        first, *rest = self.matches
+        limit = cost(first._theory) + RIVAL_MARGIN
+        rivals = [m for m in rest if cost(m._theory) < limit and not has_runtime(m._theory)]
+        return [first, *rivals][:_MOST_LISTED]
+
+    def _causes(self) -> list[str]:
+        listed = self._listed
+        if len(listed) == 1:
+            return [f"Cause: {listed[0].reason}."]
+        lines = [f"{n}. {match.reason}" for n, match in enumerate(listed, 1)]
+        more = len(self.matches) - len(lines)
+        return [
+            "Several causes fit this output, the most likely first:",
+            *lines,
+            *[f"({more} more in .matches)"] * bool(more),
+        ]
+
+    def _advice(self) -> list[str]:
+        if not self.matches or len(self._listed) < 2 or not self.experiment:
+            return []
+        x = self.experiment.x
+        shown = f"shape {x.shape}"
+        if x.size <= _LONGEST_INPUT:
+            shown = re.sub(r"\.0\b", "", f"x = {x.tolist()}")
+        return [f"To tell them apart, run .experiment.x ({shown}) and diagnose again."]
+
+
+if TYPE_CHECKING:
+    from qpool_viz._explorer.widgets.widget import Explorer
+
+
+class Diagnosis(PlainDiagnosis, Result):
+    """Everything that reproduces an observed output. Each part is worked out when first read."""
+
+    def explore(self) -> "Explorer":
+        """Open the expected output beside the observed one, at the first difference."""
+        return open_explorer(self._pictured())
+
+    def _pictured(self) -> State:
+        evidence, case = self._evidence, self._case
+        observed = evidence.observed
+        is_drawable = observed.ndim == case.x.ndim and observed.size
+        state = state_of(case, self._rival() or (observed if is_drawable else None))
+        if evidence.first_difference:
+            return state.at(evidence.first_difference)
+        if state.rival and evidence.as_given and not self.nothing_wrong:
+            # Only the shapes differ, so pin the first output that one side lacks.
+            ours, theirs = evidence.as_given.plan.shape, observed.shape
+            corner = [min(a, b) if a != b else 0 for a, b in zip(ours, theirs, strict=True)]
+            return state.but(pinned=case.layer.layout.split(corner)[2])
+        return state
+
+    def _rival(self) -> Rival | None:
+        """Return the first cause as a second side, if that side can show its working."""
+        if self.nothing_wrong or not self.matches or self._evidence.tolerance:
+            return None
+        match, case = self.matches[0], self._case
+        is_same_kind = type(match.pool) is type(case.pool) and match.dialect.bug == "none"
+        if not is_same_kind or (match.quant, match.out_quant) != (case.quant, case.out_quant):
+            return None
+        given, dialect = vars(case.pool), match.dialect
+        changes = {name: value for name, value in vars(match.pool).items() if value != given[name]}
+        if dialect.evidence == "variation":
+            dialect = dialect.replace(name="the observed side")
+        return Rival("observed", dialect, changes)
+
+
+def diagnose(
+    x: ArrayLike,
+    observed: ArrayLike,
+    pool: AnyPool,
+    quant: Quant | None = None,
+    out_quant: Quant | None = None,
+    *,
+    dialect: str | Dialect = "ideal",
+    layout: str | None = None,
+    tolerance: int = 0,
+) -> Diagnosis:
+    """Explain why `observed` is not what `pool` gives for `x` under `dialect`.
+
+    >>> import qpool_viz as qv
+    >>> found = qv.diagnose([6, 12, 18, 24], [9, 12, 18, 21], qv.Pool(3, 1, 1))
+    >>> found.matches[0].reason
+    'count_include_pad is False, not True'
+
+    Args:
+        x: The input: real numbers, or integer codes if `quant` is given.
+        observed: The output that the kernel or the runtime gave.
+        pool: A `Pool`, a `MaxPool` or an `AdaptivePool`.
+        quant: The scale and zero point of the codes in `x`.
+        out_quant: The scale and zero point of the output. The default is `quant`.
+        dialect: The runtime whose rules to follow: a name from `DIALECTS`, or a `Dialect`.
+        layout: A letter for each axis of `x`, such as "NHWC".
+        tolerance: How many codes an output may be off by, and still count as explained.
+    """
+    case = Case.read(x, pool, quant, out_quant, dialect, layout)
+    seen = as_array(observed, "observed")
+    if quant and seen.dtype.kind == "f" and not np.array_equal(seen, np.rint(seen)):
+        raise PoolError(
+            "With quant, observed must hold codes, but it holds fractions. "
+            "Use quant.quantize(observed, x.dtype), or the output's quantization if it has one."
+        )
+    codes = read_tolerance(tolerance, quant is not None)
+    return Diagnosis(Evidence(case.replace(x=case.x.copy(order="K")), np.array(seen), codes))

@@ -1,0 +1,176 @@
+"""Values: real numbers, and the integer codes that stand for `scale × (code − zero_point)`."""
+
+import numbers
+import reprlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from .errors import PoolError, is_sequence, scalar, whole_number
+
+__all__ = ["Quant"]
+
+Array = NDArray[Any]
+CODE_TYPES = ("uint8", "int8", "int16")
+VALUE_TYPES = (*CODE_TYPES, "float32", "float64")
+
+
+_SMALLEST_SCALE = float(np.finfo(np.float32).smallest_subnormal)
+_LARGEST_SCALE = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True, repr=False)
+class Quant:
+    """How integer codes stand for real numbers: `real = scale * (code - zero_point)`.
+
+    >>> quant = Quant(scale=0.25, zero_point=128)
+    >>> quant.quantize([-1.0, 0.0, 2.5], "uint8")
+    array([124, 128, 138], dtype=uint8)
+    >>> quant.dequantize([0, 128])
+    array([-32.,   0.], dtype=float32)
+
+    Args:
+        scale: The real distance between neighbouring codes. All arithmetic takes it as float32,
+            as runtimes store it.
+        zero_point: The code that stands for real zero.
+    """
+
+    scale: float
+    zero_point: int
+
+    def __post_init__(self) -> None:
+        scale = _only_element(self.scale)
+        is_real = isinstance(scale, numbers.Real) and not isinstance(scale, bool)
+        if not (is_real and _SMALLEST_SCALE <= scale <= _LARGEST_SCALE):
+            raise PoolError(
+                f"scale must be one positive number that float32 can hold, got {self.scale!r}."
+            )
+        zero_point = whole_number("zero_point", _only_element(self.zero_point))
+        if not -(2**15) <= zero_point < 2**15:
+            raise PoolError(f"zero_point must be a uint8, int8 or int16 code, got {zero_point}.")
+        object.__setattr__(self, "scale", float(scale))
+        object.__setattr__(self, "zero_point", zero_point)
+
+    def __repr__(self) -> str:
+        return f"Quant(scale={np.float32(self.scale)!s}, zero_point={self.zero_point})"
+
+    def quantize(self, x: ArrayLike, dtype: DTypeLike = "uint8") -> Array:
+        """Return the nearest codes, with ties to even, clamped to `dtype`.
+
+        Args:
+            x: Real numbers.
+            dtype: The type of the codes: uint8, int8 or int16.
+        """
+        kind = code_type(dtype)
+        check_fits("Zero point", self.zero_point, kind)
+        reals = as_reals(as_array(x))
+        if np.isnan(reals).any():
+            raise PoolError("x holds NaN, which has no code. Replace it first: np.nan_to_num(x).")
+        with np.errstate(over="ignore"):
+            codes = np.rint(reals / np.float32(self.scale)) + self.zero_point
+        return np.asarray(np.clip(codes, np.iinfo(kind).min, np.iinfo(kind).max), kind)
+
+    def dequantize(self, codes: ArrayLike) -> Array:
+        """Return the float32 numbers that codes stand for.
+
+        Args:
+            codes: Integers in this quantization.
+        """
+        steps = as_array(codes, "codes").astype(np.float32) - self.zero_point
+        with np.errstate(over="ignore"):
+            return np.asarray(steps * np.float32(self.scale))
+
+
+def _only_element(value: Any) -> Any:
+    """Unwrap a one-element array, which is how model files hold a scale or a zero point."""
+    if is_sequence(value) and len(value) == 1:
+        return _only_element(value[0])
+    return scalar(value)
+
+
+def same_quant(a: Quant | None, b: Quant | None) -> bool:
+    """Compare as the arithmetic does, with scales as float32."""
+    if a is None or b is None:
+        return a is b
+    return a.zero_point == b.zero_point and bool(np.float32(a.scale) == np.float32(b.scale))
+
+
+def lowest(dtype: np.dtype[Any]) -> Any:
+    """Return the value that every sample beats or equals."""
+    return dtype.type(-np.inf if dtype.kind == "f" else np.iinfo(dtype).min)
+
+
+def as_array(x: ArrayLike, name: str = "x") -> Array:
+    """Read real numbers without copying them."""
+    if _has_masked_values(x):
+        raise PoolError(
+            f"{name} has masked values, and a pool has no way to skip them. Replace them first, "
+            f"for example with {name}.filled(0), or with {name}.filled(np.nan) to see their reach."
+        )
+    try:
+        array = np.asarray(x)
+    except (TypeError, RuntimeError) as error:
+        raise PoolError(
+            f"NumPy cannot read {name} ({error}). For a PyTorch tensor t, pass t.detach().float(), "
+            "or if it is quantized, t.int_repr() with qv.Quant(t.q_scale(), t.q_zero_point())."
+        ) from error
+    except ValueError as error:
+        raise PoolError(
+            f"{name} is not a rectangular array; check that no row is ragged. "
+            f"Got {reprlib.repr(x)} ({error})"
+        ) from error
+    if array.dtype.kind not in "biuf":
+        raise PoolError(f"{name} must hold real numbers, got {array.dtype}: {reprlib.repr(x)}.")
+    return array
+
+
+def _has_masked_values(x: Any, depth: int = 5) -> bool:
+    """`np.asarray` drops a mask in silence, also that of a row in a list."""
+    if hasattr(x, "mask"):
+        return bool(np.ma.is_masked(x))
+    is_nested = depth and isinstance(x, Sequence) and set(map(type, x)) - {int, float, str}
+    return bool(is_nested) and any(_has_masked_values(row, depth - 1) for row in x)
+
+
+def code_type(dtype: DTypeLike) -> np.dtype[Any]:
+    try:
+        name = np.dtype(dtype).name
+    except TypeError:
+        name = repr(dtype)
+    if name not in CODE_TYPES:
+        raise PoolError(f"Codes are uint8, int8 or int16, got {name}.")
+    return np.dtype(name)
+
+
+def check_fits(what: str, value: int, dtype: np.dtype[Any]) -> None:
+    limits = np.iinfo(dtype)
+    if not limits.min <= value <= limits.max:
+        raise PoolError(
+            f"{what} {value} is outside {dtype}, which holds {limits.min} to {limits.max}. "
+            "Change it, or pass x as an array of a type that holds it: uint8, int8 or int16."
+        )
+
+
+def as_codes(x: Array, *zero_points: int) -> Array:
+    """Give codes their type: their own, else uint8, or int8 if anything is negative."""
+    if x.dtype.kind == "f":
+        raise PoolError(
+            f"With quant, x must hold integer codes, but it holds {x.dtype}. "
+            "Use quant.quantize(x, 'uint8') to get codes, or leave quant out."
+        )
+    if x.dtype.type in (np.uint8, np.int8, np.int16):  # dtype.name takes microseconds
+        return x.astype(x.dtype.type, copy=False)
+    lowest, highest = int(x.min()), int(x.max())
+    dtype = np.dtype("int8" if min(lowest, *zero_points) < 0 else "uint8")
+    check_fits("Code", lowest, dtype)
+    check_fits("Code", highest, dtype)
+    return x.astype(dtype)
+
+
+def as_reals(x: Array) -> Array:
+    """Give real numbers their type: float32 if they fit it by type, else float64."""
+    single = x.dtype.kind == "f" and x.dtype.itemsize <= 4
+    return x.astype(np.float32 if single else np.float64, copy=False)

@@ -1,0 +1,111 @@
+"""The saved form of the notebooks, and their exercises. `pytest --nbval` runs the cells."""
+
+import os
+import re
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pytest
+from recordings import rows_of
+
+import qpool_viz as qv
+from qpool_viz._course.exercises import EXERCISES
+
+COURSE = Path(__file__).parents[2] / "notebooks"
+NOTEBOOKS = {path.name: nbformat.read(path, 4) for path in sorted(COURSE.glob("*.ipynb"))}
+
+
+def graded(source):
+    """Run an exercise's cell, whose last line grades it."""
+    body, _, last = source.strip().rpartition("\n")
+    names = {"np": np, "qv": qv}
+    exec(body, names)
+    return eval(last, names)
+
+
+def exercises():
+    for notebook in NOTEBOOKS.values():
+        for cell, following in zip(notebook.cells, notebook.cells[1:], strict=False):
+            if cell.cell_type == "code" and (name := re.search(r'qv.grade\("(.*?)"', cell.source)):
+                folded = re.fullmatch(
+                    r"<details>.*```python(.*)```\s*</details>", following.source, re.S
+                )
+                yield name[1], (cell.source, folded[1])
+
+
+CELLS = dict(exercises())
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_saved_form(name):
+    """Run scripts/refresh_notebooks.py if this fails."""
+    notebook = NOTEBOOKS[name]
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    assert "application/vnd.jupyter.widget" not in nbformat.writes(notebook)
+    for output in (output for cell in code for output in cell.outputs):
+        assert output.output_type != "error"
+        assert output.get("name") != "stderr"
+        if output.get("data", {}).get("text/plain", "").startswith("Explorer"):
+            assert output.data.keys() & {"text/html", "image/png"}
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_no_cell_hides_its_value_with_a_semicolon(name):
+    """nbval keeps no history, where IPython looks for the semicolon. End in plt.show()."""
+    for cell in NOTEBOOKS[name].cells:
+        assert cell.cell_type != "code" or not cell.source.rstrip().endswith(";")
+
+
+def test_links_lead_to_notebooks_and_the_index_has_them_all():
+    def links(notebook):
+        return {
+            link for c in notebook.cells for link in re.findall(r"\(([\w-]+\.ipynb)\)", c.source)
+        }
+
+    assert links(NOTEBOOKS["index.ipynb"]) == NOTEBOOKS.keys() - {"index.ipynb"}
+    assert all(links(notebook) <= NOTEBOOKS.keys() for notebook in NOTEBOOKS.values())
+
+
+def test_every_exercise_is_in_a_notebook():
+    assert CELLS.keys() == EXERCISES.keys()
+
+
+@pytest.mark.parametrize("name", CELLS)
+def test_the_starter_is_unattempted_and_the_solution_is_right(name):
+    starter, solution = CELLS[name]
+    assert graded(starter).status == "not attempted"
+    assert graded(solution).status == "right", graded(solution)
+
+
+def blocks(name, language):
+    text = "\n".join(cell.source for cell in NOTEBOOKS[name].cells)
+    return re.findall(rf"```{language}\n(.*?)```", text, re.S)
+
+
+def test_the_lesson_shows_the_real_kernel():
+    source = (Path(qv.__file__).parent / "kernels.py").read_text(encoding="utf-8")
+    assert blocks("18-multiplier-and-shift.ipynb", "python")[0] + "\n\n" in source
+
+
+def test_the_openvino_case_study_quotes_a_real_recording():
+    [row] = (r for r in rows_of("average/openvino-qdq") if r["id"] == "openvino-qdq-average-101-32")
+    [cell] = (c for c in NOTEBOOKS["19-case-openvino.ipynb"].cells if "recorded = " in c.source)
+    exec(cell.source.rpartition("\n")[0], quoted := {"qv": qv})
+    assert (quoted["x"], quoted["recorded"]) == (row["input"][0][0], row["output"][0][0])
+    assert quoted["layer"][1] == qv.Quant(**row["quant"])
+
+
+def test_the_openvino_script_prints_what_the_case_study_says():
+    if not (find_spec("openvino") and find_spec("onnxruntime")):
+        pytest.skip("OpenVINO and ONNX Runtime are not installed.")
+    # OpenVINO's converter would start its telemetry.
+    script = "import sys; sys.modules['openvino.tools.ovc'] = None\n"
+    script += blocks("19-case-openvino.ipynb", "python")[0]
+    environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True, env=environment)
+    assert printed == blocks("19-case-openvino.ipynb", "text")[0]

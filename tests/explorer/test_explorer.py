@@ -1,0 +1,338 @@
+import random
+import subprocess
+import sys
+
+import numpy as np
+import oracle
+import pytest
+from screen import edit, pin, pinned_window, rerun, run_cell, scene, type_into
+
+import qpool_viz as qv
+from qpool_viz._explorer.widgets.examples import EXAMPLES
+
+QUANT = qv.Quant(0.25, 128)
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_every_example_opens_and_its_code_reproduces_it(example):
+    explorer = qv.explore()
+    explorer.controls["example"].value = example
+    np.testing.assert_equal(rerun(explorer), explorer.result)
+    assert explorer.result.size > 1
+
+
+def test_the_main_controls_drive_the_result():
+    explorer = qv.explore()
+    settings = {"padding": 2, "ceil_mode": False, "count_include_pad": False, "zero_point": 100}
+    for name, value in settings.items():
+        explorer.controls[name].value = value
+    assert explorer.pool == qv.Pool(3, 2, 2, count_include_pad=False)
+    assert explorer.quant == qv.Quant(0.25, 100)
+    np.testing.assert_equal(explorer.result, qv.avg_pool(explorer.x, explorer.pool, explorer.quant))
+
+
+def test_the_scene_shows_what_the_oracle_gives():
+    rng = random.Random(3)
+    explorer = qv.explore()
+    for _ in range(80):
+        x, pool, quant, out_quant = oracle.random_case(rng, "int8")
+        if (want := oracle.avg_pool(x, pool, quant, out_quant)) is None:
+            continue
+        explorer.close()
+        explorer = qv.explore(x, pool, quant, out_quant, layout="NC" + "DHW"[5 - x.ndim :])
+        explorer.set(at=(-1,) * x.ndim)
+        panel, windows = scene(explorer)["panels"][0], oracle.windows(x.shape[2:], pool)
+        axes = panel["output"]["axes"]
+        for place, text in zip(np.ndindex(*map(len, axes)), panel["output"]["text"], strict=True):
+            index = tuple(axis[i] for axis, i in zip(axes, place, strict=True))
+            assert text == (str(want[-1, -1][index]) if index in windows else "")
+            for axis, i in enumerate(place if index in windows else ()):
+                taps = {tap[axis] for kind in windows[index].values() for tap in kind}
+                assert set(panel["taps"][axis][i]) == taps & set(panel["input"]["axes"][axis])
+
+
+def test_moving_the_zero_point_keeps_real_values_even_through_a_clamp():
+    explorer = qv.explore([120, 140], qv.Pool(2), QUANT)
+    explorer.set(zero_point=250)
+    assert explorer.x.tolist() == [242, 255]
+    explorer.set(zero_point=100)
+    assert explorer.x.tolist() == [92, 112]
+    explorer.set(hold="codes", zero_point=7)
+    assert (explorer.x.tolist(), explorer.quant.zero_point) == ([92, 112], 7)
+
+
+def test_changing_type_and_size_keeps_the_values():
+    explorer = qv.explore([120, 140, 130], qv.Pool(1), QUANT)
+    explorer.set(dtype="int8", size=2)
+    assert (explorer.x.tolist(), explorer.quant.zero_point) == ([-8, 12], 0)
+    explorer.set(dtype="float32", size=4)
+    assert explorer.x.tolist() == [-2, 3, 0.5, -2]
+    assert explorer.controls["zero_point"].disabled
+
+
+def test_real_input_can_be_quantized():
+    explorer = qv.explore([6, 12, 18, 24], qv.Pool(2))
+    explorer.controls["dtype"].value = "uint8"
+    assert explorer.quant.dequantize(explorer.result).tolist() == [9, 21]
+
+
+@pytest.mark.parametrize("text", ["3, 2", "3x2", " (3,2) ", "3 2", "[3, 2]", "3 × 2"])
+def test_per_axis_values_as_typed(text):
+    explorer = qv.explore()
+    type_into(explorer, "kernel_size", text)
+    assert explorer.pool.kernel_size == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("stride", "0", "1 or more"),
+        ("stride", "1, 2, 3", "3-D"),
+        ("padding", "0, 1, 0, 1", "flat list"),
+        ("padding", "(0, 1", "Cannot read"),
+        ("scale", "-1", "positive"),
+        ("scale", "0,25", "one positive number"),
+        ("size", "100000", "2^31"),
+        ("kernel_size", "", "needs a value, such as 3, 2"),
+        ("scale", " ", "needs a value"),
+        ("scale", "1/0", "Cannot read"),
+        ("clip", "6, 0", "clip"),
+        ("out_zero_point", "300", "outside uint8"),
+    ],
+)
+def test_a_bad_entry_shows_its_reason_and_changes_nothing(name, text, words):
+    explorer = qv.explore()
+    before = repr(explorer)
+    type_into(explorer, name, text)
+    assert words in scene(explorer)["problem"]
+    assert repr(explorer) == before
+    explorer.controls["padding"].value = 0
+    assert (scene(explorer)["problem"], explorer.result.shape) == ("", (2, 2))
+
+
+def test_an_impossible_setting_is_shown_and_can_be_left():
+    explorer = qv.explore(np.ones((2, 2)), qv.Pool(5))
+    assert explorer.result is None
+    assert "No output" in scene(explorer)["panels"][0]["error"]
+    explorer.controls["padding"].value = 2
+    assert explorer.result.tolist() == [[0.16]]
+
+
+def test_cells_are_edited_in_a_copy():
+    x = np.full((2, 2), 128, np.uint8)
+    explorer = qv.explore(x, qv.Pool(2), QUANT)
+    edit(explorer, [0, 1], " 140")
+    explorer.set(show="real values")
+    edit(explorer, [1, 1], "−1")
+    assert explorer.x.tolist() == [[128, 140], [128, 124]]
+    assert (x == 128).all()
+    edit(explorer, [0, 0], "many")
+    assert "not a number" in scene(explorer)["problem"]
+
+
+def test_dropped_windows_and_unread_samples_are_explained():
+    dropped = scene(qv.explore([2, 4, 6], qv.Pool(2, 2, 1, ceil_mode=True)))
+    assert dropped["panels"][0]["output"]["kind"] == ["output", "output", "dropped"]
+    unread = scene(qv.explore([2, 4, 6], qv.Pool(2)))
+    assert unread["panels"][0]["input"]["kind"] == ["sample", "sample", "unread"]
+    assert "ceil_mode would allow one more" in unread["notes"][0]
+
+
+def test_versus_names_the_cause_of_each_cell():
+    x, quant = [128, 129, 128, 129], qv.Quant(0.25, 128)
+    ours, _ = scene(qv.explore(x, qv.Pool(2, 1, 1), quant, versus="acl-before-1319"))["panels"]
+    assert "fills padding with code 0, which here means -32" in ours["windows"][0]["note"]
+    assert "ties away" in ours["windows"][1]["note"]
+    assert "code 0" not in ours["windows"][1]["note"]
+
+
+def test_a_refusal_leaves_the_other_side_in_view():
+    refusing, other = scene(qv.explore(dialect="litert", versus="pytorch"))["panels"]
+    assert "litert refuses" in refusing["error"]
+    assert other["output"]["text"]
+    refused, shown = run_cell(qv.explore(dialect="litert", versus="pytorch").code, {})
+    assert (refused, list(map(str, shown.flat))) == (None, other["output"]["text"])
+
+
+def test_an_own_dialect_joins_the_menu_and_the_code():
+    mine = qv.DIALECTS["pytorch"].replace(padding_fill="code_zero")
+    explorer = qv.explore(dialect=mine)
+    result = explorer.result
+    explorer.controls["dialect"].value = "ideal"
+    explorer.controls["dialect"].value = mine
+    np.testing.assert_equal(explorer.result, result)
+    np.testing.assert_equal(rerun(explorer), result)
+
+
+@pytest.mark.parametrize(
+    "pool", [qv.Pool(3, 1, 1), qv.Pool(100, 1), qv.Pool(2, 50, ceil_mode=True)]
+)
+def test_only_the_viewport_of_a_large_input_is_sent(pool):
+    x = np.random.default_rng(0).integers(0, 256, (2, 5, 224, 224), dtype=np.uint8)
+    explorer = qv.explore(x, pool, QUANT)
+    explorer.set(at=(1, 4, -1, -1))
+    assert len(explorer._channel.scene) < 250_000
+    assert f"{list(explorer.at)} = {qv.avg_pool(x, pool, QUANT)[1, 4, -1, -1]}" in repr(explorer)
+
+
+@pytest.mark.parametrize(("kernel", "rank"), [((2,), 1), (2, 2), ((2, 2, 2), 3)])
+def test_a_pool_alone_gets_an_input(kernel, rank):
+    assert qv.explore(pool=qv.Pool(kernel)).result.shape == (2,) * rank
+
+
+def test_a_saved_explorer_has_a_picture_and_stable_text():
+    (first, _), (second, _) = (qv.explore()._repr_mimebundle_() for _ in range(2))
+    assert "output[1, 2] = 129" in first["text/html"]
+    assert all(first[form] == second[form] for form in ("text/plain", "text/html"))
+    assert "application/vnd.jupyter.widget-view+json" in first
+
+
+def test_the_atlas_opens_a_point_in_its_explorer():
+    atlas = qv.atlas("pytorch", "openvino")
+    assert [
+        atlas.verdicts[p] for p in ((3, 2, 2, 1), (4, 3, 2, 1), (4, 3, 2, 0), (4, 2, 1, 2))
+    ] == [
+        "shape",
+        "divisor",
+        "same",
+        "refusal",
+    ]
+    atlas.choose(size=7, kernel=4, stride=3, padding=1)
+    assert atlas.explorer.pool == qv.Pool(4, 3, 1, ceil_mode=True)
+    atlas.controls["ceil_mode"].value = False
+    assert "shape" not in atlas.verdicts.values()
+    assert not atlas.explorer.pool.ceil_mode
+
+
+def test_typed_values_as_people_write_them():
+    explorer = qv.explore()
+    type_into(explorer, "scale", "1/255")
+    assert explorer.quant.scale == 1 / 255
+    for text, clip in (
+        ("0, 6", (0, 6)),
+        ("none 6", (None, 6)),
+        ("-1 None", (-1, None)),
+        ("", None),
+    ):
+        type_into(explorer, "clip", text)
+        assert explorer.pool.clip == clip
+
+
+def test_a_slider_returns_to_its_usual_range():
+    explorer = qv.explore()
+    type_into(explorer, "stride", "1000000")
+    assert explorer.controls["stride"].value == 1000000
+    type_into(explorer, "stride", "2")
+    assert explorer.controls["stride"].max == 5
+
+
+def test_a_cell_and_its_editor_keep_their_digits():
+    grid = scene(qv.explore([12597.0, 0.123456789], qv.Pool(1)))["panels"][0]["input"]
+    assert (grid["text"], grid["exact"]) == (["12597", "0.1235"], ["12597", "0.123456789"])
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("1000", "clamped to 31.75, which is code 255"), ("0.3", "rounded to 0.25"), ("1/4", "")],
+)
+def test_an_edit_that_cannot_be_held_says_so(text, words):
+    explorer = qv.explore()
+    explorer.set(show="real values")
+    edit(explorer, [0, 0], text)
+    assert words in scene(explorer)["problem"]
+    assert bool(words) == bool(scene(explorer)["problem"])
+
+
+def test_a_window_that_is_partly_out_of_view_says_so():
+    explorer = qv.explore(np.ones((40, 40)), qv.Pool(3, 1))
+    explorer._channel.move = {"corner": [2, 2]}
+    pin(explorer, "output", [0, 0])
+    explorer.set()
+    assert pinned_window(explorer)["clipped"] == "Only 1 of this window's 9 cells are in view."
+    pin(explorer, "output", [0, 0], follow=True)
+    assert pinned_window(explorer)["clipped"] == ""
+
+
+def test_ceil_mode_is_suggested_only_where_it_helps():
+    [note] = scene(qv.explore([4, 9, 2], qv.Pool(2, 3, "same")))["notes"]
+    assert note == "Axis W: no window reaches the samples from 2 on."
+
+
+def test_a_max_pool_shows_its_winners_and_what_zero_padding_would_do():
+    x = np.array([[-5, -3, 7], [-4, -9, 2]], np.int8)
+    explorer = qv.explore(x, qv.MaxPool(2, 2, 1), qv.Quant(0.5, 0))
+    [panel] = scene(explorer)["panels"]
+    assert panel["output"]["text"] == ["-5", "7", "-4", "2"]
+    assert panel["winners"]["text"] == ["0,0", "0,2", "1,0", "1,2"]
+    assert (panel["divisors"], panel["windows"][1]["winner"]) == (None, [0, 2])
+    assert "would beat -5" in repr(explorer)
+    assert "would win 2 of these 4 windows" in repr(explorer)
+
+
+def test_an_adaptive_pool_shows_its_overlaps_and_divisors():
+    shown = scene(qv.explore([1, 2, 3, 4, 5], qv.AdaptivePool(3)))
+    [panel] = shown["panels"]
+    assert panel["taps"] == [[[0, 1], [1, 2, 3], [3, 4]]]
+    assert panel["input"]["kind"] == ["sample", "shared", "sample", "shared", "sample"]
+    assert panel["divisors"]["text"] == ["2", "3", "2"]
+    assert shown["notes"] == ["Axis W: the windows are 0..1, 1..3, 3..4, of lengths 2, 3, 2."]
+
+
+@pytest.mark.parametrize(
+    "pool", [qv.MaxPool(3, 2, 1), qv.AdaptivePool((7, 90)), qv.AdaptivePool(1)]
+)
+def test_the_other_kinds_on_a_large_input(pool):
+    x = np.random.default_rng(0).integers(0, 256, (1, 2, 45, 50), dtype=np.uint8)
+    explorer = qv.explore(x, pool, QUANT)
+    explorer.set(at=(0, 1, -1, -1))
+    output = scene(explorer)["panels"][0]["output"]
+    assert output["text"] == list(map(str, explorer.result[0, 1][np.ix_(*output["axes"])].flat))
+
+
+def test_only_the_controls_of_the_kind_are_shown_and_the_rest_are_remembered():
+    def shown():
+        return {name for name, c in explorer.controls.items() if c.layout.display != "none"}
+
+    explorer = qv.explore(pool=qv.Pool(3, 2, 1, count_include_pad=False, clip=(0, 6)))
+    pool, for_average = explorer.pool, shown()
+    assert "output_size" not in for_average
+    explorer.controls["kind"].value = "max"
+    assert explorer.pool == qv.MaxPool(3, 2, 1, clip=(0, 6))
+    assert for_average - shown() == {"count_include_pad"}
+    explorer.controls["kind"].value = "adaptive"
+    explorer.controls["output_size"].value = 2
+    assert explorer.result.shape == (2, 2)
+    assert not {"padding", "kernel_size", "ceil_mode"} & shown()
+    explorer.controls["kind"].value = "average"
+    assert explorer.pool == pool
+
+
+def test_an_ignored_setting_gets_a_note():
+    explorer = qv.explore([10, 20], qv.Pool(2), QUANT, qv.Quant(0.5, 3), dialect="litert")
+    assert any("ignores out_quant" in note for note in scene(explorer)["notes"])
+
+
+def test_notebook_forms_need_no_matplotlib_pillow_or_numba(tmp_path):
+    script = """
+import sys
+sys.modules.update(dict.fromkeys(["matplotlib", "PIL", "numba"]))
+import numpy as np, qpool_viz as qv
+x, pool = [6, 12, 18, 24], qv.Pool(3, 1, 1)
+buggy = qv.Dialect("buggy", padding_fill="code_zero")
+photo = np.arange(200 * 150 * 3).reshape(200, 150, 3).astype("uint8")
+for shown in (
+    qv.explore(photo, pool, qv.Quant(1, 128), versus=buggy, layout="HWC"),
+    qv.atlas(),
+    qv.trace(x, pool, at=0),
+    qv.grade("tour.last", 4),
+):
+    assert "qv-picture" in str(shown._repr_mimebundle_()), shown
+qv.explore().save("page.html")
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
+
+
+def test_the_code_spells_out_a_fixed_point_rounding():
+    short = qv.Dialect("short", rounding=qv.FixedPoint(8, "down"))
+    explorer = qv.explore([200] * 9, qv.Pool(9), QUANT, dialect=short)
+    np.testing.assert_equal(rerun(explorer), explorer.result)

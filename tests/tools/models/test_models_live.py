@@ -1,0 +1,133 @@
+"""Scan and fix against the real ONNX Runtime and OpenVINO, which are skipped where absent.
+
+QPOOL_VIZ_MODELS sets the number of random models, and `pytest -s` prints the counts.
+"""
+
+import os
+from collections import Counter
+from importlib.util import find_spec
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto
+from onnx_models import model_of, pool, requantized
+from random_models import random_model
+
+import qpool_viz as qv
+from qpool_viz._tools.live.children import Children
+
+TARGETS = ["onnxruntime", "openvino"]
+pytestmark = pytest.mark.skipif(
+    not all(map(find_spec, TARGETS)), reason="needs onnxruntime and openvino"
+)
+
+
+def real_outputs(children, model, inputs):
+    """Return each target's outputs, or None if it refuses."""
+    return [children.ask(t, model.SerializeToString(), inputs).get("outputs") for t in TARGETS]
+
+
+def check_model(children, seed):
+    """Yield what happened to one model. Upper case marks a failure."""
+    sample = random_model(seed)
+    [node] = qv.scan(sample.model, dialects=TARGETS).nodes
+    outputs = real_outputs(children, sample.model, sample.inputs)
+    differ = not all(outputs) or not sample.agree(*outputs)
+    yield "runtimes differ" if differ else "runtimes agree"
+    if not node.complete:
+        yield "not compared"
+    elif differ and not node.differs:
+        yield "FALSE ALL-CLEAR"
+    if node.passed and not all(y and sample.agree(y, sample.intended) for y in outputs):
+        yield "FALSE PASS"
+    if node.differs and not differ:
+        if possible := [v for v in node.runtimes if v.reason.startswith("if ")]:
+            yield f"false alarm: {possible[0].runtime}, {possible[0].reason.partition(':')[0]}"
+        else:
+            yield (
+                "false alarm: hidden by saturation or rounding"
+                if sample.out_quant
+                else "FALSE ALARM"
+            )
+    for target, found in zip(TARGETS, outputs, strict=True):
+        verdicts = [verdict for verdict in node.runtimes if verdict.runtime == target]
+        if any(verdict.status == "not modelled" for verdict in verdicts):
+            continue
+        if (found and found[0].shape) not in [verdict.output_shape for verdict in verdicts]:
+            yield "WRONG SHAPE"
+        is_right = found and sample.agree(found, sample.intended)
+        if not (is_right or any(verdict.departs for verdict in verdicts)):
+            yield "FALSELY CALLED RIGHT"
+
+    fixed = qv.fix(sample.model, targets=TARGETS)
+    if fixed.unfixed:
+        has_empty_window = not all(axis.counts.samples.all() for axis in node._node.axes)
+        yield "no intended result: a window has no samples" if has_empty_window else "UNFIXED"
+        return
+    onnx.checker.check_model(fixed.model, full_check=True)
+    if fixed.changes:
+        yield "repaired"
+        outputs = real_outputs(children, fixed.model, sample.inputs)
+    right = all(found and sample.agree(found, sample.intended) for found in outputs)
+    if not (right and sample.agree(*outputs)):
+        yield "WRONG AFTER FIX"
+    if not qv.scan(fixed.model, dialects=TARGETS).passed:
+        yield "NO PASS AFTER FIX"
+
+
+def test_random_models():
+    first = int(os.environ.get("QPOOL_VIZ_FIRST_SEED", 0))
+    seeds = range(first, first + int(os.environ.get("QPOOL_VIZ_MODELS", 150)))
+    with Children() as children:
+        events = [(event, seed) for seed in seeds for event in check_model(children, seed)]
+    counts = Counter(event for event, _ in events)
+    print(*(f"\n{count:5} {event}" for event, count in sorted(counts.items())))
+    assert [(event, seed) for event, seed in events if event.isupper()] == []
+    assert counts["repaired"] > len(seeds) / 10
+    assert counts["not compared"] < len(seeds) / 50
+
+
+@pytest.mark.parametrize("op", ["AveragePool", "MaxPool"])
+@pytest.mark.parametrize("kind", [TensorProto.UINT16, TensorProto.INT16])
+def test_16_bit_codes_go_wrong_on_openvino_alone(kind, op):
+    [found] = qv.scan(requantized(kind, op=op), dialects=TARGETS, run=True).nodes
+    assert (found.wrong_on, found.complete) == (("openvino",), False)
+
+
+def test_onnxruntime_refuses_bfloat16():
+    nodes = [onnx.helper.make_node("Cast", ["x"], ["a"], to=TensorProto.BFLOAT16), pool("a", "b")]
+    model = model_of(*nodes, onnx.helper.make_node("Cast", ["b"], ["y"], to=TensorProto.FLOAT))
+    with Children() as children:
+        refused, ran = real_outputs(children, model, [np.zeros((1, 3, 4, 4), np.float32)])
+    assert (refused, len(ran)) == (None, 1)
+    assert qv.scan(model, dialects=TARGETS).nodes[0].wrong_on == ("onnxruntime",)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("activations", ["QUInt8", "QInt8"])
+def test_a_whole_quantized_network(tmp_path, activations):
+    pytest.importorskip("onnxscript")
+    inception = pytest.importorskip("inception")
+    path, images = inception.quantized(tmp_path, activations), inception.images(8, seed=1)
+    found, fixed = qv.scan(path, dialects=TARGETS, run=True), qv.fix(path, targets=TARGETS)
+    assert (found.differs, found.complete, fixed.unfixed) == (True, True, [])
+    assert "PREDICTION WAS WRONG" not in str(found)
+    onnx.checker.check_model(fixed.model, full_check=True)
+    assert qv.scan(fixed.model, dialects=TARGETS).passed
+
+    constants = {tensor.name: tensor for tensor in fixed.model.graph.initializer}
+    scale = onnx.numpy_helper.to_array(constants[fixed.model.graph.node[-1].input[1]])
+    with Children() as children:
+        # Without its optimizations, ONNX Runtime follows the operators' definitions here.
+        intended = children.ask("onnxruntime", path.read_bytes(), images, False)["outputs"]
+        before, after = (
+            [
+                y and round(np.abs(np.subtract(y, intended)).max() / scale)
+                for y in real_outputs(children, model, images)
+            ]
+            for model in (onnx.load(path), fixed.model)
+        )
+    print(f"\nworst error of the logits in codes on {TARGETS}: {before} before, {after} after")
+    assert before[1] > 5
+    assert max(after) <= 2  # each layer may round one code apart, and that adds up

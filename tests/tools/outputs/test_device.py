@@ -1,0 +1,176 @@
+"""A kernel in C, run through the header, the harness and `qpool-viz check`."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from recordings import DATA, mismatch
+
+from qpool_viz.cli import main
+
+OPTIONS = ["--dtype", "int8", "--layout", "NHWC"]
+OLD_VECTORS = DATA / "vectors-format-1.jsonl"
+BUGS = (
+    re.search(r"enum \{(.*?)\}", (DATA / "kernel.c").read_text(), re.S)[1].replace(",", " ").split()
+)
+CAUSES = {
+    "CODE_ZERO_PADDING": "fills padding with code 0",
+    "OVERHANG_COUNTED": "counts overhang like padding",
+    "FULL_KERNEL": "always divides by the full kernel size",
+    "C_DIVISION": "(sum + n / 2) / n",
+    "UNSIGNED_READ": "reads the signed int8 codes as unsigned",
+    "BOUNDS_TEST": "off by one, and takes the first column for padding",
+    "TAIL_CHANNELS": "tail channels after the last whole group of 4",
+    "EDGE_PADDING": "replicating the edge",
+    "END_PADDING": "but not the padding after it",
+    "NO_OUTPUT_ZERO_POINT": "the output zero point is 0,",
+    "DIVIDES_EACH": "divides each sample before the sum, rounding toward zero",
+    "LAST_WINDOW_KEPT": "keeps a last ceil window",
+    "READS_PAST_END": "reads one column past",
+    "CHANNELS_FIRST": "reads the input as NCHW",
+    "NARROW_CLAMP": "codes are clamped from below at -127",
+}
+
+
+def compile_c(source, folder):
+    if not shutil.which("cc"):
+        pytest.skip("needs a C compiler")
+    flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Werror", f"-I{folder}"]
+    subprocess.run(["cc", *flags, source, "-o", folder / "kernel", "-lm"], check=True)
+
+
+def run_c(folder, *arguments):
+    printed = subprocess.run([folder / "kernel", *arguments], capture_output=True, check=True)
+    (folder / "results.txt").write_bytes(printed.stdout)
+    return folder / "results.txt"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("device")
+    assert main(["vectors", *OPTIONS, "--format", "c", "-o", str(folder / "vectors.h")]) == 0
+    assert main(["vectors", *OPTIONS, "-o", str(folder / "vectors.jsonl")]) == 0
+    compile_c(DATA / "kernel.c", folder)
+    return folder
+
+
+@pytest.fixture
+def check(capsys):
+    def run(*arguments):
+        status = main(["check", *map(str, arguments)])
+        return status, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.mark.parametrize("vectors", ["vectors.h", "vectors.jsonl"])
+def test_the_sound_kernel_passes(folder, check, vectors):
+    assert check(folder / vectors, run_c(folder)) == (0, "Passed: 638 cases run, 0 skipped.\n")
+
+
+@pytest.mark.parametrize("bug", CAUSES)
+def test_a_planted_bug_is_named(folder, check, bug):
+    status, report = check(folder / "vectors.h", run_c(folder, str(BUGS.index(bug))))
+    assert status == 1
+    assert re.search(f"^Cause: .*{re.escape(CAUSES[bug])}", report, re.M), report
+    assert "second bug" not in report, report
+
+
+def test_a_q31_kernel_passes_with_a_tolerance(folder, check):
+    results = run_c(folder, str(BUGS.index("Q31")))
+    status, report = check(folder / "vectors.h", results, "--tolerance", 1)
+    assert status == 0
+    assert re.search(r"off, by at most 1 code: [1-9][\d,]* too high", report)
+
+
+ECHO = """#include "vectors.h"
+static int echo(qpool_layer *layer, const qpool_value *input, qpool_value *output) {
+    static int index;
+    long count = (long)layer->batch * layer->channels;
+    for (int axis = 0; axis < QPOOL_RANK; axis++) count *= layer->output_size[axis];
+    for (long i = 0; i < count; i++) output[i] = qpool_expected(index)[i];
+    (void)input;
+    return index++ ? QPOOL_DONE : QPOOL_SKIPPED;
+}
+int main(void) { qpool_run(echo); return 0; }
+"""
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--dtype float32 --rank 1",
+        "--dtype float64 --kind max --rank 1 --layout W",
+        "--dtype int16 --kind adaptive --rank 3 --layout NDHWC",
+    ],
+)
+def test_every_type_and_kind_survives_the_round_trip(options, tmp_path, check):
+    main(["vectors", *options.split(), "--format", "c", "-o", str(tmp_path / "vectors.h")])
+    (tmp_path / "echo.c").write_text(ECHO)
+    compile_c(tmp_path / "echo.c", tmp_path)
+    status, report = check(tmp_path / "vectors.h", run_c(tmp_path))
+    assert status == 0
+    assert report.endswith(" 1 skipped.\n")
+
+
+@pytest.mark.parametrize("kind", ["max", "adaptive"])
+def test_vectors_of_the_other_kinds_are_rows_that_the_library_matches(kind, capsys):
+    assert main(["vectors", "--kind", kind, "--dtype", "float32"]) == 0
+    rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert {row["kind"] for row in rows} == {kind}
+    assert [row["id"] for row in rows if mismatch(row)] == []
+
+
+def clean_log():
+    rows = map(json.loads, OLD_VECTORS.read_text().splitlines())
+    return "".join(f"{row['id']} {np.ravel(row['output']).tolist()}\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda log: log,
+        lambda log: log.replace("\n", "\r\n\r\n"),
+        lambda log: log.replace("\n", "\r"),
+        lambda log: "\ufeff\0*** Booting v3.5 [0, 1] ***\n" + log + "\nuart:~$ ",
+        lambda log: re.sub("(?m)^(.+)$", "[00:01.250] \x1b[32m\\1\x1b[0m", log),
+        lambda log: log.replace(",", ""),
+        lambda log: log + log,
+    ],
+)
+def test_a_serial_log_reads_as_a_clean_one(spoil, tmp_path, check):
+    (tmp_path / "log").write_bytes(spoil(clean_log()).encode())
+    assert check(OLD_VECTORS, tmp_path / "log") == (0, "Passed: 16 cases run, 0 skipped.\n")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda log: log[:-3], "line 16: after"),
+        (lambda log: log.replace("84, ", "84,\n", 1), "line 1: after"),
+        (lambda log: log.replace("84, ", "", 1), "line 1: uint8-2d-0000 has 2 values"),
+        (lambda log: log.replace("84", "8?", 1), "line 1: '8?' is not a code"),
+        (lambda log: log.replace("84", "-84", 1), "line 1: -84 is no uint8 code"),
+        (lambda log: log + log.replace("84", "85", 1), "line 17: uint8-2d-0000 has another"),
+        (lambda log: log.split("\n", 1)[1], "no result for 1 of 16 cases"),
+        (lambda log: log.replace("uint8", "int8"), "line 1: the vectors have no case"),
+        (lambda log: "qpool-viz vectors 0123abcd\n" + log, "line 1: the device ran other"),
+        (lambda log: re.sub(r"\[.*", "skipped", log), "skipped all 16"),
+        (lambda log: "", "holds no results"),
+    ],
+)
+def test_a_damaged_log_is_never_judged(spoil, words, tmp_path, check):
+    (tmp_path / "log").write_text(spoil(clean_log()))
+    status, message = check(OLD_VECTORS, tmp_path / "log")
+    assert status == 2
+    assert words in message
+
+
+def test_swapped_files_get_a_message(tmp_path, check):
+    (tmp_path / "log").write_text(clean_log())
+    status, message = check(tmp_path / "log", OLD_VECTORS)
+    assert status == 2
+    assert "the results come second" in message
