@@ -14,7 +14,6 @@ from typing import Any
 from ._files import check_target, write_file
 from .errors import PoolError
 
-_PACKAGE = Path(__file__).parent
 # Without "extend", a repeated option would drop the names before it.
 _NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
 
@@ -155,19 +154,10 @@ def _named_shape(text: str) -> tuple[str, list[int]]:
 
 
 def _lab(options: argparse.Namespace) -> int:
-    # A wheel carries the course inside the package, and a checkout beside it.
-    packaged = _PACKAGE / "_course" / "notebooks"
-    course = packaged if packaged.is_dir() else _PACKAGE.parent / "notebooks"
+    from ._course.folder import copy_course
+
     folder = options.folder.expanduser()
-    folder.mkdir(parents=True, exist_ok=True)
-    notebooks = sorted(course.glob("*.ipynb"))
-    missing = [path for path in notebooks if not os.path.lexists(folder / path.name)]
-    for path in missing:
-        write_file(folder / path.name, path.read_bytes())
-    print(
-        f"Copied {len(missing)} notebooks to {folder}; kept {len(notebooks) - len(missing)}.",
-        flush=True,
-    )
+    print(copy_course(folder), flush=True)
     if options.copy_only:
         return 0
     from jupyterlab.labapp import main as jupyterlab

@@ -16,6 +16,7 @@ import nbformat
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
+from qpool_viz._course.folder import relinked, topic  # noqa: E402
 from website import front_page, jupyter  # noqa: E402
 
 
@@ -30,6 +31,8 @@ def joined_lines(path: Path) -> bytes:
 def gather(sources: list[Path], folder: Path) -> None:
     """Copy the given files, and those in the given folders. Of two with one name, the last wins."""
     folder.mkdir()
+    # An edited copy of a lesson replaces it, whatever number the copy has.
+    lessons = {topic(path.name): path.name for path in (ROOT / "notebooks").glob("*.ipynb")}
     for source in sources:
         for path in sorted(source.iterdir()) if source.is_dir() else [source]:
             if path.is_dir() or path.name.startswith("."):
@@ -42,9 +45,11 @@ def gather(sources: list[Path], folder: Path) -> None:
                 )
             if path.suffix == ".ipynb":
                 content = joined_lines(path)
-            (folder / path.name).write_bytes(content)
-    if not any(folder.glob("*.ipynb")):
+            (folder / lessons.get(topic(path.name), path.name)).write_bytes(content)
+    if not (notebooks := list(folder.glob("*.ipynb"))):
         raise ValueError("There are no notebooks to publish. Name some after OUT.")
+    for path in notebooks:
+        path.write_bytes(relinked(path.read_bytes(), (other.name for other in notebooks)))
 
 
 def build(out: Path, sources: list[Path]) -> None:

@@ -33,9 +33,26 @@ def refresh(path: Path) -> None:
     nbformat.write(nbformat.from_dict(notebook), path)
 
 
+def link_in_order() -> None:
+    """End each notebook of the course with a link to the one whose number comes next."""
+    footer = "[All notebooks](index.ipynb)"
+    following = ""
+    for path in sorted(COURSE.glob("[0-9]*.ipynb"), reverse=True):
+        notebook = nbformat.read(path, as_version=4)
+        if not notebook.cells[-1].source.endswith(footer):
+            notebook.cells.append(nbformat.v4.new_markdown_cell())
+        if notebook.cells[-1].source != (source := f"---\n{following}{footer}"):
+            notebook.cells[-1].source = source
+            nbformat.write(notebook, path)
+        title = notebook.cells[0].source.partition("\n")[0].removeprefix("# ")
+        following = f"Next: [{title}]({path.name}) · "
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Run notebooks and save their outputs in place.")
     parser.add_argument("notebooks", nargs="*", type=Path, default=sorted(COURSE.glob("*.ipynb")))
-    for notebook_path in parser.parse_args().notebooks:
+    paths = parser.parse_args().notebooks
+    link_in_order()
+    for notebook_path in paths:
         refresh(notebook_path)
         print(f"refreshed {notebook_path.name}")

@@ -71,6 +71,14 @@ def test_links_lead_to_notebooks_and_the_index_has_them_all():
     assert all(links(notebook) <= NOTEBOOKS.keys() for notebook in NOTEBOOKS.values())
 
 
+def test_the_index_and_the_next_links_follow_the_order_of_the_files():
+    order = [name for name in NOTEBOOKS if name != "index.ipynb"]
+    index = "\n".join(cell.source for cell in NOTEBOOKS["index.ipynb"].cells)
+    assert re.findall(r"\| \[.*?\]\((.*?)\)", index) == order
+    for name, following in zip(order, [*order[1:], "index.ipynb"], strict=True):
+        assert re.search(r"\]\((.*?)\)", NOTEBOOKS[name].cells[-1].source)[1] == following
+
+
 def test_every_exercise_is_in_a_notebook():
     assert CELLS.keys() == EXERCISES.keys()
 
@@ -89,12 +97,12 @@ def blocks(name, language):
 
 def test_the_lesson_shows_the_real_kernel():
     source = (Path(qv.__file__).parent / "kernels.py").read_text(encoding="utf-8")
-    assert blocks("18-multiplier-and-shift.ipynb", "python")[0] + "\n\n" in source
+    assert blocks("250-multiplier-and-shift.ipynb", "python")[0] + "\n\n" in source
 
 
 def test_the_openvino_case_study_quotes_a_real_recording():
     [row] = (r for r in rows_of("average/openvino-qdq") if r["id"] == "openvino-qdq-average-101-32")
-    [cell] = (c for c in NOTEBOOKS["19-case-openvino.ipynb"].cells if "recorded = " in c.source)
+    [cell] = (c for c in NOTEBOOKS["360-case-openvino.ipynb"].cells if "recorded = " in c.source)
     exec(cell.source.rpartition("\n")[0], quoted := {"qv": qv})
     assert (quoted["x"], quoted["recorded"]) == (row["input"][0][0], row["output"][0][0])
     assert quoted["layer"][1] == qv.Quant(**row["quant"])
@@ -105,7 +113,7 @@ def test_the_openvino_script_prints_what_the_case_study_says():
         pytest.skip("OpenVINO and ONNX Runtime are not installed.")
     # OpenVINO's converter would start its telemetry.
     script = "import sys; sys.modules['openvino.tools.ovc'] = None\n"
-    script += blocks("19-case-openvino.ipynb", "python")[0]
+    script += blocks("360-case-openvino.ipynb", "python")[0]
     environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
     printed = subprocess.check_output([sys.executable, "-c", script], text=True, env=environment)
-    assert printed == blocks("19-case-openvino.ipynb", "text")[0]
+    assert printed == blocks("360-case-openvino.ipynb", "text")[0]

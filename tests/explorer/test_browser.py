@@ -48,7 +48,7 @@ def expect_working(view, *words):
 
 
 def test_the_tour(lab):
-    with lab.open("01-tour.ipynb") as notebook:
+    with lab.open("110-tour.ipynb") as notebook:
         notebook.run_all()
         view = notebook.explorer()
         cell(view, "output", "2,2").hover()
@@ -151,7 +151,7 @@ def test_a_click_on_the_atlas_opens_the_explorer(lab):
 
 def test_a_saved_notebook_reopens_with_its_pictures(lab):
     own = lab.write(PREAMBLE + "qv.explore()", "display(qv.atlas())")
-    for name in ("03-padding.ipynb", own):
+    for name in ("130-padding.ipynb", own):
         with lab.open(name) as notebook:
             notebook.run_all()
             expect(notebook.page.locator(".qv-explorer .qv-working")).to_have_count(2)

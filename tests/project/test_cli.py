@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -16,12 +17,27 @@ COURSE = Path(__file__).parents[2] / "notebooks"
 def test_lab_copies_the_course_and_keeps_edits(tmp_path, capsys):
     folder = tmp_path / "my course"
     assert main(["lab", str(folder), "--copy-only"]) == 0
-    (folder / "01-tour.ipynb").write_text("my edits")
+    (folder / "110-tour.ipynb").write_text("my edits")
     (folder / "index.ipynb").unlink()
     assert main(["lab", str(folder), "--copy-only"]) == 0
-    assert (folder / "01-tour.ipynb").read_text() == "my edits"
+    assert (folder / "110-tour.ipynb").read_text() == "my edits"
     assert len(list(folder.glob("*.ipynb"))) == len(list(COURSE.glob("*.ipynb"))) >= 16
     assert "Copied 1 notebooks" in capsys.readouterr().out
+
+
+def test_lab_adds_only_new_lessons_to_a_folder_with_the_earlier_numbers(tmp_path, capsys):
+    earlier = {"01-tour.ipynb": "mine", "03-padding.ipynb": "edited", "index.ipynb": "old"}
+    for name, text in earlier.items():
+        (tmp_path / name).write_text(text)
+    for _ in range(2):
+        assert main(["lab", str(tmp_path), "--copy-only"]) == 0
+        assert {name: (tmp_path / name).read_text() for name in earlier} == earlier
+        assert len(list(tmp_path.iterdir())) == len(list(COURSE.glob("*.ipynb")))
+    assert capsys.readouterr().out.count("Added: 120-windows.ipynb") == 1
+    (tmp_path / "index.ipynb").unlink()
+    main(["lab", str(tmp_path), "--copy-only"])
+    text = "".join(path.read_text(encoding="utf-8") for path in tmp_path.iterdir())
+    assert set(re.findall(r"\]\(([\w-]+\.ipynb)", text)) == {p.name for p in tmp_path.iterdir()}
 
 
 @pytest.mark.parametrize(
