@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 
-from qpool_viz._engine.layer import Layer
 from qpool_viz.errors import PoolError, unknown
 
-from .dialect import Dialect, choices_for
+from .dialect import Dialect
 from .runtimes import (
     acl,
     caffe2,
@@ -20,7 +19,6 @@ from .runtimes import (
     tosa,
     tvm,
 )
-from .runtimes.importing import Importer
 
 IDEAL = Dialect("ideal", "The textbook rules, in exact arithmetic, rounded once.")
 CURRENT: tuple[Dialect, ...] = (
@@ -36,11 +34,6 @@ CURRENT: tuple[Dialect, ...] = (
 )
 _HISTORICAL = (*pytorch.HISTORICAL, *caffe2.HISTORICAL, *tvm.HISTORICAL, *acl.HISTORICAL)
 ALIASES = {"tflite": litert.LITERT, "keras": tensorflow.TENSORFLOW}
-IMPORTERS: list[Importer] = [
-    importer
-    for module in (pytorch, onnx, onnxruntime, litert, openvino, tvm)
-    for importer in module.IMPORTERS
-]
 
 
 class _WithAliases(dict[str, Dialect]):
@@ -60,13 +53,6 @@ def find_dialect(dialect: str | Dialect) -> Dialect:
         return DIALECTS[str(dialect).strip().lower().replace("_", "-")]
     except KeyError:
         raise unknown("dialect", dialect, [*DIALECTS, *ALIASES]) from None
-
-
-def dialect_for(dialect: Dialect, layer: Layer) -> Dialect:
-    """Return the dialect that a runtime uses for a layer's type, where its own lacks that type."""
-    routes = (r for importer in IMPORTERS if importer.serves(dialect) for r in importer.routes)
-    options = (dialect, *(route.dialect for route in routes if route.dialect))
-    return next((d for d in options if layer.type_name in choices_for(d, layer)["types"]), dialect)
 
 
 def find_dialects(dialects: str | Dialect | Iterable[str | Dialect]) -> list[Dialect]:

@@ -1,6 +1,5 @@
 """LiteRT, formerly TensorFlow Lite: its builtin kernels, XNNPACK, and TFLite Micro."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,6 @@ from qpool_viz.geometry import Axes, divide_up, window_taps
 from qpool_viz.quant import Array
 
 from . import gemmlowp as gemmlowp  # for its roundings
-from .importing import Importer, PoolNode, Route, refusal
 
 
 def _has_8_bits(layer: Layer) -> bool:
@@ -208,29 +206,3 @@ TFLITE_MICRO = LITERT.replace(
 )
 
 CURRENT = LITERT, LITERT_XNNPACK, TFLITE_MICRO
-
-
-def _gets_wrong_rows(node: PoolNode) -> bool:
-    is_float_average = node.kind == "average" and node.quant is None
-    is_delegated = is_float_average and CONDITIONS["xnnpack_runs"].holds(node.layer)
-    return is_delegated and _reads_wrong_rows(node.layer, node.axes)
-
-
-_WRONG_ROWS = Route(
-    _gets_wrong_rows,
-    LITERT_XNNPACK,
-    "wrong",
-    "reads the wrong rows for a window that is padded both above and below",
-)
-_DELEGATED = (
-    dataclasses.replace(_WRONG_ROWS, optional=True),
-    Route(lambda node: True, LITERT_XNNPACK, optional=True),
-)
-_NO_INT16_MAXIMUM = refusal(
-    lambda node: (node.op, node.dtype) == ("REDUCE_MAX", "int16"), "has no int16 REDUCE_MAX."
-)
-IMPORTERS = (
-    Importer(LITERT, ("tflite",), "litert", _DELEGATED),
-    Importer(LITERT_XNNPACK, ("tflite",), "litert", (_WRONG_ROWS,)),
-    Importer(TFLITE_MICRO, ("tflite",), "tflite_micro", (_NO_INT16_MAXIMUM,)),
-)

@@ -6,8 +6,6 @@ from qpool_viz._dialects.rules import LIMITS, Limit, When, add_choice
 from qpool_viz._engine.layer import Layer
 from qpool_viz.geometry import Axes
 
-from .importing import NO_CONTRIB, Importer, PoolNode, refusal
-
 LIMITS["auto_pad_with_ceil"] = Limit(
     "SAME or VALID together with ceil_mode",
     lambda layer, axes: bool(layer.named_padding) and layer.ceil_mode,
@@ -64,12 +62,3 @@ ONNX_REFERENCE = Dialect(
 )
 
 CURRENT = (ONNX_REFERENCE,)
-
-
-def _pads_int8_with_nan(node: PoolNode) -> bool:
-    is_plain = (node.op, node.dtype) == ("MaxPool", "int8") and not node.context.dequantized
-    return is_plain and [(axis.stride, axis.dilation) for axis in node.axes] == [(1, 1)] * 2
-
-
-_ROUTES = NO_CONTRIB, refusal(_pads_int8_with_nan, "fails on an int8 max pool with stride 1.")
-IMPORTERS = (Importer(ONNX_REFERENCE, ("onnx",), "onnx", _ROUTES),)

@@ -10,10 +10,8 @@ from qpool_viz._dialects.limits import scale_ratio
 from qpool_viz._dialects.rules import CONDITIONS, LIMITS, Condition, Limit, When, add_choice
 from qpool_viz._engine.average import EmptyWindow
 from qpool_viz._engine.layer import Layer
-from qpool_viz.geometry import Axes, Axis, has_padding, per_window
+from qpool_viz.geometry import Axes, Axis, per_window
 from qpool_viz.quant import Array
-
-from .importing import NO_FUNCTIONS, Importer, PoolNode, Route, can_absorb_pad, refusal
 
 LIMITS["uncounted_pad_reaches_span"] = Limit(
     "uncounted padding as large as the dilated kernel",
@@ -26,7 +24,7 @@ LIMITS["uncounted_pad_reaches_span"] = Limit(
 )
 
 
-def _takes_fallback_kernel(layer: Layer, axes: Axes) -> bool:
+def takes_fallback_kernel(layer: Layer, axes: Axes) -> bool:
     """Test for oneDNN's fallback int8 kernel, where a scale that follows is applied twice.
 
     It runs for padding as large as the kernel, and without AVX-512 for tensors too small to fill
@@ -44,12 +42,12 @@ def _is_overpadded(axes: Axes) -> bool:
 
 
 def _may_scale_twice(layer: Layer, axes: Axes) -> bool:
-    return _takes_fallback_kernel(layer, axes) and (layer.requantizes or _is_overpadded(axes))
+    return takes_fallback_kernel(layer, axes) and (layer.requantizes or _is_overpadded(axes))
 
 
 def _may_fuse_next_scale(layer: Layer) -> bool:
     axes = layer.axes
-    return _takes_fallback_kernel(layer, axes) and all(axis.outputs == 1 for axis in axes)
+    return takes_fallback_kernel(layer, axes) and all(axis.outputs == 1 for axis in axes)
 
 
 CONDITIONS["tiny_single_output"] = Condition(
@@ -150,102 +148,3 @@ OPENVINO_QDQ = OPENVINO_CEIL_TORCH.replace(
 )
 
 CURRENT = OPENVINO, OPENVINO_CEIL_TORCH, OPENVINO_QDQ
-
-
-def _pools_codes(node: PoolNode) -> bool:
-    """Whether the low-precision pass can move the DequantizeLinear to after an average pool."""
-    is_dilated = any(axis.dilation > 1 for axis in node.axes)
-    has_bytes = node.context.dequantized and node.dtype in ("uint8", "int8")
-    return node.kind == "average" and has_bytes and not is_dilated
-
-
-def _surely_pools_codes(node: PoolNode) -> bool:
-    around = node.context
-    is_seen = around.quantized_in_graph or around.out_dtype
-    return bool(_pools_codes(node) and is_seen and set(around.before) <= {"Sum"})
-
-
-def _fills_unknown_padding(node: PoolNode) -> bool:
-    is_padded = has_padding(node.axes)
-    is_counted = is_padded and node.layer.count_include_pad and not node.layer.ceil_mode
-    return _pools_codes(node) and is_counted and node.quant is None
-
-
-def _absorbs_pad(node: PoolNode) -> bool:
-    is_harmless = node.layer.ceil_mode or (node.quant and node.quant.zero_point == 0)
-    return can_absorb_pad(node) and _pools_codes(node) and not is_harmless
-
-
-def _scales_twice(node: PoolNode) -> bool:
-    """A file shows what follows the pool, and so whether the kernel has a scale to apply."""
-    around, has_no_zero_point = node.context, node.quant and not node.quant.zero_point
-    is_scaled = node.quant != node.out_quant or bool(set(around.after) - {"Relu", "Clip"})
-    is_scaled |= bool(around.dequantized_again and has_no_zero_point)
-    return _pools_codes(node) and is_scaled and _takes_fallback_kernel(node.layer, node.axes)
-
-
-def _rounds_twice(node: PoolNode) -> bool:
-    """For a second consumer, the mean may be kept in the input's codes, which may be coarser."""
-    is_shared = set(node.context.other_consumers) - {"output", "QuantizeLinear"}
-    is_finer = node.quant and node.out_quant and node.quant.scale > 2 * node.out_quant.scale
-    return bool(_pools_codes(node) and not node.layer.ceil_mode and is_shared and is_finer)
-
-
-def _as_channels_first(node: PoolNode) -> PoolNode:
-    return node.replace(layout=f"NC{node.layout[1:-1]}")
-
-
-def _is_qlinear(node: PoolNode) -> bool:
-    return node.op == "QLinearAveragePool"
-
-
-_IF_CODES = "if the optimizer pools the codes"
-_ROUTES = (
-    NO_FUNCTIONS,
-    refusal(lambda node: node.op == "QLinearGlobalAveragePool", "does not import this operator."),
-    Route(
-        lambda node: _is_qlinear(node) and node.layout.endswith("C"),
-        effect="wrong",
-        says="ignores channels_last, and so pools the wrong axes",
-        alters=_as_channels_first,
-    ),
-    Route(
-        lambda node: _is_qlinear(node) and not (node.quant and node.quant.zero_point == 0),
-        effect="wrong",
-        says="subtracts the zero point in 8 bits, so codes far from it wrap around",
-    ),
-    Route(_is_qlinear),
-    Route(
-        _absorbs_pad, OPENVINO_QDQ, "wrong", "absorbs the Pad before it, and fills it with code 0"
-    ),
-    Route(
-        _fills_unknown_padding,
-        OPENVINO_QDQ,
-        "wrong",
-        "fills padding with code 0",
-        perhaps="if a zero point is not 0",
-    ),
-    Route(
-        _scales_twice,
-        OPENVINO_QDQ,
-        "wrong",
-        "applies a scale twice",
-        perhaps="if it takes its fallback kernel, as for under 16 outputs without AVX-512",
-    ),
-    Route(
-        _rounds_twice,
-        OPENVINO_QDQ,
-        "wrong",
-        "first rounds to the input's coarser codes",
-        perhaps="if its other consumer takes codes",
-    ),
-    Route(_surely_pools_codes, OPENVINO_QDQ, settles=True),
-    Route(_pools_codes, OPENVINO_QDQ, settles=True, perhaps=_IF_CODES),
-    Route(lambda node: node.kind == "average" and node.layer.ceil_mode, OPENVINO_CEIL_TORCH),
-)
-# With 16-bit codes, some averages do not saturate, and some max pools do not load.
-IMPORTERS = (
-    Importer(
-        OPENVINO, ("onnx", "torch"), "openvino", _ROUTES, unmodelled_types=("uint16", "int16")
-    ),
-)

@@ -32,8 +32,6 @@ from qpool_viz._engine.run import maxima
 from qpool_viz.geometry import Axes, Axis, per_window, window_taps
 from qpool_viz.quant import Array
 
-from .importing import Importer
-
 
 def _qnnpack_runs(layer: Layer) -> bool:
     if layer.kind == "adaptive":
@@ -326,4 +324,3 @@ PYTORCH_AFTER = PYTORCH_BEFORE.replace(
 
 CURRENT = PYTORCH, PYTORCH_AVX2, PYTORCH_QNNPACK
 HISTORICAL = PYTORCH_BEFORE, PYTORCH_AFTER
-IMPORTERS = (Importer(PYTORCH, ("torch",), "pytorch"),)

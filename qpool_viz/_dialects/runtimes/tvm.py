@@ -15,8 +15,6 @@ from qpool_viz.errors import NotModelled
 from qpool_viz.geometry import Axes, WindowRules, slide
 from qpool_viz.quant import Array
 
-from .importing import NO_CONTRIB, NO_FUNCTIONS, Importer, PoolNode, Route
-
 
 def _makes_no_padded_copy(layer: Layer) -> bool:
     may_overhang = layer.ceil_mode and any(axis.stride > 1 for axis in layer.axes)
@@ -134,42 +132,3 @@ TVM_AFTER_SHAPE = TVM_BEFORE_SHAPE.replace(
 
 CURRENT = (TVM,)
 HISTORICAL = TVM_BEFORE_FLAG, TVM_AFTER_FLAG, TVM_BEFORE_SHAPE, TVM_AFTER_SHAPE
-
-
-def _imported_same(node: PoolNode) -> list[tuple[int, int]] | None:
-    """Work out SAME padding as the ONNX importer does, if that is not as ONNX defines it."""
-    mode, pads = node.layer.named_padding, []
-    if mode not in ("same_upper", "same_lower"):
-        return None
-    for axis in node.axes:
-        last_start = (axis.size - 1) // axis.stride * axis.stride
-        if node.kind != "max":
-            total = max(0, last_start + axis.kernel - axis.size)
-        elif mode == "same_upper":
-            total = last_start + axis.span - axis.size
-        else:
-            total = (axis.size // axis.stride - 1) * axis.stride + axis.span - axis.size
-        before = (total + (mode == "same_lower")) // 2
-        pads.append((before, total - before))
-    return None if pads == [(axis.before, axis.after) for axis in node.axes] else pads
-
-
-def _with_imported_same(node: PoolNode) -> PoolNode:
-    return node.replace(pool=node.pool and node.pool.replace(padding=_imported_same(node)))
-
-
-_ROUTES = (
-    NO_CONTRIB,
-    NO_FUNCTIONS,
-    Route(
-        lambda node: np.min(_imported_same(node) or 0) < 0,
-        effect="not modelled",
-        says="imports this SAME padding as a negative amount, which is not modelled.",
-    ),
-    Route(
-        _imported_same,
-        says="imports SAME padding by a formula of its own",
-        alters=_with_imported_same,
-    ),
-)
-IMPORTERS = (Importer(TVM, ("onnx", "torch"), "tvm", _ROUTES, dequantizes=True),)

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from qpool_viz._dialects.runtimes.importing import PoolNode, Route, is_contrib
 from qpool_viz._progress import progress
 from qpool_viz._tools.live.children import Children
 from qpool_viz.quant import Array
 
+from .importers.routes import Route, is_contrib
+from .node import PoolNode
 from .outcomes import Outcome, Runtime, Trial
 from .probes import PROBES, Probes, Size
 from .reading import load

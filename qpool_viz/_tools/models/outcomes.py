@@ -9,16 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qpool_viz._dialects.catalogue import IDEAL, IMPORTERS
+from qpool_viz._dialects.catalogue import IDEAL
 from qpool_viz._dialects.causes import Causes, departure
 from qpool_viz._dialects.dialect import Dialect, choices_for
 from qpool_viz._dialects.rules import LIMITS
-from qpool_viz._dialects.runtimes.importing import DIRECT, Importer, PoolNode, Route
 from qpool_viz._engine.plan import Plan
 from qpool_viz.errors import NotModelled, PoolError
 from qpool_viz.geometry import Axis, per_window
 from qpool_viz.quant import Array
 
+from .importers import IMPORTERS
+from .importers.routes import DIRECT, Importer, Route
+from .node import PoolNode
 from .probes import Probes, Size, plan_for
 
 DIFFERENCES = ("shape", "samples", "divisor", "values", "refusal")

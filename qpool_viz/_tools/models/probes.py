@@ -12,13 +12,15 @@ import numpy as np
 from qpool_viz._dialects.catalogue import IDEAL
 from qpool_viz._dialects.dialect import Dialect, choices_for
 from qpool_viz._dialects.planning import plan_shapes
-from qpool_viz._dialects.runtimes.importing import Importer, PoolNode
 from qpool_viz._engine.difference import Difference, Prediction
 from qpool_viz._engine.layer import Layer, Layout
 from qpool_viz._engine.plan import Plan
 from qpool_viz.errors import NotModelled
 from qpool_viz.geometry import window_taps
 from qpool_viz.quant import Array, Quant
+
+from .importers.routes import Importer
+from .node import PoolNode
 
 ROUNDING = 1  # runtimes may round this many codes apart
 PROBES = 6

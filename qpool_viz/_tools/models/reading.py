@@ -8,8 +8,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from qpool_viz._dialects.runtimes.importing import PoolNode
 from qpool_viz.errors import PoolError
+
+from .node import PoolNode
 
 _HEADER = 64
 # What a file is, by its first bytes and their offset.

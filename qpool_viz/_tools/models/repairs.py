@@ -10,11 +10,12 @@ import numpy as np
 
 from qpool_viz._dialects.catalogue import IDEAL
 from qpool_viz._dialects.planning import plan_shapes
-from qpool_viz._dialects.runtimes.importing import PoolNode, misleads_inference
 from qpool_viz.errors import PoolError
 from qpool_viz.pools import AnyPool, Pair
 from qpool_viz.quant import Array
 
+from .importers.routes import misleads_inference
+from .node import PoolNode
 from .outcomes import Runtime, Trial
 from .sizes import trial_sizes
 

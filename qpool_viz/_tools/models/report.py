@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from qpool_viz._dialects.runtimes.importing import Shape
-
+from .node import Shape
 from .verdicts import Measured, ScannedNode, Verdict, as_json
 
 

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from qpool_viz._dialects.runtimes.importing import PoolNode
 from qpool_viz.errors import PoolError, is_sequence, whole_number
+
+from .node import PoolNode
 
 Sizes = tuple[int, ...]
 COMPUTED_AXES = "its axes are computed, and it may be a global pool"

@@ -10,11 +10,11 @@ import numpy as np
 import tflite
 from flatbuffers.number_types import Int32Flags
 
-from qpool_viz._dialects.runtimes.importing import PoolNode
 from qpool_viz.errors import PoolError, unknown
 from qpool_viz.pools import AdaptivePool, AnyPool, MaxPool, Pool
 from qpool_viz.quant import Quant
 
+from .node import PoolNode
 from .sizes import COMPUTED_AXES, given_sizes, layout_of_reduction
 
 

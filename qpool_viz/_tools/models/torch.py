@@ -11,11 +11,11 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from qpool_viz._dialects.runtimes.importing import Context, PoolNode
 from qpool_viz.errors import PoolError, unknown
 from qpool_viz.pools import AdaptivePool, AnyPool, MaxPool, Pool
 from qpool_viz.quant import Quant
 
+from .node import Context, PoolNode
 from .sizes import given_sizes, layout_of_reduction
 
 _EXPORTED_OPSET = 20  # the default of torch.onnx.export

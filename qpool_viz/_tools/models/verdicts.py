@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from qpool_viz._dialects.rules import describe
-from qpool_viz._dialects.runtimes.importing import PoolNode, Shape
 from qpool_viz._progress import progress
 from qpool_viz.pools import Pool, settings_of
 from qpool_viz.quant import Quant
 
+from .node import PoolNode, Shape
 from .outcomes import DIFFERENCES, Outcome, Runtime, Trial
 from .sizes import describe_sizes, size_text, trial_sizes
 

@@ -28,8 +28,8 @@ from onnx_models import (
 )
 
 import qpool_viz as qv
-from qpool_viz._dialects.runtimes.importing import Route
 from qpool_viz._tools.models import outcomes
+from qpool_viz._tools.models.importers.routes import Route
 
 FIVE = {"shape": (1, 3, 5, 5)}
 DILATED_SAME = {"kernel_shape": [2, 2], "dilations": [2, 2], "auto_pad": "SAME_UPPER"}

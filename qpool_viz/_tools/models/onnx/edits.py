@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from qpool_viz._dialects.runtimes.importing import PoolNode
+from qpool_viz._tools.models.node import PoolNode
 from qpool_viz._tools.models.repairs import Repair
 from qpool_viz._tools.models.sizes import size_text
 from qpool_viz.pools import per_axis

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from qpool_viz._dialects.runtimes.importing import PoolNode
+from qpool_viz._tools.models.node import PoolNode
 
 from .graph import input_name
 from .surroundings import Neighbours

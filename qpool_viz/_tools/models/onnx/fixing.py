@@ -8,8 +8,9 @@ from typing import Any
 
 import onnx
 
-from qpool_viz._dialects.runtimes.importing import PoolNode, is_contrib, misleads_inference
 from qpool_viz._progress import progress
+from qpool_viz._tools.models.importers.routes import is_contrib, misleads_inference
+from qpool_viz._tools.models.node import PoolNode
 from qpool_viz._tools.models.outcomes import Runtime
 from qpool_viz._tools.models.repairs import Repair, find_repair
 from qpool_viz._tools.models.verdicts import ScannedNode, judge_all

@@ -8,7 +8,7 @@ import onnx
 from onnx.helper import make_node
 from onnx.shape_inference import InferenceError
 
-from qpool_viz._dialects.runtimes.importing import Shape
+from qpool_viz._tools.models.node import Shape
 from qpool_viz._tools.models.sizes import given_sizes
 from qpool_viz.errors import PoolError, unknown
 from qpool_viz.geometry import place_windows

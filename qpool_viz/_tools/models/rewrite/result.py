@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from numpy.typing import ArrayLike
 
-from qpool_viz._dialects.catalogue import dialect_for, find_dialect
+from qpool_viz._dialects.catalogue import find_dialect
 from qpool_viz._dialects.dialect import Dialect, choices_for, label_for
 from qpool_viz._engine.layer import Layer, read_input, read_shape
 from qpool_viz._explorer.results import Result
+from qpool_viz._tools.models.importers import dialect_for
 from qpool_viz.errors import PoolError
 from qpool_viz.pools import AnyPool
 from qpool_viz.quant import Array, Quant
