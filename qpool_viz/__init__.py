@@ -20,9 +20,10 @@ from .quant import Quant
 if TYPE_CHECKING:
     from ._course.exercise import Exercise
     from ._course.grading import grade
+    from ._explorer.atlas import atlas
     from ._explorer.compare import Comparison, compare
     from ._explorer.trace import Trace, trace
-    from ._explorer.widgets.explore import atlas, explore
+    from ._explorer.widgets.explore import explore
     from ._tools.models.fix import Fix, fix
     from ._tools.models.rewrite.result import Rewrite, rewrite
     from ._tools.models.scan import Scan, scan
@@ -30,7 +31,8 @@ if TYPE_CHECKING:
     from ._tools.outputs.diagnose.diagnosis import Diagnosis, diagnose
 
 _LOADED_ON_USE = {
-    "_explorer.widgets.explore": ("atlas", "explore"),
+    "_explorer.atlas": ("atlas",),
+    "_explorer.widgets.explore": ("explore",),
     "_course.exercise": ("Exercise",),
     "_course.grading": ("grade",),
     "_tools.outputs.check.report": ("Report", "check"),

@@ -135,7 +135,7 @@ class Lab:
         try:
             yield notebook
         finally:
-            page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+            page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
             page.close()
 
 
@@ -147,7 +147,7 @@ class Notebook:
 
     @property
     def errors(self):
-        # anywidget logs this on a busy machine. The explorer works regardless: see canvas.py.
+        # anywidget logs this on a busy machine. The explorer works regardless: see channel.py.
         return [error for error in self._errors if "Failed to initialize model" not in error]
 
     def command(self, name, **arguments):
@@ -156,6 +156,20 @@ class Notebook:
 
     def run_all(self):
         self.command("notebook:run-all-cells")
+
+    def run(self, *sources, width=1200):
+        """Start afresh with these cells, in the same page and kernel, and run them."""
+        script = """(sources) => {
+            const notebook = jupyterapp.shell.currentWidget.model.sharedModel;
+            const cells = sources.map((source) => ({cell_type: "code", source}));
+            notebook.insertCells(0, cells);
+            notebook.deleteCellRange(cells.length, notebook.cells.length);
+        }"""
+        self._errors.clear()
+        self.page.mouse.move(0, 0)
+        self.page.set_viewport_size(self.page.viewport_size | {"width": width})
+        self.page.evaluate(script, sources)
+        self.run_all()
 
     def set_theme(self, theme):
         self.command("apputils:change-theme", theme=f"JupyterLab {theme}")

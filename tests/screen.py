@@ -1,20 +1,41 @@
-"""Use an explorer as the browser does, with no browser."""
+"""Use an explorer as the browser does, with no browser: by its controls and its protocol."""
 
 import ast
 import json
 
+import ipywidgets
+
+
+def _channel(explorer):
+    reference = f"IPY_MODEL_{explorer.children[-1].channel}"
+    return ipywidgets.widget_serialization["from_json"](reference, None)
+
 
 def scene(explorer):
     """Return what the browser was last sent."""
-    return json.loads(explorer._channel.scene)
+    return json.loads(_channel(explorer).answer)
 
 
 def ask(explorer, request, **details):
-    explorer._channel._handle_custom_msg({"request": request, **details}, [])
+    content = {"request": request, "number": 0, **details}
+    message = {"content": {"data": {"method": "custom", "content": content}}, "buffers": []}
+    _channel(explorer).comm.handle_msg(message)
 
 
-def type_into(explorer, name, text):
-    explorer._controls.widgets[f"typed_{name}"].value = text
+def controls_in(box):
+    """List every control inside a widget, hidden or not."""
+    if hasattr(box, "children"):
+        return [control for child in box.children for control in controls_in(child)]
+    return [box] if hasattr(box, "description") else []
+
+
+def field(explorer, label):
+    texts = (control for control in controls_in(explorer) if isinstance(control, ipywidgets.Text))
+    return next(text for text in texts if text.description == label)
+
+
+def type_into(explorer, label, text):
+    field(explorer, label).value = text
 
 
 def edit(explorer, index, text):
@@ -22,7 +43,7 @@ def edit(explorer, index, text):
 
 
 def pin(explorer, role, index, side=0, follow=False):
-    ask(explorer, "pin", pin={"side": side, "role": role, "index": index}, follow=follow, number=1)
+    ask(explorer, "pin", pin={"side": side, "role": role, "index": index}, follow=follow)
 
 
 def pinned_window(explorer, side=0):

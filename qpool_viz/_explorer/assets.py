@@ -1,38 +1,26 @@
-"""The browser's files. They are ES modules, sent as they are written, with no build step."""
+"""The browser's files. A widget and an offline page have no folder to import them from."""
 
-import json
 import re
 from functools import cache
 from importlib.resources import files
 
 from .palette import css_variables
 
-_IMPORT = re.compile(r'from "\./(\w+\.js)"')
+_IMPORT = re.compile(r'^import .* from "\./(\w+\.js)";\n', re.MULTILINE)
 
 
 def read(name: str) -> str:
     return files(__package__).joinpath("static", name).read_text(encoding="utf-8")
 
 
-def page_script(entry: str) -> str:
-    return f"{read('loader.js')}\n{_loading(entry)};"
-
-
 @cache
-def widget_script(entry: str) -> str:
-    return f"{read('loader.js')}\nexport default asWidget({_loading(entry)});"
+def script(entry: str) -> str:
+    """Join `entry` and all that it imports into one module, so top-level names must not clash."""
+    return "".join(_IMPORT.sub("", read(name)) for name in dict.fromkeys(_in_order(entry)))
 
 
-def _loading(entry: str) -> str:
-    """Return a call that holds, and loads, `entry` and everything that it imports."""
-    sources, wanted = {}, [entry]
-    while wanted:
-        if (name := wanted.pop()) not in sources:
-            sources[name] = read(name)
-            wanted += _IMPORT.findall(sources[name])
-    # With no "<" in it, the text cannot end the <script> element of a page.
-    packed = json.dumps(sources).replace("<", r"\u003c")
-    return f'loadModules({packed}, "{entry}")'
+def _in_order(name: str) -> list[str]:
+    return [*(each for needed in _IMPORT.findall(read(name)) for each in _in_order(needed)), name]
 
 
 def stylesheet() -> str:

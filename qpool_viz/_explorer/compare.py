@@ -23,6 +23,9 @@ from .results import Result, state_of
 from .widgets.explore import open_explorer
 from .worksheet import count, real
 
+if TYPE_CHECKING:
+    from .widgets.widget import Explorer
+
 _MOST_ROWS, _MOST_COLUMNS = 12, 20
 
 
@@ -37,7 +40,9 @@ class Group:
     causes: list[str] = field(default_factory=list)
 
 
-class PlainComparison:
+class Comparison(Result):
+    """`groups` of runtimes that agree, their `outputs` by name, and the others' `refusals`."""
+
     def __init__(self, case: Case, dialects: Iterable[Dialect], named: bool = True) -> None:
         self._named = named
         self._case, self._dialects = case, {dialect.name: dialect for dialect in dialects}
@@ -60,6 +65,19 @@ class PlainComparison:
         """Whether there is one answer, from every runtime named, or from two of the defaults."""
         enough = not self.refusals if self._named else len(self.outputs) > 1
         return enough and len(self.groups) == 1
+
+    def explore(self, versus: str | None = None) -> "Explorer":
+        """Open the explorer on the first group and another runtime, at their first difference.
+
+        Args:
+            versus: The name of the other runtime. The default is the first of the second group.
+        """
+        names = [group.names[0] for group in self.groups] or list(self._dialects)
+        other = versus or (names[1] if len(names) > 1 else None)
+        case = self._case.replace(dialect=self._dialects[names[0]])
+        state = state_of(case, self._dialects.get(other or "", other))
+        marks = [g.differs for g in self.groups if other in g.names and g.differs.any()]
+        return open_explorer(state.at(np.argwhere(marks[0])[0].tolist()) if marks else state)
 
     def _leader(self, group: Group) -> Prediction:
         return self._predictions[group.names[0]]
@@ -152,27 +170,6 @@ class PlainComparison:
             body = [*(" ".join(row).rstrip() for row in cells), *self._remarks(group)]
             lines += [self._labels(group), *(f"    {line}" for line in body)]
         return "\n".join(lines + self._footnotes())
-
-
-if TYPE_CHECKING:
-    from .widgets.widget import Explorer
-
-
-class Comparison(PlainComparison, Result):
-    """`groups` of runtimes that agree, their `outputs` by name, and the others' `refusals`."""
-
-    def explore(self, versus: str | None = None) -> "Explorer":
-        """Open the explorer on the first group and another runtime, at their first difference.
-
-        Args:
-            versus: The name of the other runtime. The default is the first of the second group.
-        """
-        names = [group.names[0] for group in self.groups] or list(self._dialects)
-        other = versus or (names[1] if len(names) > 1 else None)
-        case = self._case.replace(dialect=self._dialects[names[0]])
-        state = state_of(case, self._dialects.get(other or "", other))
-        marks = [g.differs for g in self.groups if other in g.names and g.differs.any()]
-        return open_explorer(state.at(np.argwhere(marks[0])[0].tolist()) if marks else state)
 
     def _html(self) -> str:
         marked = f"box-shadow:inset 0 0 0 2px {COLOURS['differs'][0]};font-weight:bold"

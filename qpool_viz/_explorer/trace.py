@@ -19,7 +19,14 @@ from .scene.state import State
 from .worksheet import Index, Worksheet, real, working_text
 
 
-class PlainTrace:
+class Trace(Result, Picture):
+    """How the output at `at` comes about.
+
+    It has the window's `samples`, `padding` and `overhang`, the output's `value`, and its `divisor`
+    or, for a max pool, its `winner`. Taps are spatial indices into the input, so padding before
+    the input is negative.
+    """
+
     def __init__(self, case: Case, at: object) -> None:
         prediction = case.predict()
         self._case, self._plan = case, prediction.plan
@@ -52,6 +59,15 @@ class PlainTrace:
         working = working_text(title if label == "ideal" else f"{title} on {label}", self._lines)
         return "\n".join([working, *self._plan.notes])
 
+    def _pictured(self) -> State:
+        return state_of(self._case).at(self.at)
+
+    def _illustration(self) -> State:
+        return self._pictured()
+
+    def _html(self) -> str:
+        return ""
+
     def _taps(self, kind: TapKind) -> list[Index]:
         """List the taps whose outermost kind, over all axes, is `kind`."""
         inner = TAP_KINDS[: TAP_KINDS.index(kind) + 1]
@@ -65,24 +81,6 @@ class PlainTrace:
         return [
             index for index in itertools.product(*runs) if any(map(set.__contains__, own, index))
         ]
-
-
-class Trace(PlainTrace, Result, Picture):
-    """How the output at `at` comes about.
-
-    It has the window's `samples`, `padding` and `overhang`, the output's `value`, and its `divisor`
-    or, for a max pool, its `winner`. Taps are spatial indices into the input, so padding before
-    the input is negative.
-    """
-
-    def _pictured(self) -> State:
-        return state_of(self._case).at(self.at)
-
-    def _illustration(self) -> State:
-        return self._pictured()
-
-    def _html(self) -> str:
-        return ""
 
 
 def trace(

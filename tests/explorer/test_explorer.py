@@ -1,3 +1,4 @@
+import json
 import random
 import subprocess
 import sys
@@ -5,15 +6,14 @@ import sys
 import numpy as np
 import oracle
 import pytest
-from screen import edit, pin, pinned_window, rerun, run_cell, scene, type_into
+from screen import ask, edit, pin, pinned_window, rerun, run_cell, scene, type_into
 
 import qpool_viz as qv
-from qpool_viz._explorer.widgets.examples import EXAMPLES
 
 QUANT = qv.Quant(0.25, 128)
 
 
-@pytest.mark.parametrize("example", EXAMPLES)
+@pytest.mark.parametrize("example", qv.explore().controls["example"].options)
 def test_every_example_opens_and_its_code_reproduces_it(example):
     explorer = qv.explore()
     explorer.controls["example"].value = example
@@ -79,7 +79,7 @@ def test_real_input_can_be_quantized():
 @pytest.mark.parametrize("text", ["3, 2", "3x2", " (3,2) ", "3 2", "[3, 2]", "3 × 2"])
 def test_per_axis_values_as_typed(text):
     explorer = qv.explore()
-    type_into(explorer, "kernel_size", text)
+    type_into(explorer, "kernel", text)
     assert explorer.pool.kernel_size == (3, 2)
 
 
@@ -93,11 +93,11 @@ def test_per_axis_values_as_typed(text):
         ("scale", "-1", "positive"),
         ("scale", "0,25", "one positive number"),
         ("size", "100000", "2^31"),
-        ("kernel_size", "", "needs a value, such as 3, 2"),
+        ("kernel", "", "needs a value, such as 3, 2"),
         ("scale", " ", "needs a value"),
         ("scale", "1/0", "Cannot read"),
         ("clip", "6, 0", "clip"),
-        ("out_zero_point", "300", "outside uint8"),
+        ("output zero point", "300", "outside uint8"),
     ],
 )
 def test_a_bad_entry_shows_its_reason_and_changes_nothing(name, text, words):
@@ -171,7 +171,7 @@ def test_only_the_viewport_of_a_large_input_is_sent(pool):
     x = np.random.default_rng(0).integers(0, 256, (2, 5, 224, 224), dtype=np.uint8)
     explorer = qv.explore(x, pool, QUANT)
     explorer.set(at=(1, 4, -1, -1))
-    assert len(explorer._channel.scene) < 250_000
+    assert len(json.dumps(scene(explorer), separators=",:")) < 250_000
     assert f"{list(explorer.at)} = {qv.avg_pool(x, pool, QUANT)[1, 4, -1, -1]}" in repr(explorer)
 
 
@@ -245,7 +245,7 @@ def test_an_edit_that_cannot_be_held_says_so(text, words):
 
 def test_a_window_that_is_partly_out_of_view_says_so():
     explorer = qv.explore(np.ones((40, 40)), qv.Pool(3, 1))
-    explorer._channel.move = {"corner": [2, 2]}
+    ask(explorer, "move", corner=[2, 2])
     pin(explorer, "output", [0, 0])
     explorer.set()
     assert pinned_window(explorer)["clipped"] == "Only 1 of this window's 9 cells are in view."

@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from screen import edit, rerun, run_cell, scene, type_into
+from screen import controls_in, edit, field, rerun, run_cell, scene, type_into
 
 import qpool_viz as qv
 
@@ -24,9 +24,9 @@ MOVES = {
     "dialect": ("ideal", "pytorch", "openvino"),
     "versus": ("", "onnxruntime"),
     "example": ("The input as given", "Floor mode leaves samples unread"),
-    "typed_scale": ("0.1", "0.5", "3.0"),
-    "typed_out_scale": ("", "0.5", "0.125"),
-    "typed_out_zero_point": ("", "7"),
+    "scale": ("0.1", "0.5", "3.0"),
+    "output scale": ("", "0.5", "0.125"),
+    "output zero point": ("", "7"),
 }
 OPENINGS = [
     lambda rng: (
@@ -42,8 +42,8 @@ OPENINGS = [
 
 def on_screen(explorer):
     shown = scene(explorer)
-    del shown["can_undo"], shown["is_completion"], shown["problem"]
-    usable = {n: c.value for n, c in explorer._controls.widgets.items() if is_usable(c)}
+    del shown["can_undo"], shown["problem"]
+    usable = [(c.description, c.value) for c in controls_in(explorer) if is_usable(c)]
     return shown, explorer.x.tolist(), explorer.out_quant, usable
 
 
@@ -55,7 +55,8 @@ def move_a_control(explorer, rng):
     """Return the control that moved, and where it stood."""
     while True:
         name = rng.choice(list(MOVES))
-        control, value = explorer._controls.widgets[name], rng.choice(MOVES[name])
+        control = explorer.controls.get(name) or field(explorer, name)
+        value = rng.choice(MOVES[name])
         if is_usable(control) and (before := control.value) != value:
             control.value = value
             return control, before
@@ -63,10 +64,11 @@ def move_a_control(explorer, rng):
 
 def edit_a_cell(explorer, rng):
     """Edit a cell, and check that no other changes."""
-    before, state = explorer.x, explorer._state
-    index = [rng.randrange(size) for size in state.values.layout.spatial]
+    before, plane = explorer.x, scene(explorer)["plane"]
+    sizes = zip(plane, before.shape, strict=True)
+    full = tuple(rng.randrange(size) if fixed is None else fixed for fixed, size in sizes)
+    index = [i for i, fixed in zip(full, plane, strict=True) if fixed is None]
     edit(explorer, index, str(rng.randrange(100)))
-    full = state.values.layout.join(state.batch, state.channel, index)
     assert set(map(tuple, np.argwhere(explorer.x != before))) <= {full}
 
 
@@ -207,7 +209,7 @@ def test_the_output_quantization_survives_another_type():
 
 def test_a_typed_output_scale_stays_and_an_empty_field_follows():
     explorer = qv.explore([10, 20], P(2), Q(0.5, 10))
-    type_into(explorer, "out_scale", "0.5")
+    type_into(explorer, "output scale", "0.5")
     explorer.set(scale=2, zero_point=20)
     assert explorer.out_quant == Q(0.5, 20)
 

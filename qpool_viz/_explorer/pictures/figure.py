@@ -1,8 +1,9 @@
-"""Draw a scene with matplotlib, to look as it does in the browser. Units are pixels."""
+"""Draw a scene with matplotlib, as a figure, an image file or a GIF. Units are pixels."""
 
 import base64
+import io
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -13,10 +14,13 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.patches import FancyBboxPatch, Rectangle
 from matplotlib.textpath import text_to_path
+from PIL import Image, ImageChops, ImageOps
 
 from qpool_viz._explorer.palette import COLOURS, HUES, MARKS
+from qpool_viz._explorer.scene.build import build_scene
 from qpool_viz._explorer.scene.highlight import Card, cells_of, highlight
-from qpool_viz._explorer.scene.schema import Grid, Index, Overview, Scene
+from qpool_viz._explorer.scene.schema import Grid, Index, Overview, Pin, Scene
+from qpool_viz._explorer.scene.state import State
 from qpool_viz._explorer.worksheet import terms_text
 
 LIGHT = {name: pair[0] for name, pair in COLOURS.items()}
@@ -24,6 +28,8 @@ _DASHES = {"unread": (0, (4, 3)), "dropped": (0, (4, 3)), "absent": (0, (1, 3))}
 _DPI, _MARGIN, _NARROWEST, _WIDEST = 96, 14, 640, 1060
 _LINE, _RULER, _CELL_HEIGHT, _PATTERN = 19, 26, 32, 6
 _SANS, _MONO = "DejaVu Sans", "DejaVu Sans Mono"
+_MOST_FRAMES = 48
+_FRAME_MILLISECONDS = 700
 Box = tuple[float, float, float, float]  # x, y, width, height
 
 
@@ -239,3 +245,52 @@ def _draw_card(sheet: _Sheet, card: Card) -> None:
         sheet.paragraph(terms_text(terms), left=96, family=_MONO)
     sheet.box(0, top, sheet.width, sheet.y - top + 10, fc=LIGHT["card"], lw=0, zorder=0)
     sheet.y += 18
+
+
+def render(state: State, file_type: str, title: str) -> bytes:
+    if file_type == "gif":
+        return _sweep(build_scene(state), title)
+    content = io.BytesIO()
+    draw(build_scene(state), title).savefig(content, format=file_type, dpi=192)
+    return content.getvalue()
+
+
+def _pixels(figure: Figure) -> Image.Image:
+    content = io.BytesIO()
+    figure.savefig(content, format="tiff", dpi=120)
+    return Image.open(content).convert("RGB")
+
+
+def _on_paper(image: Image.Image, size: tuple[int, ...]) -> Image.Image:
+    return ImageOps.expand(image, (0, 0, size[0] - image.width, size[1] - image.height), "white")
+
+
+def _sweep(scene: Scene, title: str) -> bytes:
+    # Each output is shown on the pinned side, or on the only side that has it.
+    sides = sorted(enumerate(scene["panels"]), key=lambda pair: pair[0] == scene["pin"]["side"])
+    side_of = {
+        cell.at: side
+        for side, panel in sides
+        if panel["output"]
+        for cell in cells_of(panel["output"])
+        if cell.kind != "dropped"
+    } or {tuple(scene["pin"]["index"]): scene["pin"]["side"]}
+
+    def layer(side: int, index: Sequence[int], only_lit: bool) -> Image.Image:
+        pin = Pin(side=side, role="output", index=list(index))
+        return _pixels(draw({**scene, "pin": pin}, title, only_lit))
+
+    # The cells take long to draw and never change, so each frame is laid over one drawing of them.
+    walk = sorted(side_of.items())[:_MOST_FRAMES]
+    cells = {side: layer(side, (), False) for side in {side for _, side in walk}}
+    pairs = [(cells[side], layer(side, index, True)) for index, side in walk]
+    # A long sum takes more lines, so frames differ in height.
+    size = tuple(np.max([image.size for pair in pairs for image in pair], axis=0).tolist())
+    first, *rest = (
+        ImageChops.darker(*(_on_paper(image, size) for image in pair)) for pair in pairs
+    )
+    content = io.BytesIO()
+    first.save(
+        content, "GIF", save_all=True, append_images=rest, duration=_FRAME_MILLISECONDS, loop=0
+    )
+    return content.getvalue()

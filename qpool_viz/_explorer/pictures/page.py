@@ -31,7 +31,7 @@ def offline_page(state: State, title: str) -> str:
         about=html.escape(_about(state)),
         style=assets.stylesheet(),
         data=base64.b64encode(gzip.compress(data, 6, mtime=0)).decode(),
-        script=assets.page_script("page.js"),
+        script=assets.script("page.js"),
     )
 
 

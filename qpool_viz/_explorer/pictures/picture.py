@@ -6,10 +6,7 @@ from typing import TYPE_CHECKING
 
 from qpool_viz._explorer.scene.build import build_scene
 from qpool_viz._explorer.scene.state import State
-from qpool_viz._files import check_target, write_file
 from qpool_viz.errors import PoolError, flag, unknown
-
-from .page import offline_page
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,6 +38,8 @@ class Picture:
             title: A heading above the picture.
             overwrite: Whether to replace a file that exists.
         """
+        from qpool_viz._files import check_target, write_file
+
         if not isinstance(path, str | os.PathLike):
             raise PoolError(f"path must name a file, such as 'pool.png'; got {path!r:.80}.")
         target, overwrite = Path(path).expanduser(), flag("overwrite", overwrite)
@@ -48,9 +47,11 @@ class Picture:
             raise unknown("file type", target.suffix, _FORMATS)
         check_target(target, overwrite)
         if target.suffix.lower() == ".html":
+            from .page import offline_page
+
             content = offline_page(self._pictured(), str(title)).encode()
         else:
-            from .export import render
+            from .figure import render
 
             content = render(self._pictured(), target.suffix.lower()[1:], str(title))
         write_file(target, content, overwrite)

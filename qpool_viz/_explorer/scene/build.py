@@ -11,12 +11,9 @@ from qpool_viz.geometry import Axes, Axis
 
 from . import grids, notes, viewport
 from .highlight import position_in
-from .maxima import Winners
-from .reasons import Reasons
 from .schema import Grid, Index, Panel, Pin, Scene, Window
 from .side import Side, both_sides
 from .state import State
-from .verdict import verdict_of
 
 _DROPPED = "This window would start past the end of the input, so ceil mode drops it."
 
@@ -31,7 +28,11 @@ class _Builder:
         self.state, self.only_pinned, self.sides = state, only_pinned, both_sides(state)
         self.layout, self.quant = state.values.layout, state.values.quant
         self.as_reals = self.quant if state.show_reals else None
-        self.verdict = verdict_of(state, self.sides)
+        self.verdict = self.reasons = None
+        if state.rival:
+            from . import differences
+
+            self.verdict = differences.verdict_of(state, self.sides)
         self.marks = self.verdict.marks[state.batch, state.channel] if self.verdict else None
         self.plans = [side.plan for side in self.sides if side.plan]
         bare = tuple(Axis(size, 1, outputs=size) for size in self.layout.spatial)
@@ -46,7 +47,8 @@ class _Builder:
         for side in self.sides:
             side.work_out(state, self._block(side))
         self.at = self._nearest_in_view(wanted)
-        self.reasons = Reasons(state, *self.sides) if self.verdict else None
+        if self.verdict:
+            self.reasons = differences.Reasons(state, *self.sides)
         self.samples = grids.samples_in_view(state.plane, self.cells)
         self.shading = grids.Shading(self.samples, self.quant)
         self.notes = [*(notes.geometry_notes(self.plans[0]) if self.plans else ())]
@@ -163,7 +165,7 @@ class _Builder:
             ]
             count = len(sheet.indices)
             if plan.layer.kind == "max":
-                winners = Winners(sheet)
+                winners = notes.Winners(sheet)
                 self.notes += winners.notes()
                 text = [",".join(map(str, cell)) if cell else "none" for cell in winners.cells]
                 kinds, fill = ["position"] * count, [0.2] * count
@@ -178,7 +180,11 @@ class _Builder:
         return panel
 
     def _outputs(
-        self, side: Side, shown: list[range], winners: Winners | None, taps: list[list[list[int]]]
+        self,
+        side: Side,
+        shown: list[range],
+        winners: notes.Winners | None,
+        taps: list[list[list[int]]],
     ) -> tuple[Grid, list[Window]]:
         text = grids.labels(side.values, side.quant if self.state.show_reals else None)
         fill = grids.fill_of(self.shading(side.values, side.quant))
@@ -216,21 +222,7 @@ class _Builder:
     def _verdict_words(self, panels: list[Panel]) -> str:
         if self.verdict is None or self.marks is None:
             return "Not compared, since a side has no output." * (len(self.sides) > 1)
-        outputs = [panel["output"] for panel in panels if panel["output"]]
-        in_view = {
-            index
-            for grid in outputs
-            for index, kind in zip(itertools.product(*grid["axes"]), grid["kind"], strict=True)
-            if kind == "differs"
-        }
-        count, in_plane = self.verdict.count, int(np.count_nonzero(self.marks))
-        parts = [f"{in_plane:,} in this plane"] * (in_plane != count)
-        parts += [f"{len(in_view):,} in view"] * (len(in_view) != in_plane)
-        where = f" ({', '.join(parts)})" * bool(parts)
-        summary = (
-            f"Outputs that differ: {f'{count:,}' if count else 'none'} of {self.verdict.total:,}"
-        )
-        return " ".join([f"{summary}{where}.", *self.verdict.remarks])
+        return self.verdict.words(self.marks, panels)
 
 
 def _clipped(axes: Axes, index: Index, shown: list[range], taps: list[list[list[int]]]) -> str:

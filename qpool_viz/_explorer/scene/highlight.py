@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from qpool_viz._explorer.worksheet import count
+from qpool_viz._explorer.worksheet import count, working_text
 
 from .schema import Grid, Index, Line, Panel, Scene, Window
 
@@ -110,3 +110,21 @@ def _input_card(scene: Scene, panel: Panel, index: Index, outputs: list[Index]) 
     words = amount + f": {listed}" * bool(listed) + " ..." * (len(outputs) > _MOST_LISTED)
     lines: list[Line] = [("kind", [(scene["legend"][cell.kind], "")]), ("lies in", [(words, "")])]
     return Card(panel["label"], title + f" = {cell.text}" * bool(cell.text), lines)
+
+
+def scene_text(scene: Scene) -> str:
+    shown = highlight(scene)
+    parts = [_grid_text(grid) for grid, _ in shown.grids[1:]]
+    for runtime, title, lines in shown.cards:
+        parts.append(working_text(title + f" on {runtime}" * bool(runtime), lines))
+    errors = dict.fromkeys(panel["error"] for panel in scene["panels"])
+    return "\n".join(
+        filter(None, [*parts, *errors, shown.cause, scene["verdict"], *scene["notes"]])
+    )
+
+
+def _grid_text(grid: Grid) -> str:
+    columns = len(grid["axes"][-1])
+    cells = [label.rjust(grid["digits"]) for label in grid["text"]]
+    rows = ("  " + " ".join(cells[i : i + columns]) for i in range(0, len(cells), columns))
+    return "\n".join([" · ".join(filter(None, (grid["title"], grid["runtime"]))), *rows])

@@ -1,32 +1,31 @@
 // Connects the view to the kernel.
 
+import { asWidget } from "./channel.js";
 import { button, html, setAttributes, setHidden, setText } from "./dom.js";
-import { adoptControls } from "./notebook.js";
 import { createView } from "./view.js";
-
-export { saveAsPictures } from "./notebook.js";
 
 const QUIET_MILLISECONDS = 40;
 
-export function render(model, el) {
-  let scene, quiet;
-  let lastPin = 0;
-  let isCopying = false;
+export default asWidget((el, send, widgets) => {
+  let answer, quiet, heldCorner;
   let slider; // the model of the slider that moved last
   let ahead = {}; // the scenes for its next positions, by value
+  const asked = {}; // the number of the last request of each name
+  const isWaitingFor = (request) => asked[request] > answer.answered;
   const ask = (request, details) => {
     ahead = {};
-    model.send({ request, ...details });
+    asked[request] = send(request, details);
+  };
+  // Of the moves made while the kernel works on one, only the newest is sent.
+  const move = (corner) => {
+    heldCorner = isWaitingFor("move") ? corner : null;
+    if (!heldCorner) ask("move", { corner });
   };
   const view = createView(el, {
-    pin: (pin, follow) => ask("pin", { pin, follow, number: (lastPin = Math.max(lastPin + 1, Date.now())) }),
+    pin: (pin, follow) => ask("pin", { pin, follow }),
     edit: (index, text) => ask("edit", { index, text }),
     jump: (step) => ask("jump", { step }),
-    // A trait, not a message: while the kernel is busy, ipywidgets keeps only its newest value.
-    move: (corner) => {
-      model.set("move", { corner, time: Date.now() });
-      model.save_changes();
-    },
+    move,
   });
   const [undo, reset] = [button("Undo", () => ask("undo")), button("Reset", () => ask("reset"))];
   const history = html("span", "qv-history", undo, reset);
@@ -36,11 +35,7 @@ export function render(model, el) {
 
   const code = html("pre");
   const status = setAttributes(html("span", "qv-hint"), { role: "status" });
-  const copy = button("Copy", () => {
-    if (scene.code && !scene.is_code_shortened) return copyText(scene.code);
-    isCopying = true;
-    ask("code");
-  });
+  const copy = button("Copy", () => (answer.code && !answer.is_code_shortened ? copyText(answer.code) : ask("copy")));
   el.append(html("details", "qv-code", html("summary", "", "Code for this view"), code, copy, status));
 
   async function copyText(text) {
@@ -54,53 +49,47 @@ export function render(model, el) {
     }
   }
 
-  function repaint() {
-    scene = JSON.parse(model.get("scene"));
+  function draw(next) {
+    if (next.code !== answer?.code) setText(status, "");
+    answer = next;
     ahead = {};
-    view.update(scene, scene.last_pin < lastPin);
-    if (scene.code) setText(code, scene.code);
-    if (!scene.is_completion) setText(status, "");
-    setHidden(history, !scene.can_undo && !history.contains(document.activeElement));
-    setAttributes(undo, { "aria-disabled": !scene.can_undo });
-    // While a control moves, scenes have only the pinned sum. The rest is fetched once it stops.
+    view.update(answer, isWaitingFor("pin"));
+    if (answer.code) setText(code, answer.code);
+    if (answer.to_copy && answer.answered === asked.copy) copyText(answer.to_copy);
+    setHidden(history, !answer.can_undo && !history.contains(document.activeElement));
+    setAttributes(undo, { "aria-disabled": !answer.can_undo });
     clearTimeout(quiet);
-    if (!scene.code) quiet = setTimeout(() => ask("complete"), QUIET_MILLISECONDS);
+    if (heldCorner) move(heldCorner);
+    else if (!answer.code) quiet = setTimeout(() => ask("complete"), QUIET_MILLISECONDS);
+    if (answer.ahead) prepare(answer);
   }
 
-  // One step of a slider is drawn at once. The kernel's own answer follows as usual.
+  async function prepare(known) {
+    const moved = await widgets.get_model(known.ahead.slider);
+    slider?.off("change:value", drawAhead);
+    slider = moved.on("change:value", drawAhead);
+    if (known === answer && !Object.keys(asked).some(isWaitingFor)) ahead = known.ahead.scenes;
+  }
+
+  // The kernel's own answer to this step follows as usual.
   function drawAhead() {
     const next = ahead[slider.get("value")];
     ahead = {};
     if (next) view.update(next);
   }
 
-  async function onMessage(message) {
-    if (message.slider) {
-      const [known, moved] = [scene, await model.widget_manager.get_model(message.slider)];
-      slider?.off("change:value", drawAhead);
-      slider = moved.on("change:value", drawAhead);
-      if (known === scene && message.last_pin >= lastPin) ahead = JSON.parse(message.scenes);
-    } else if (isCopying) {
-      isCopying = false;
-      copyText(message.code);
-    }
-  }
-
-  const release = adoptControls(el, (event) => {
+  function onKey(event) {
     const isUndo = (event.ctrlKey || event.metaKey) && !event.shiftKey && event.key === "z";
     if (!isUndo || event.target.matches("input[type=text]") || event.target.isContentEditable) return;
     event.preventDefault();
     ask("undo");
-  });
-  model.on("change:scene", repaint);
-  model.on("msg:custom", onMessage);
-  repaint();
-  return () => {
+  }
+
+  function close() {
     view.stop();
-    release();
     clearTimeout(quiet);
     slider?.off("change:value", drawAhead);
-    model.off("change:scene", repaint);
-    model.off("msg:custom", onMessage);
-  };
-}
+  }
+
+  return { draw, onKey, close };
+});

@@ -1,23 +1,18 @@
-"""Open the explorer or the atlas. The widget libraries load only here, on the first call."""
+"""Open the explorer. The widget libraries load only here, on the first call."""
 
 from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
-from qpool_viz._dialects.catalogue import find_dialect
 from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._engine.layer import check_types
-from qpool_viz._explorer.scene.atlas import TYPES, Chart
 from qpool_viz._explorer.scene.state import State, read_state
-from qpool_viz._explorer.scene.verdict import on_a_difference
-from qpool_viz.errors import flag, unknown
 from qpool_viz.pools import AnyPool
 from qpool_viz.quant import Array, Quant
 
-from .examples import DEFAULT_POOL, QUANT, sample_codes
+from .session import DEFAULT_POOL, QUANT, sample_codes
 
 if TYPE_CHECKING:
-    from .atlas import Atlas
     from .widget import Explorer
 
 
@@ -61,38 +56,15 @@ def explore(
     return open_explorer(read_state(x, pool, quant, out_quant, dialect, versus, layout))
 
 
-def atlas(
-    first: str | Dialect = "pytorch",
-    second: str | Dialect = "openvino",
-    *,
-    ceil_mode: bool = True,
-    count_include_pad: bool = True,
-    dtype: str = "float32",
-) -> "Atlas":
-    """Return a map of the 1-D layers on which two runtimes differ. A click opens the explorer.
-
-    >>> atlas("pytorch", "openvino").verdicts[4, 3, 2, 1]  # size, kernel, stride, padding
-    'divisor'
-
-    Args:
-        first: A runtime: a name from `DIALECTS`, or a `Dialect`.
-        second: The runtime to compare it with.
-        ceil_mode: The pools' `ceil_mode`.
-        count_include_pad: The pools' `count_include_pad`.
-        dtype: The type of the input: "float32", "uint8" or "int8".
-    """
-    from .atlas import Atlas
-
-    if dtype not in TYPES:
-        raise unknown("dtype", dtype, TYPES)
-    flags = flag("ceil_mode", ceil_mode), flag("count_include_pad", count_include_pad)
-    return Atlas(Chart(find_dialect(first), find_dialect(second), *flags, dtype))
-
-
 def open_explorer(state: State | None) -> "Explorer":
     from .widget import Explorer
 
-    return Explorer(state and on_a_difference(state.but(values=state.values.copied())))
+    state = state and state.but(values=state.values.copied())
+    if state and state.rival:
+        from qpool_viz._explorer.scene.differences import on_a_difference
+
+        state = on_a_difference(state)
+    return Explorer(state)
 
 
 def _sample_input(pool: AnyPool, quant: Quant, layout: str | None) -> tuple[Array, str]:

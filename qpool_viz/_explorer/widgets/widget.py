@@ -1,49 +1,47 @@
 """The explorer: controls above a live picture."""
 
 import contextlib
-import json
 from collections.abc import Callable
 from typing import Any
 
 import ipywidgets
 import numpy as np
-import traitlets
 
 from qpool_viz._engine.run import run
 from qpool_viz._explorer.pictures.markup import scene_html
 from qpool_viz._explorer.pictures.picture import Picture
 from qpool_viz._explorer.scene.build import build_scene
-from qpool_viz._explorer.scene.highlight import position_in
+from qpool_viz._explorer.scene.highlight import position_in, scene_text
 from qpool_viz._explorer.scene.schema import Pin
 from qpool_viz._explorer.scene.settings import change, parse, slide
 from qpool_viz._explorer.scene.state import State
-from qpool_viz._explorer.scene.text import scene_text
-from qpool_viz._explorer.scene.verdict import next_difference
 from qpool_viz.errors import PoolError
 from qpool_viz.pools import AnyPool
 from qpool_viz.quant import Array, Quant
 
-from .canvas import Bundle, Canvas, Channel, with_picture
+from .channel import Bundle, Canvas, Channel, with_picture
 from .controls import AXIS_SLIDERS, FIELDS, TYPED, WHEN_EMPTY, Controls
 from .session import OWN_INPUT, Session
 from .snippet import is_long, snippet
-
-
-class _Scenes(Channel):
-    # One string is far cheaper to send than nested lists, which ipywidgets would walk.
-    scene = traitlets.Unicode("").tag(sync=True)
-    move = traitlets.Dict().tag(sync=True, echo_update=False)
 
 
 class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
     """The widget that `qv.explore` returns. Its properties tell what stands on screen."""
 
     def __init__(self, own: State | None) -> None:
-        self._session, self._last_pin = Session(own), 0
-        self._channel = _Scenes(scene=self._message())
+        self._session = Session(own)
+        self._channel = Channel(
+            pin=self._pin,
+            move=self._move,
+            edit=lambda index, text: self._attempt(lambda: self._edit(index, text)),
+            jump=self._jump,
+            complete=lambda: self._answer(self._problem, ahead=self._next_steps()),
+            copy=lambda: self._answer(self._problem, to_copy=self.code),
+            undo=self.undo,
+            reset=self.reset,
+        )
+        self._answer()
         self._controls = Controls(self._session, self._scene, self._on_control)
-        self._channel.observe(lambda event: self._move(event["new"]["corner"]), "move")
-        self._channel.on_msg(self._on_request)
         super().__init__(
             [*self._controls.rows, Canvas("widget.js", self._channel)],
             _dom_classes=["qv-controls", "qv-explorer"],
@@ -158,31 +156,28 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
                 states[example] = change(states[example], name, value)
         self._session.step(states, example)
 
-    def _show(self, problem: str = "", *, brief: bool = False, completes: bool = False) -> None:
-        """Send the scene. A brief one is quicker, and the browser asks for the rest when idle."""
-        self._channel.scene = self._message(problem, brief, completes)
-        if not completes:
-            self._controls.mirror(self._state, self._scene, self._session.example)
+    def _show(self, problem: str = "", *, brief: bool = False) -> None:
+        self._answer(problem, brief=brief)
+        self._controls.mirror(self._state, self._scene, self._session.example)
 
-    def _message(self, problem: str = "", brief: bool = False, completes: bool = False) -> str:
+    def _answer(self, problem: str = "", *, brief: bool = False, **entries: object) -> None:
         state = self._state
         self._scene, self._problem = build_scene(state, only_pinned=brief), problem
-        extras = {
-            "code": "" if brief else snippet(state, shortened=is_long(state)),
-            "is_code_shortened": is_long(state),
-            "is_completion": completes,
-            "problem": problem,
-            "can_undo": self._session.can_undo,
-            "last_pin": self._last_pin,
-        }
-        return json.dumps({**self._scene, **extras}, separators=(",", ":"))
+        self._channel.answer_with(
+            **self._scene,
+            code="" if brief else snippet(state, shortened=is_long(state)),
+            is_code_shortened=is_long(state),
+            problem=problem,
+            can_undo=self._session.can_undo,
+            **entries,
+        )
 
     def _attempt(self, action: Callable[[], str | None], *, brief: bool = False) -> None:
         """Show a bad entry's reason in place, and leave the picture and the entry as they are."""
         try:
             self._show(action() or "", brief=brief)
         except PoolError as error:
-            self._show(str(error), completes=True)
+            self._answer(str(error))
 
     def _on_control(self, name: str, old: Any, new: Any) -> None:
         widget = self._controls.widgets[name]
@@ -204,17 +199,16 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
             return slide(self._state, name, old, new)
         return change(self._state, name, new)
 
-    def _send_next_steps(self) -> None:
-        """Send the scenes one step to either side of the slider that moved last."""
+    def _next_steps(self) -> dict[str, object] | None:
+        """Work out the scenes one step to either side of the slider that moved last."""
         name, scenes = self._session.dragged, {}
         if not name or (self._state.rival and is_long(self._state)):  # that would take too long
-            return
+            return None
         slider = self._controls.widgets[name]
         for value in {max(slider.value - 1, slider.min), min(slider.value + 1, slider.max)}:
             with contextlib.suppress(PoolError):
                 scenes[value] = build_scene(self._slid(name, slider.value, value), only_pinned=True)
-        about = {"slider": slider.model_id, "last_pin": self._last_pin}
-        self._channel.send(about | {"scenes": json.dumps(scenes, separators=(",", ":"))})
+        return {"slider": slider.model_id, "scenes": scenes}
 
     def _type(self, name: str, text: str) -> None:
         value, (label, example) = parse(text), FIELDS[name]
@@ -222,25 +216,11 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
             raise PoolError(f"The {label} field needs a value, such as {example}.")
         self._apply({name: value})
 
-    def _on_request(self, _canvas: object, message: dict[str, Any], _buffers: object) -> None:
-        match message["request"]:
-            case "pin":
-                self._last_pin = message["number"]
-                self._pin(message["pin"], message["follow"])
-            case "edit":
-                self._attempt(lambda: self._edit(tuple(message["index"]), message["text"]))
-            case "jump":
-                self._session.look(next_difference(self._state, self._scene["at"], message["step"]))
-                self._show(brief=True)
-            case "complete":
-                self._show(self._problem, completes=True)
-                self._send_next_steps()
-            case "code":
-                self._channel.send({"code": self.code})
-            case "undo":
-                self.undo()
-            case "reset":
-                self.reset()
+    def _jump(self, step: int) -> None:
+        from qpool_viz._explorer.scene.differences import next_difference
+
+        self._session.look(next_difference(self._state, self._scene["at"], step))
+        self._show(brief=True)
 
     def _corner(self) -> tuple[int, ...]:
         return tuple(start for _, _, start, _ in self._scene["extent"])
@@ -264,7 +244,7 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
             self._session.look(state.but(corner=self._corner(), anchor=tuple(scene["anchor"])))
             scene["at"] = list(state.pinned or ())
 
-    def _edit(self, index: tuple[int, ...], text: str) -> str:
+    def _edit(self, index: list[int], text: str) -> str:
         """Change a cell, and return a remark if it cannot hold what was typed."""
         state, number = self._state, _number(text)
         cell = (state.batch, state.channel, *index)

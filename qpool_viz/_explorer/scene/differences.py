@@ -1,0 +1,207 @@
+"""Where two sides differ, and why. Whole outputs are judged, and a view only crops that."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from qpool_viz._dialects.causes import Causes, in_words
+from qpool_viz._engine.difference import Prediction
+from qpool_viz._engine.plan import Plan
+from qpool_viz._explorer.worksheet import real
+from qpool_viz.errors import PoolError
+from qpool_viz.quant import Array
+
+from .schema import Index, Panel
+from .side import Side, both_sides, changed_state, holds_codes
+from .state import State
+from .values import Values
+
+Gaps = dict[Index, float]  # how far each output is from the second side's; 0 if it is the same
+_WORTH_COMPILING = 2**19  # elements. Below this, NumPy is done before a compiler has loaded.
+_SAME_CODE = 0.01  # how far from a code's real value, in steps, a real number still stands for it
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    marks: Array  # N, C, spatial: wherever either side has an output that the other does not match
+    count: int
+    total: int
+    remarks: list[str]
+
+    def words(self, plane_marks: Array, panels: list[Panel]) -> str:
+        outputs = [panel["output"] for panel in panels if panel["output"]]
+        in_view = {
+            index
+            for grid in outputs
+            for index, kind in zip(itertools.product(*grid["axes"]), grid["kind"], strict=True)
+            if kind == "differs"
+        }
+        count, in_plane = self.count, int(np.count_nonzero(plane_marks))
+        parts = [f"{in_plane:,} in this plane"] * (in_plane != count)
+        parts += [f"{len(in_view):,} in view"] * (len(in_view) != in_plane)
+        where = f" ({', '.join(parts)})" * bool(parts)
+        summary = f"Outputs that differ: {f'{count:,}' if count else 'none'} of {self.total:,}"
+        return " ".join([f"{summary}{where}.", *self.remarks])
+
+
+_LATEST: WeakKeyDictionary[Values, tuple[object, Verdict | None]] = WeakKeyDictionary()
+
+
+def verdict_of(state: State, sides: list[Side]) -> Verdict | None:
+    """Judge the two sides, or return None if there are not two outputs to compare."""
+    key = state.layer, state.dialect, state.rival
+    if _LATEST.get(state.values, (None,))[0] != key:
+        _LATEST[state.values] = key, _judge(state, sides)
+    return _LATEST[state.values][1]
+
+
+def next_difference(state: State, at: list[int], step: int) -> State:
+    """Pin the difference after or before the output `at`, going through every plane in turn."""
+    verdict = verdict_of(state, both_sides(state))
+    if verdict is None or not (places := np.flatnonzero(verdict.marks)).size:
+        return state
+    shape = verdict.marks.shape
+    here = np.ravel_multi_index((state.batch, state.channel, *at), shape, mode="clip")
+    nth = np.searchsorted(places, here, "right") if step > 0 else np.searchsorted(places, here) - 1
+    batch, channel, *spatial = map(int, np.unravel_index(places[nth % places.size], shape))
+    return state.at(state.values.layout.join(batch, channel, spatial))
+
+
+def on_a_difference(state: State) -> State:
+    """Unless an output is pinned, turn to the first plane that has a difference."""
+    verdict = verdict_of(state, both_sides(state))
+    if state.pinned is not None or verdict is None or not verdict.marks.any():
+        return state
+    batch, channel, *_ = map(int, np.unravel_index(verdict.marks.argmax(), verdict.marks.shape))
+    return state.but(batch=batch, channel=channel)
+
+
+def _judge(state: State, sides: list[Side]) -> Verdict | None:
+    if len(sides) < 2 or not state.rival or not (plan := sides[0].plan):
+        return None
+    layout, observed, remarks = state.values.layout, state.rival.observed, []
+    compiled = math.prod(layout.shape) >= _WORTH_COMPILING
+    if other := sides[1].plan:
+        theirs = Prediction(state.values.x, other, compiled).output
+    elif observed is None or observed.ndim != len(layout.shape):
+        return None
+    else:
+        theirs = observed
+        if (quant := state.layer.out_quant) and not holds_codes(state, observed):
+            steps = observed.astype(np.float64) / np.float32(quant.scale) + quant.zero_point
+            with np.errstate(invalid="ignore"):
+                theirs = np.where(abs(steps - np.rint(steps)) <= _SAME_CODE, np.rint(steps), steps)
+            remarks.append("The observed output is read as real values, not as codes.")
+        elif quant and observed.dtype.kind == "f":
+            remarks.append("The observed output is read as codes, not as real values.")
+        if not state.values.is_as_given:
+            remarks.append("The input has been changed here, and the observed output has not.")
+    difference = Prediction(state.values.x, plan, compiled).difference(theirs)
+    if plan.shape != theirs.shape:
+        swapped = " (the same sizes in another order)" * (
+            sorted(plan.shape) == sorted(theirs.shape)
+        )
+        remarks.insert(0, f"The shapes differ: {plan.shape} against {theirs.shape}{swapped}.")
+    elif other and not difference and divisors_differ(plan, other):
+        remarks.append("The divisors differ, so another input may show a difference.")
+    # Only the planes of the input can be shown.
+    planes = np.s_[: layout.size("N"), : layout.size("C")]
+    each = [layout.to_planes(difference.marks(shape))[planes] for shape in difference.shapes]
+    marks = np.zeros(np.maximum(*(part.shape for part in each)), bool)
+    for part in each:
+        marks[tuple(map(slice, part.shape))] |= part
+    return Verdict(marks, difference.count, difference.total, remarks)
+
+
+def divisors_differ(first: Plan, second: Plan) -> bool:
+    return first.layer.kind != "max" and not np.array_equal(first.divisors(), second.divisors())
+
+
+class Reasons:
+    """Finds the rules, or else the settings, that set two sides apart."""
+
+    def __init__(self, state: State, first: Side, second: Side) -> None:
+        self._state, self._first, self._second = state, first, second
+        self._changes = dict(state.rival.changes) if state.rival else {}
+        self._phrases: dict[tuple[str, ...], str] = {}
+        self._ours, self._theirs = first.by_index(), second.by_index()
+
+    def at(self, index: Index) -> str:
+        first, second = self._first, self._second
+        has = [bool(s.spatial) and all(map(int.__lt__, index, s.spatial)) for s in (first, second)]
+        if not all(has):
+            fact, rules = f"Only {(second, first)[has[0]].label} has this output", self._for_shape
+        elif index in self._ours and index in self._theirs:
+            ours, theirs = self._ours[index], self._theirs[index]
+            write = repr if real(ours) == real(theirs) else real
+            if first.quant and not second.quant:  # beside an observed output of real values
+                ours = float(first.quant.dequantize(int(ours)))
+            code = "code " * bool(second.quant and self._state.show_reals)
+            fact = f"{first.label} gives {code}{write(ours)} and "
+            fact += f"{second.label} gives {code}{write(theirs)}"
+            rules = self._for_value(index)
+        else:
+            return "The two differ here. The other one's output lies outside the view."
+        cause = self._words(tuple(rules))
+        return f"{fact}, because {cause}." if cause else f"{fact}."
+
+    @cached_property
+    def _plans(self) -> tuple[Plan, Plan] | None:
+        first, second = self._first.plan, self._second.plan
+        return (first, second) if first and second else None
+
+    @cached_property
+    def _for_shape(self) -> list[str]:
+        if not self._plans:
+            return []
+        layer = changed_state(self._state, self._changes).layer
+        return Causes(layer, *self._plans, lambda plan: plan.spatial).needed(
+            self._second.spatial.__eq__
+        )
+
+    @cached_property
+    def _causes(self) -> Causes[Gaps] | None:
+        layer = self._plans and changed_state(self._state, self._changes).layer
+        return Causes(layer, *self._plans, self._gaps) if layer and self._plans else None
+
+    def _for_value(self, index: Index) -> list[str]:
+        """List the rules that are needed, the one that explains most of the gap first."""
+        if not (causes := self._causes):
+            return []
+        rules = causes.needed(lambda gaps: gaps.get(index) == 0)
+
+        def gap_without(rule: str) -> float:
+            gaps = causes.outcome_with(tuple(other for other in rules if other != rule))
+            return (gaps or {}).get(index, math.inf)
+
+        return sorted(rules, key=lambda rule: (-gap_without(rule), rule == "rounding"))
+
+    def _gaps(self, plan: Plan) -> Gaps:
+        block = self._second.block
+        shared = [range(b.start, min(b.stop, n)) for b, n in zip(block, plan.spatial, strict=True)]
+        if not all(shared):
+            raise PoolError("These rules give no output in view.")
+        cropped = plan.plane(self._state.channel).crop(shared)
+        prediction = Prediction(self._state.plane, cropped, compiled=False)
+        theirs = self._second.values.reshape([len(b) for b in block])[
+            tuple(map(slice, cropped.shape))
+        ]
+        with np.errstate(all="ignore"):
+            distance = np.nan_to_num(abs(prediction.output.astype(np.float64) - theirs), nan=np.inf)
+        gaps = np.where(prediction.difference(theirs).mask, distance, 0)
+        return {
+            tuple(b[i] for b, i in zip(shared, place, strict=True)): float(gap)
+            for place, gap in np.ndenumerate(gaps)
+        }
+
+    def _words(self, rules: tuple[str, ...]) -> str:
+        if rules not in self._phrases and self._plans:
+            changes = ", ".join(f"{name}={value!r}" for name, value in self._changes.items())
+            by_rule = in_words(rules, *self._plans, self._state.channel)
+            by_setting = changes and f"the second side has {changes}"
+            self._phrases[rules] = "; ".join(filter(None, (by_setting, by_rule)))
+        return self._phrases.get(rules, "")

@@ -1,0 +1,86 @@
+"""The protocol between a widget and its picture in the browser. channel.js is the other end.
+
+The browser sends *requests*. A request is a message `{"request": name, "number": n, ...}`, whose
+other entries are the arguments of the function that the widget gave its `Channel` under that
+name. Numbers only rise.
+
+The kernel sends *answers*. An answer is one JSON object with all that the picture shows, and with
+`answered`, the number of the last request that the kernel has heard. It replaces the answer before
+it, so a view that opens later needs only the newest. The ipywidgets controls and the widget's
+methods cause answers too.
+
+To extend the protocol, give the channel another function, or give the answer another entry.
+
+The explorer's requests:
+    pin(pin, follow)   Pin a cell. The browser draws this itself, so an answer comes only if the
+                       view has to move.
+    move(corner)       Move the view. The browser waits for the answer before it sends the next.
+    edit(index, text)  Change an input cell.
+    jump(step)         Pin the next difference, or the previous one.
+    complete()         Follow a brief answer with a whole one.
+    copy()             Send the code in full.
+    undo(), reset()    The same as the methods.
+
+The explorer's answer is a `Scene`, with these entries besides:
+    code               The Python for this view. It is empty in a brief answer, which comes while
+                       a control moves and writes out only the pinned sum.
+    is_code_shortened  Whether `code` leaves out a long input.
+    problem            Why the last entry was refused or altered.
+    can_undo           Whether there is a step to take back.
+    ahead              After `complete`: the `slider` that moved last, and the `scenes` one step
+                       to either side of it, so that the browser can draw that step at once.
+    to_copy            After `copy`: the code in full.
+
+The atlas has one request, choose(size, kernel, stride, padding). Its answer holds the `chart` and
+the `point` that is open.
+"""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import anywidget
+import ipywidgets
+import traitlets
+
+from qpool_viz._explorer import assets
+
+Bundle = tuple[dict[str, Any], dict[str, Any]]
+
+
+class Channel(ipywidgets.Widget):  # type: ignore[misc]
+    """Carries the requests and the answers.
+
+    The canvas cannot, because anywidget drops every update to a widget whose script took over two
+    seconds to load. On a busy machine the picture would freeze.
+    """
+
+    # One string is far cheaper to send than nested lists, which ipywidgets would walk.
+    answer = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, **requests: Callable[..., object]) -> None:
+        super().__init__()
+        self._requests, self._answered = requests, 0
+        self.on_msg(lambda _channel, message, _buffers: self._hear(**message))
+
+    def answer_with(self, **entries: object) -> None:
+        self.answer = json.dumps(entries | {"answered": self._answered}, separators=(",", ":"))
+
+    def _hear(self, request: str, number: int, **arguments: object) -> None:
+        self._answered = max(self._answered, number)
+        self._requests[request](**arguments)
+
+
+class Canvas(anywidget.AnyWidget):  # type: ignore[misc]
+    _css = assets.stylesheet()
+    channel = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, module: str, channel: Channel) -> None:
+        """Draw the channel's answers with `module`, a file in static/."""
+        self._esm = assets.script(module)
+        super().__init__(channel=channel.model_id)
+
+
+def with_picture(live: dict[str, Any], picture: str) -> Bundle:
+    """Add what a saved notebook shows until it is run. notebook.js looks for the metadata."""
+    return live | {"text/html": picture}, {"qpool_viz": {"saved_as": "text/html"}}
