@@ -7,7 +7,7 @@ is first named, and Numba, matplotlib, the widget libraries and onnx when someth
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ._api import avg_pool, divisors, max_pool, output_shape
+from ._api import avg_pool, divisors, gradient, max_pool, output_shape
 from ._dialects.catalogue import DIALECTS
 from ._dialects.dialect import Dialect
 from ._dialects.fixed_point import FixedPoint
@@ -74,6 +74,7 @@ __all__ = [
     "explore",
     "fix",
     "grade",
+    "gradient",
     "max_pool",
     "output_shape",
     "rewrite",

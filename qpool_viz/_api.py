@@ -1,18 +1,21 @@
-"""The plain questions about any pool: its output, its shape and its divisors."""
+"""The plain questions about any pool: its output, its shape, its divisors and its gradient."""
 
 from collections.abc import Callable, Sequence
+from typing import Literal, overload
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ._dialects.catalogue import find_dialect
 from ._dialects.dialect import Dialect, choices_for
 from ._dialects.planning import make_plan, plan_shapes
+from ._engine.backward import backward, winners
 from ._engine.layer import Layer, read_input, read_shape
 from ._engine.plan import Plan
 from ._engine.run import run
-from .errors import PoolError
-from .pools import AdaptivePool, AnyPool, MaxPool, Pool
-from .quant import Array, Quant
+from .errors import PoolError, flag
+from .pools import AdaptivePool, AnyPool, MaxPool, Pool, read_pool
+from .quant import Array, Quant, as_output, quant_of
 
 
 def avg_pool(
@@ -45,12 +48,34 @@ def avg_pool(
         layout: A letter for each axis of `x`, such as "NHWC". The result keeps it. The default is
             "W", "HW", "NCHW" or "NCDHW", by the number of axes.
     """
-    if isinstance(pool, MaxPool):
-        raise PoolError(f"avg_pool takes a Pool or an AdaptivePool. Pass {pool} to qv.max_pool.")
     array, layer = read_input(x, pool, quant, out_quant, layout)
+    if isinstance(layer.pool, MaxPool):
+        raise PoolError(f"avg_pool takes a Pool or an AdaptivePool. Pass {pool} to qv.max_pool.")
     return run(array, make_plan(layer, find_dialect(dialect), array))
 
 
+@overload
+def max_pool(
+    x: ArrayLike,
+    pool: MaxPool,
+    quant: Quant | None = ...,
+    out_quant: Quant | None = ...,
+    *,
+    dialect: str | Dialect = ...,
+    layout: str | None = ...,
+    return_indices: Literal[False] = ...,
+) -> Array: ...
+@overload
+def max_pool(
+    x: ArrayLike,
+    pool: MaxPool,
+    quant: Quant | None = ...,
+    out_quant: Quant | None = ...,
+    *,
+    dialect: str | Dialect = ...,
+    layout: str | None = ...,
+    return_indices: Literal[True],
+) -> tuple[Array, Array]: ...
 def max_pool(
     x: ArrayLike,
     pool: MaxPool,
@@ -59,11 +84,14 @@ def max_pool(
     *,
     dialect: str | Dialect = "ideal",
     layout: str | None = None,
-) -> Array:
+    return_indices: bool = False,
+) -> Array | tuple[Array, Array]:
     """Max-pool `x` as the runtime named by `dialect` would.
 
     >>> max_pool([-6, -2, -8, -4], MaxPool(3, stride=2, padding=1))  # padding never wins
     array([-2., -2.])
+    >>> max_pool([1, 7, 7, 3], MaxPool(2, stride=1), return_indices=True)
+    (array([7., 7., 7.]), array([1, 1, 2]))
 
     Args:
         x: The input: real numbers, or integer codes if `quant` is given.
@@ -72,11 +100,58 @@ def max_pool(
         out_quant: The scale and zero point of the result. The default is `quant`.
         dialect: The runtime whose rules to follow: a name from `DIALECTS`, or a `Dialect`.
         layout: A letter for each axis of `x`, such as "NHWC". The result keeps it.
+        return_indices: Whether to return `(output, indices)`. As in PyTorch, an index counts the
+            samples of one channel row by row, and the first of equal samples wins.
     """
-    if isinstance(pool, Pool | AdaptivePool):
-        raise PoolError(f"max_pool takes a qv.MaxPool. Pass {pool} to qv.avg_pool.")
     array, layer = read_input(x, pool, quant, out_quant, layout)
-    return run(array, make_plan(layer, find_dialect(dialect), array))
+    if not isinstance(layer.pool, MaxPool):
+        raise PoolError(f"max_pool takes a qv.MaxPool. Pass {pool} to qv.avg_pool.")
+    plan = make_plan(layer, find_dialect(dialect), array)
+    if not flag("return_indices", return_indices):
+        return run(array, plan)
+    indices = layer.layout.from_planes(winners(layer.layout.to_planes(array), plan))
+    return run(array, plan), np.ascontiguousarray(indices)
+
+
+def gradient(
+    x: ArrayLike,
+    pool: AnyPool,
+    upstream: ArrayLike | None = None,
+    *,
+    dialect: str | Dialect = "ideal",
+    layout: str | None = None,
+) -> Array:
+    """Return the gradient of `sum(upstream * output)` with respect to `x`, in the shape of `x`.
+
+    >>> gradient([6, 12, 18, 24, 30], Pool(2, stride=1))  # 1/2 from each window that reads it
+    array([0.5, 1. , 1. , 1. , 0.5])
+    >>> gradient([1, 7, 7, 3], MaxPool(2, stride=1), upstream=[1, 10, 100])
+    array([  0.,  11., 100.,   0.])
+
+    Args:
+        x: The input, as real numbers.
+        pool: A `Pool`, a `MaxPool` or an `AdaptivePool`. An output that its `clip` changes passes
+            no gradient on.
+        upstream: The gradient of the loss with respect to each output. The default is all ones.
+        dialect: The runtime whose windows and divisors to use.
+        layout: A letter for each axis of `x`, such as "NHWC".
+    """
+    if isinstance(upstream, Quant) or quant_of(x):
+        raise PoolError("Codes have no gradient. Pass their real values, with no Quant.")
+    array, layer = read_input(x, pool, None, None, layout)
+    plan = make_plan(layer, runtime := find_dialect(dialect), array)
+    weights = np.ones(plan.shape) if upstream is None else as_output(upstream, None, "upstream")
+    if weights.shape != plan.shape:
+        raise PoolError(f"upstream needs the output's shape, {plan.shape}; got {weights.shape}.")
+    if layer.clip:
+        unclipped = run(
+            array, make_plan(layer.replace(pool=layer.pool.replace(clip=None)), runtime)
+        )
+        weights = np.where((layer.clip[0] <= unclipped) & (unclipped <= layer.clip[1]), weights, 0)
+    to_planes = layer.layout.to_planes
+    with np.errstate(all="ignore"):
+        totals = backward(to_planes(array), plan, to_planes(weights).astype(np.float64))
+        return np.ascontiguousarray(layer.layout.from_planes(totals), array.dtype)
 
 
 def output_shape(
@@ -120,7 +195,7 @@ def divisors(
         dialect: The runtime whose rules to follow: a name from `DIALECTS`, or a `Dialect`.
         layout: A letter for each entry of `shape`, such as "NHWC".
     """
-    if isinstance(pool, MaxPool):
+    if isinstance(read_pool(pool)[0], MaxPool):
         raise PoolError(f"{pool} has no divisor. qv.trace shows which sample wins each window.")
     return _plan_any_type(shape, pool, dialect, layout, make_plan).divisors()
 

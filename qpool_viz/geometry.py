@@ -45,7 +45,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .errors import PoolError, is_sequence, whole_number
-from .pools import MAX_RANK, AdaptivePool, AnyPool, Pair, check_pool, check_rank, per_axis
+from .pools import MAX_RANK, AdaptivePool, AnyPool, Pair, check_rank, per_axis, read_pool
 from .quant import Array
 
 __all__ = ["Axis", "Counts", "WindowRules", "divisors", "same_padding", "tap_counts", "windows"]
@@ -208,7 +208,7 @@ def windows(sizes: Sequence[int], pool: AnyPool, rules: WindowRules = IDEAL_WIND
         pool: A `Pool`, a `MaxPool` or an `AdaptivePool`.
         rules: Other ways to pad for SAME, to round the number of outputs, or to place overhang.
     """
-    check_pool(pool)
+    pool, _ = read_pool(pool)
     if not (is_sequence(sizes) and 1 <= len(sizes) <= MAX_RANK):
         raise PoolError(f"sizes must list 1 to 3 spatial axes, such as (4, 4); got {sizes!r:.80}.")
     check_rank(pool, len(sizes), f"sizes={sizes} has")

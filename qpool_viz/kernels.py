@@ -32,7 +32,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .errors import PoolError
 from .geometry import Axes, Axis, window_taps
-from .quant import Array, Quant, as_array, as_codes, check_fits, lowest
+from .quant import Array, Quant, as_array, as_codes, check_fits, lowest, quant_of
 
 __all__ = ["Codes", "Runs", "average", "average_codes", "maxima", "reduce_windows", "sums"]
 
@@ -132,6 +132,7 @@ def average(
         quant: The scale and zero point of `x`.
         out_quant: The scale and zero point of the result. The default is `quant`.
     """
+    quant_of(x, quant)
     out_quant, outputs = out_quant or quant, tuple(axis.outputs for axis in axes)
     array = as_codes(as_array(x), quant.zero_point, out_quant.zero_point)
     check_fits("Zero point", quant.zero_point, array.dtype)

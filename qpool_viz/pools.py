@@ -214,6 +214,11 @@ class AdaptivePool(_Settings):
 
 AnyPool = Pool | MaxPool | AdaptivePool
 POOL_KINDS: dict[str, Any] = {"average": Pool, "max": MaxPool, "adaptive": AdaptivePool}
+_TORCH_KINDS: dict[str, Any] = {
+    "AvgPool": Pool,
+    "MaxPool": MaxPool,
+    "AdaptiveAvgPool": AdaptivePool,
+}
 
 
 def kind_of(pool: AnyPool) -> str:
@@ -231,12 +236,22 @@ def per_axis(pool: AnyPool, rank: int) -> list[tuple[Any, ...]]:
     return [v * (rank // len(v)) if isinstance(v, tuple) else (v,) * rank for v in values]
 
 
-def check_pool(pool: object) -> None:
-    if not isinstance(pool, AnyPool):
-        raise PoolError(
-            "pool must be a Pool, a MaxPool or an AdaptivePool, such as qv.Pool(3, stride=2) or "
-            f"qv.Pool.from_torch(module); got {pool!r:.80}."
-        )
+def read_pool(pool: object) -> tuple[AnyPool, int | None]:
+    """Take settings or a PyTorch layer. A layer also fixes the number of spatial axes."""
+    if isinstance(pool, AnyPool):
+        return pool, None
+    for name in _class_names(pool):
+        if (kind := _TORCH_KINDS.get(name[:-2])) and name[-2:] in ("1d", "2d", "3d"):
+            return kind.from_torch(pool), int(name[-2])
+    raise PoolError(
+        "pool must be a Pool, a MaxPool or an AdaptivePool, such as qv.Pool(3, stride=2), or "
+        f"PyTorch's AvgPool, MaxPool or AdaptiveAvgPool; got {pool!r:.80}."
+    )
+
+
+def _class_names(module: object) -> list[str]:
+    """List a layer's class and its bases. A scripted layer keeps only the name of its own."""
+    return [getattr(module, "original_name", ""), *(c.__name__ for c in type(module).__mro__)]
 
 
 def check_rank(pool: AnyPool | dict[str, Any], rank: int, source: str) -> None:
@@ -288,8 +303,9 @@ def _torch_settings(kind: Any, module: Any, family: str, *marks: str) -> dict[st
         )
     settings = {name: getattr(module, name) for name in vars(kind(1)) if hasattr(module, name)}
     # Only the class knows the rank. Without it, an unbatched volume would be pooled as NCHW.
-    names = [getattr(module, "original_name", ""), *(c.__name__ for c in type(module).__mro__)]
-    rank = next((int(name[-2]) for name in names if name[-2:] in ("1d", "2d", "3d")), None)
+    rank = next(
+        (int(name[-2]) for name in _class_names(module) if name[-2:] in ("1d", "2d", "3d")), None
+    )
     name = next(iter(settings))
     if rank and is_sequence(size := settings[name]) and len(size) == 1:
         settings[name] = tuple(size) * rank

@@ -2,6 +2,7 @@
 
 import numbers
 import reprlib
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -66,7 +67,7 @@ class Quant:
         """
         kind = code_type(dtype)
         check_fits("Zero point", self.zero_point, kind)
-        reals = as_reals(as_array(x))
+        reals = as_reals(as_output(x, None, "x"))
         if np.isnan(reals).any():
             raise PoolError("x holds NaN, which has no code. Replace it first: np.nan_to_num(x).")
         with np.errstate(over="ignore"):
@@ -79,7 +80,7 @@ class Quant:
         Args:
             codes: Integers in this quantization.
         """
-        steps = as_array(codes, "codes").astype(np.float32) - self.zero_point
+        steps = as_output(codes, self, "codes").astype(np.float32) - self.zero_point
         with np.errstate(over="ignore"):
             return np.asarray(steps * np.float32(self.scale))
 
@@ -104,19 +105,18 @@ def lowest(dtype: np.dtype[Any]) -> Any:
 
 
 def as_array(x: ArrayLike, name: str = "x") -> Array:
-    """Read real numbers without copying them."""
+    """Read real numbers without copying them. A quantized PyTorch tensor gives its codes."""
+    if type(x) is np.ndarray and x.dtype.kind in "biuf":
+        return x
     if _has_masked_values(x):
         raise PoolError(
             f"{name} has masked values, and a pool has no way to skip them. Replace them first, "
             f"for example with {name}.filled(0), or with {name}.filled(np.nan) to see their reach."
         )
     try:
-        array = np.asarray(x)
+        array = np.asarray(_tensor_values(x) if is_tensor(x) else x)
     except (TypeError, RuntimeError) as error:
-        raise PoolError(
-            f"NumPy cannot read {name} ({error}). For a PyTorch tensor t, pass t.detach().float(), "
-            "or if it is quantized, t.int_repr() with qv.Quant(t.q_scale(), t.q_zero_point())."
-        ) from error
+        raise PoolError(f"NumPy cannot read {name}, {reprlib.repr(x)}: {error}") from error
     except ValueError as error:
         raise PoolError(
             f"{name} is not a rectangular array; check that no row is ragged. "
@@ -125,6 +125,43 @@ def as_array(x: ArrayLike, name: str = "x") -> Array:
     if array.dtype.kind not in "biuf":
         raise PoolError(f"{name} must hold real numbers, got {array.dtype}: {reprlib.repr(x)}.")
     return array
+
+
+def is_tensor(x: object) -> bool:
+    """PyTorch is never imported here. Whoever holds a tensor has imported it already."""
+    return isinstance(x, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def _tensor_values(tensor: Any) -> Any:
+    if tensor.is_quantized:
+        tensor = tensor.int_repr()
+    elif str(tensor.dtype) == "torch.bfloat16":
+        tensor = tensor.float()  # NumPy has no bfloat16, and float32 holds all its values
+    return tensor.numpy(force=True)
+
+
+def quant_of(x: Any, given: Quant | None = None, name: str = "x") -> Quant | None:
+    """Return a quantized PyTorch tensor's own scale and zero point, or else those given."""
+    if not (getattr(x, "is_quantized", False) and is_tensor(x)):
+        return given
+    if "per_tensor" not in str(x.qscheme()) or not str(x.dtype).endswith("int8"):
+        raise PoolError(
+            f"{name} must be quint8 or qint8 with one scale, got {x.dtype} with {x.qscheme()}. "
+            f"Pass {name}.dequantize()."
+        )
+    own = Quant(x.q_scale(), x.q_zero_point())
+    if given and not same_quant(own, given):
+        raise PoolError(
+            f"{name} is a tensor with {own}, but the call says {given}. Make them agree, "
+            f"or pass {name}.int_repr() to use its codes alone."
+        )
+    return own
+
+
+def as_output(y: Any, out_quant: Quant | None, name: str) -> Array:
+    """Read an output that is to be judged as codes in `out_quant`, or else as real numbers."""
+    own, values = quant_of(y, out_quant, name), as_array(y, name)
+    return own.dequantize(values) if own and not out_quant else values
 
 
 def _has_masked_values(x: Any, depth: int = 5) -> bool:

@@ -46,11 +46,11 @@ class Case:
 
     @classmethod
     def of(cls, x: Array, layer: Layer, dialect: Dialect) -> Self:
-        return cls(x, layer.layout.letters, layer.pool, layer.quant, layer.out_quant, dialect)
+        return cls(x, layer.layout.name, layer.pool, layer.quant, layer.out_quant, dialect)
 
     @cached_property
     def layer(self) -> Layer:
-        layout = Layout(self.layout, self.x.shape)
+        layout = Layout.named(self.layout, self.x.shape)
         return Layer(layout, self.pool, self.x.dtype, self.quant, self.out_quant)
 
     @property
@@ -65,7 +65,7 @@ class Case:
         """Take another N, C, spatial input, and arrange it in this layout or the given one."""
         letters = layout or self.layout
         planes = planes[: None if "N" in letters else 1, : None if "C" in letters else 1]
-        x = np.ascontiguousarray(Layout(letters, ()).from_planes(planes))
+        x = np.ascontiguousarray(Layout.named(letters, ()).from_planes(planes))
         return self.replace(x=x, layout=letters)
 
     def predict(self) -> Prediction:

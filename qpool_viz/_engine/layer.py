@@ -12,10 +12,21 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from qpool_viz.errors import PoolError, is_sequence, whole_number
 from qpool_viz.geometry import Axes, check_limits, place_windows
-from qpool_viz.pools import AnyPool, check_pool, check_rank, kind_of, per_axis
-from qpool_viz.quant import Array, Quant, as_array, as_codes, as_reals, check_fits, same_quant
+from qpool_viz.pools import AnyPool, check_rank, kind_of, per_axis, read_pool
+from qpool_viz.quant import (
+    Array,
+    Quant,
+    as_array,
+    as_codes,
+    as_reals,
+    check_fits,
+    is_tensor,
+    quant_of,
+    same_quant,
+)
 
 MAX_ELEMENTS = 2**31
+_CHANNELS_LAST = "channels_last"
 _BY_AXES = {1: "W", 2: "HW", 4: "NCHW", 5: "NCDHW"}
 _THREE_AXES_BY_KERNEL = {1: "NCW", 3: "DHW"}
 
@@ -26,6 +37,17 @@ class Layout:
 
     letters: str
     shape: tuple[int, ...]
+    memory_format: str = ""  # "channels_last" for a PyTorch tensor that is stored so
+
+    @classmethod
+    def named(cls, name: str, shape: tuple[int, ...]) -> "Layout":
+        letters, _, memory_format = name.partition(" ")
+        return cls(letters, shape, memory_format)
+
+    @property
+    def name(self) -> str:
+        """This layout as `layout=` takes it."""
+        return f"{self.letters} {self.memory_format}".strip()
 
     @cached_property
     def spatial_letters(self) -> str:
@@ -49,7 +71,8 @@ class Layout:
 
     def resized(self, spatial: Sequence[int]) -> "Layout":
         """Return this layout with other sizes on its spatial axes."""
-        return Layout(self.letters, self.join(self.size("N"), self.size("C"), spatial))
+        shape = self.join(self.size("N"), self.size("C"), spatial)
+        return Layout(self.letters, shape, self.memory_format)
 
     def split(self, index: Sequence[int]) -> tuple[int, int, tuple[int, ...]]:
         """Take a full index apart into batch, channel and spatial position."""
@@ -86,7 +109,7 @@ def read_layout(shape: tuple[int, ...], pool: AnyPool, letters: str | None) -> L
     if min(shape) < 1:
         raise PoolError(f"The input has shape {shape}; every axis needs at least one element.")
     check_elements("input", shape)
-    layout = Layout(
+    layout = Layout.named(
         _usual_letters(shape, pool) if letters is None else _stated_letters(letters, shape), shape
     )
     check_rank(pool, len(layout.spatial), f"layout {layout.letters!r} has")
@@ -94,7 +117,8 @@ def read_layout(shape: tuple[int, ...], pool: AnyPool, letters: str | None) -> L
 
 
 def _stated_letters(letters: str, shape: tuple[int, ...]) -> str:
-    upper = letters.strip().upper()
+    bare, memory_format, _ = letters.lower().partition(_CHANNELS_LAST)
+    upper = bare.strip().upper()
     if set(upper) - set("NCDHW") or len(set(upper)) < len(upper) or not upper.strip("NC"):
         raise PoolError(
             f"layout={letters!r} must name each axis once with N, C, D, H and W, and have a "
@@ -102,7 +126,7 @@ def _stated_letters(letters: str, shape: tuple[int, ...]) -> str:
         )
     if len(upper) != len(shape):
         raise PoolError(f"layout={letters!r} needs one letter for each axis of shape {shape}.")
-    return upper
+    return f"{upper} {memory_format}"
 
 
 def check_elements(what: str, shape: tuple[int, ...]) -> None:
@@ -231,8 +255,12 @@ def read_input(
     x: ArrayLike, pool: AnyPool, quant: Quant | None, out_quant: Quant | None, layout: str | None
 ) -> tuple[Array, Layer]:
     """Check the arguments of a public call, and give `x` the type that it is pooled in."""
-    check_types(pool, layout, quant, out_quant)
-    array = as_array(x)
+    check_types(layout, quant, out_quant)
+    (pool, rank), quant, array = read_pool(pool), quant_of(x, quant), as_array(x)
+    if rank:
+        layout = _module_layout(array.shape, pool, rank, layout)
+    if quant and is_tensor(x) and _is_in_channels_last_format(x):
+        layout = _in_channels_last_format(layout or _BY_AXES[array.ndim])
     if not 0 < array.size <= MAX_ELEMENTS:
         read_layout(array.shape, pool, layout)  # raises, before any value is read
     if quant is None:
@@ -266,20 +294,41 @@ def read_shape(
     shape: Any, pool: AnyPool, layout: str | None, dtype: DTypeLike = "float32"
 ) -> Layer:
     """Describe a layer from its input's shape. Codes get scale 1 and zero point 0."""
-    check_types(pool, layout)
+    check_types(layout)
+    pool, rank = read_pool(pool)
     sizes = tuple(
         whole_number("Each entry of shape", size)
         for size in (shape if is_sequence(shape) else [shape])
     )
+    if rank:
+        layout = _module_layout(sizes, pool, rank, layout)
     kind = np.dtype(dtype)
     quant = None if kind.kind == "f" else Quant(1.0, 0)
     return _checked_layer(sizes, kind, pool, quant, quant, layout)
 
 
-def check_types(
-    pool: object, layout: object, quant: object = None, out_quant: object = None
-) -> None:
-    check_pool(pool)
+def _module_layout(shape: tuple[int, ...], pool: AnyPool, rank: int, layout: str | None) -> str:
+    """A PyTorch layer pools the last axes, unless the layout says otherwise."""
+    if layout is None and rank <= len(shape) <= rank + 2:
+        return ("NC" + "DHW"[-rank:])[-len(shape) :]
+    if layout is None or len(read_layout(shape, pool, layout).spatial) != rank:
+        raise PoolError(
+            f"This layer pools {rank} axes. It cannot take {layout or 'shape'} {shape}."
+        )
+    return layout
+
+
+def _is_in_channels_last_format(tensor: Any) -> bool:
+    is_image = tensor.ndim in (4, 5) and not tensor.is_contiguous()
+    return bool(is_image and tensor.permute(0, *range(2, tensor.ndim), 1).is_contiguous())
+
+
+def _in_channels_last_format(layout: str) -> str:
+    is_pytorchs = layout.strip().upper() in ("NCHW", "NCDHW")
+    return f"{layout} {_CHANNELS_LAST}" if is_pytorchs else layout
+
+
+def check_types(layout: object, quant: object = None, out_quant: object = None) -> None:
     if not (layout is None or isinstance(layout, str)):
         raise PoolError(f"layout must be a string, such as 'NHWC'; got {layout!r:.80}.")
     for name, given in ("quant", quant), ("out_quant", out_quant):

@@ -45,8 +45,12 @@ def _is_mean(layer: Layer) -> bool:
     return bool(layer.quant) and [axis.outputs for axis in layer.axes] == [1, 1, 1]
 
 
+def _is_channels_last(layer: Layer) -> bool:
+    return layer.layout.channels_last or bool(layer.layout.memory_format)
+
+
 def _is_interleaved(layer: Layer) -> bool:
-    return layer.layout.channels_last and layer.layout.size("C") > 1
+    return _is_channels_last(layer) and layer.layout.size("C") > 1
 
 
 CONDITIONS.update(
@@ -55,11 +59,11 @@ CONDITIONS.update(
     ),
     channels_last=Condition(
         "the input is channels-last or one pixel",
-        lambda layer: layer.layout.channels_last or is_one_pixel(layer),
+        lambda layer: _is_channels_last(layer) or is_one_pixel(layer),
     ),
     channels_last_or_3d=Condition(
         "the input is channels-last, one pixel or 3-D",
-        lambda layer: layer.layout.channels_last or is_one_pixel(layer) or layer.rank == 3,
+        lambda layer: _is_channels_last(layer) or is_one_pixel(layer) or layer.rank == 3,
     ),
     qnnpack_runs=Condition(
         "the input is uint8, in floor mode, on one or two axes, with windows of one size",

@@ -140,7 +140,9 @@ _SETTERS: dict[str, Callable[[State, Any], State]] = {
     "hold": lambda s, value: s.but(keep_codes=_among("hold", value, HOLD) == "codes"),
     "show": lambda s, value: s.but(show_reals=_among("show", value, SHOW) != "codes"),
     "dialect": lambda s, value: s.but(dialect=find_dialect(value)),
-    "versus": lambda s, value: s.but(rival=read_rival(value, len(s.values.layout.shape))),
+    "versus": lambda s, value: s.but(
+        rival=read_rival(value, len(s.values.layout.shape), s.layer.out_quant)
+    ),
     "batch": lambda s, value: _plane(s, "batch", "N", value),
     "channel": lambda s, value: _plane(s, "channel", "C", value),
     "at": lambda s, value: s.at(read_index(value, s.plan().shape)),

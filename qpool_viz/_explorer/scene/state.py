@@ -15,7 +15,7 @@ from qpool_viz._engine.layer import Layer, read_input
 from qpool_viz._engine.plan import Plan
 from qpool_viz.errors import PoolError, is_sequence
 from qpool_viz.pools import AnyPool
-from qpool_viz.quant import Array, Quant, as_array
+from qpool_viz.quant import Array, Quant, as_output, quant_of
 
 from .schema import Index, Pin
 from .values import Type, Values, moved_to_type
@@ -97,17 +97,19 @@ def read_state(
 ) -> State:
     """Check the arguments of a public call. Whether the setting has an output is left open."""
     array, layer = read_input(x, pool, quant, out_quant, layout)
-    rival = read_rival(versus, array.ndim)
-    return State(Values.of(array, layer), pool, out_quant, find_dialect(dialect), rival)
+    if layer.quant and not out_quant and (own := quant_of(versus)) != layer.quant:
+        out_quant = own
+    rival = read_rival(versus, array.ndim, out_quant or layer.quant)
+    return State(Values.of(array, layer), layer.pool, out_quant, find_dialect(dialect), rival)
 
 
-def read_rival(versus: Any, ndim: int) -> Rival | None:
+def read_rival(versus: Any, ndim: int, out_quant: Quant | None) -> Rival | None:
     if versus is None or isinstance(versus, Rival):
         return versus
     if not is_sequence(versus):
         dialect = find_dialect(versus)
         return Rival(dialect.label, dialect)
-    observed = as_array(versus, "versus")
+    observed = as_output(versus, out_quant, "versus")
     if observed.ndim != ndim or not observed.size:
         raise PoolError(
             f"An output for versus= needs the input's {ndim} axes, got shape {observed.shape}."

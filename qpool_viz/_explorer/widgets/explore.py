@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._engine.layer import check_types
 from qpool_viz._explorer.scene.state import State, read_state
-from qpool_viz.pools import AnyPool
+from qpool_viz.pools import AnyPool, read_pool
 from qpool_viz.quant import Array, Quant
 
 from .session import DEFAULT_POOL, QUANT, sample_codes
@@ -50,7 +50,8 @@ def explore(
         return open_explorer(None)
     pool = DEFAULT_POOL if pool is None else pool
     if x is None:
-        check_types(pool, layout, quant, out_quant)
+        check_types(layout, quant, out_quant)
+        pool, _ = read_pool(pool)
         x, layout = _sample_input(pool, quant or QUANT, layout)
         quant = quant or QUANT
     return open_explorer(read_state(x, pool, quant, out_quant, dialect, versus, layout))

@@ -42,7 +42,7 @@ def snippet(state: State, *, shortened: bool = False) -> str:
             return f"None  # {' '.join(side.error.split())}"
         function = "max_pool" if kind_of(state.pool) == "max" else "avg_pool"
         arguments = ["x", pool, *(name for name, quant in quants.items() if quant)]
-        arguments += [f"dialect={_source(dialect, imports)}", f"layout={values.layout.letters!r}"]
+        arguments += [f"dialect={_source(dialect, imports)}", f"layout={values.layout.name!r}"]
         return f"qv.{function}({', '.join(arguments)})"
 
     first, *second = both_sides(state)

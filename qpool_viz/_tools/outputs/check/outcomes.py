@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from qpool_viz._tools.outputs.diagnose.evidence import Evidence
-from qpool_viz.quant import Array, as_array
+from qpool_viz.quant import Array, as_output
 
 from .suite import Vector
 
@@ -41,7 +41,7 @@ def attempt(fn: Kernel, vector: Vector, tolerance: int) -> Outcome:
     case = vector.case
     try:
         result = fn(case.x.copy(), case.pool, case.quant, case.out_quant)
-        return Outcome(vector, tolerance, as_array(result, "The result").copy())
+        return Outcome(vector, tolerance, as_output(result, case.out_quant, "result").copy())
     except NotImplementedError:
         return Outcome(vector, tolerance)
     except Exception as error:

@@ -17,7 +17,7 @@ from qpool_viz._explorer.widgets.explore import open_explorer
 from qpool_viz._explorer.worksheet import count, real
 from qpool_viz.errors import PoolError, whole_number
 from qpool_viz.pools import AnyPool
-from qpool_viz.quant import Quant, as_array
+from qpool_viz.quant import Quant, as_output, quant_of
 
 from .evidence import Evidence
 from .experiment import Experiment, alike, experiments, tell_apart
@@ -277,11 +277,13 @@ def diagnose(
         tolerance: How many codes an output may be off by, and still count as explained.
     """
     case = Case.read(x, pool, quant, out_quant, dialect, layout)
-    seen = as_array(observed, "observed")
-    if quant and seen.dtype.kind == "f" and not np.array_equal(seen, np.rint(seen)):
+    if case.quant and not out_quant and (own := quant_of(observed, name="observed")):
+        case = Case.read(x, pool, quant, own, dialect, layout)
+    seen = as_output(observed, case.out_quant, "observed")
+    if case.quant and seen.dtype.kind == "f" and not np.array_equal(seen, np.rint(seen)):
         raise PoolError(
             "With quant, observed must hold codes, but it holds fractions. "
             "Use quant.quantize(observed, x.dtype), or the output's quantization if it has one."
         )
-    codes = read_tolerance(tolerance, quant is not None)
+    codes = read_tolerance(tolerance, case.quant is not None)
     return Diagnosis(Evidence(case.replace(x=case.x.copy(order="K")), np.array(seen), codes))

@@ -22,7 +22,7 @@ def misreadings(evidence: Evidence, is_explained: bool) -> Iterator[str]:
     if _is_channels_last_in_disguise(evidence):
         yield (
             "x is channels-last in memory, and for that layout nothing is wrong. "
-            "Move the channels of x and observed to the end, and pass layout='NHWC' or the like."
+            f"Pass the PyTorch tensor itself, or layout='{layer.layout.letters} channels_last'."
         )
     if layer.quant is None and observed.dtype.kind != "f":
         is_whole = np.array_equal(x, np.rint(x))

@@ -1,0 +1,147 @@
+"""PyTorch's own objects as arguments, and its indices and gradients. These need PyTorch."""
+
+import random
+
+import numpy as np
+import pytest
+
+import qpool_viz as qv
+
+torch = pytest.importorskip("torch")
+nn = torch.nn
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
+LAYER = nn.AvgPool2d(2, 1, 1)
+HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+DIALECT = "pytorch" if HAS_AVX512 else "pytorch-avx2"
+
+
+def normal(*shape):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(0))
+
+
+def quantized(*shape, dtype=torch.quint8):
+    return torch.quantize_per_tensor(normal(*shape), 0.05, 37, dtype)
+
+
+def random_layer(rng):
+    rank, kind = rng.randint(1, 3), rng.choice(["AvgPool", "MaxPool", "AdaptiveAvgPool"])
+    kernel = [rng.randint(1, 4) for _ in range(rank)]
+    settings = {
+        "kernel_size": kernel,
+        "stride": [rng.randint(1, 3) for _ in kernel],
+        "padding": [rng.randint(0, size // 2) for size in kernel],
+        "ceil_mode": rng.random() < 0.5,
+    }
+    if kind == "MaxPool":
+        settings["dilation"] = [rng.randint(1, 2) for _ in kernel]
+    elif kind == "AvgPool":
+        settings["count_include_pad"] = rng.random() < 0.5
+        settings |= {"divisor_override": rng.choice([None, None, 5])} if rank > 1 else {}
+    else:
+        settings = {"output_size": [rng.randint(1, 9) for _ in kernel]}
+    shape = [2] * rng.randint(1, 2) + [rng.randint(7, 9) for _ in kernel]
+    return getattr(nn, f"{kind}{rank}d")(**settings), shape
+
+
+def test_gradients_and_indices_agree_with_pytorch_ties_included():
+    rng, values = random.Random(0), np.random.default_rng(0)
+    for _ in range(600):
+        layer, shape = random_layer(rng)
+        is_max = hasattr(layer, "return_indices")
+        pick = [0, 1, 2] + [np.nan, -np.inf, np.inf] * (is_max and rng.random() < 0.3)
+        x = torch.tensor(values.choice(pick, shape), dtype=torch.float64, requires_grad=True)
+        upstream = torch.tensor(values.normal(size=(y := layer(x)).shape))
+        [expected] = torch.autograd.grad(y, x, upstream)
+        for dialect in "ideal", "pytorch":
+            got = qv.gradient(x, layer, upstream, dialect=dialect)
+            np.testing.assert_allclose(got, expected, atol=1e-12, err_msg=str(layer))
+        if is_max:
+            layer.return_indices = True
+            for got, real in zip(qv.max_pool(x, layer, return_indices=True), layer(x), strict=True):
+                np.testing.assert_array_equal(got, real.detach(), err_msg=str(layer))
+
+
+@pytest.mark.parametrize(
+    "x",
+    [normal(1, 2, 5, 5).requires_grad_(), normal(1, 2, 5, 5).bfloat16(), normal(2, 5, 5).half()],
+    ids=["needs gradients", "bfloat16", "float16 with no batch"],
+)
+def test_float_tensors_and_modules_are_taken_everywhere(x):
+    y = LAYER(x.float())
+    np.testing.assert_allclose(qv.avg_pool(x, LAYER), y.detach(), atol=1e-6)
+    np.testing.assert_allclose(qv.avg_pool(x, torch.jit.script(LAYER)), y.detach(), atol=1e-6)
+    assert qv.output_shape(x.shape, LAYER) == y.shape
+    assert qv.divisors(x.shape, LAYER).shape == y.shape[-2:]
+    assert qv.trace(x, LAYER, at=(0,) * x.ndim).divisor == 4
+    assert qv.compare(x, LAYER, dialects=["ideal", "pytorch"]).agree
+    assert qv.diagnose(x, y, LAYER).nothing_wrong
+    assert qv.explore(x, LAYER, versus=y).result.shape == y.shape
+    steps = qv.rewrite(x.shape, LAYER, source="pytorch", target="litert")
+    np.testing.assert_allclose(steps.apply(x), y.detach(), atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [torch.quint8, torch.qint8])
+def test_a_quantized_tensor_brings_its_scale_and_its_memory_format(dtype):
+    plain = quantized(2, 19, 6, 6, dtype=dtype)
+    last = plain.contiguous(memory_format=torch.channels_last)
+    assert not torch.equal(LAYER(plain).int_repr(), LAYER(last).int_repr())
+    for x in plain, last:
+        y = LAYER(x)
+        codes = y.int_repr().numpy()
+        assert np.array_equal(qv.avg_pool(x, LAYER, dialect=DIALECT), codes)
+        bare = qv.avg_pool(x.int_repr(), LAYER, qv.Quant(0.05, 37), dialect=DIALECT)
+        assert np.array_equal(bare, codes)
+        assert np.array_equal(qv.compare(x, LAYER).outputs[DIALECT], codes)
+        assert qv.diagnose(x, y, LAYER, dialect=DIALECT).nothing_wrong
+        assert DIALECT in qv.diagnose(x, y, LAYER).runtimes
+        for at in np.ndindex(1, 2, 7, 7):
+            assert qv.trace(x, LAYER, at=at, dialect=DIALECT).value == codes[at]
+        explorer = qv.explore(x, LAYER, dialect=DIALECT)
+        assert np.array_equal(explorer.result, codes)
+        exec(explorer.code, copied := {})
+        assert np.array_equal(copied["qpool_viz_view"](), codes)
+
+
+def test_a_large_channels_last_tensor_and_a_volume():
+    large = quantized(4, 35, 64, 64).contiguous(memory_format=torch.channels_last)
+    volume = quantized(1, 19, 4, 4, 4).contiguous(memory_format=torch.channels_last_3d)
+    for x, layer in (large, LAYER), (volume, nn.AvgPool3d(2)), (volume, nn.AdaptiveAvgPool3d(1)):
+        assert np.array_equal(qv.avg_pool(x, layer, dialect=DIALECT), layer(x).int_repr())
+
+
+def test_an_observed_tensor_brings_its_own_quantization():
+    x = quantized(1, 1, 4, 4)
+    out_quant = qv.Quant(0.125, 3)
+    codes = torch.tensor(qv.avg_pool(x, LAYER, out_quant=out_quant))
+    y = torch._make_per_tensor_quantized_tensor(codes, 0.125, 3)
+    assert qv.diagnose(x, y, LAYER).nothing_wrong
+    assert qv.explore(x, LAYER, versus=y).out_quant == out_quant
+    assert np.array_equal(out_quant.quantize(y), codes)
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: qv.avg_pool(quantized(4, 4), LAYER, qv.Quant(1, 0)), "the call says"),
+        (lambda: qv.avg_pool(quantized(4, 4, dtype=torch.qint32), LAYER), "qint32"),
+        (lambda: qv.gradient(quantized(4, 4), LAYER), "Codes have no gradient"),
+        (lambda: qv.avg_pool(normal(1, 1, 4, 4, 4), LAYER), "pools 2 axes"),
+        (lambda: qv.avg_pool(normal(4, 4, 4), LAYER, layout="DHW"), "pools 2 axes"),
+        (lambda: qv.avg_pool(normal(4, 4), nn.MaxPool2d(2)), "to qv.max_pool"),
+        (lambda: qv.max_pool(normal(4, 4), nn.AdaptiveMaxPool2d(2)), "got AdaptiveMaxPool2d"),
+        (lambda: qv.avg_pool(normal(4, 4), nn.AvgPool2d), "pool must be"),
+        (lambda: qv.avg_pool(torch.ones(4, 4, device="meta"), LAYER), "cannot read"),
+        (
+            lambda: qv.avg_pool(
+                torch.quantize_per_channel(
+                    normal(2, 4, 4), torch.ones(2), torch.zeros(2, dtype=int), 0, torch.qint8
+                ),
+                LAYER,
+            ),
+            "one scale",
+        ),
+    ],
+)
+def test_what_cannot_be_taken_is_named(call, words):
+    with pytest.raises(qv.PoolError, match=words):
+        call()
