@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from ._explorer.trace import Trace, trace
     from ._explorer.widgets.explore import explore
     from ._tools.models.fix import Fix, fix
-    from ._tools.models.rewrite.result import Rewrite, rewrite
+    from ._tools.models.rewrite import Rewrite, rewrite
     from ._tools.models.scan import Scan, scan
     from ._tools.outputs.check.report import Report, check
     from ._tools.outputs.diagnose.diagnosis import Diagnosis, diagnose
@@ -39,7 +39,7 @@ _LOADED_ON_USE = {
     "_explorer.compare": ("Comparison", "compare"),
     "_tools.outputs.diagnose.diagnosis": ("Diagnosis", "diagnose"),
     "_tools.models.fix": ("Fix", "fix"),
-    "_tools.models.rewrite.result": ("Rewrite", "rewrite"),
+    "_tools.models.rewrite": ("Rewrite", "rewrite"),
     "_tools.models.scan": ("Scan", "scan"),
     "_explorer.trace": ("Trace", "trace"),
 }

@@ -10,6 +10,10 @@ from typing import Any
 class PoolError(ValueError):
     """The input or the settings cannot be pooled. The message says what to change."""
 
+    def __init__(self, problem: object = "", settings: str = "", advice: str = "") -> None:
+        self.problem, self.settings, self.advice = str(problem), settings, advice
+        super().__init__(" ".join(filter(None, (self.problem, settings, advice))))
+
 
 class Refused(PoolError):
     """The real runtime rejects this setting, or has no such option."""

@@ -82,7 +82,7 @@ def _check_runtime(plan: Plan) -> None:
     layer, label = plan.layer, plan.dialect.label
     for limit in map(LIMITS.__getitem__, plan.choices["refuses"]):
         if limit.applies(layer, plan.axes):
-            raise Refused(f"{label} refuses {_explain(limit, layer)}")
+            raise Refused(*_explain(f"{label} refuses", limit, layer))
     if layer.type_name not in plan.choices["types"]:
         raise NotModelled(
             f"{label} is modelled for {', '.join(plan.choices['types'])} input, "
@@ -90,12 +90,12 @@ def _check_runtime(plan: Plan) -> None:
         )
     for limit in map(LIMITS.__getitem__, plan.choices["not_modelled"]):
         if limit.applies(layer, plan.axes):
-            raise NotModelled(f"{label} is not modelled for {_explain(limit, layer)}")
+            raise NotModelled(*_explain(f"{label} is not modelled for", limit, layer))
 
 
-def _explain(limit: Limit, layer: Layer) -> str:
+def _explain(opening: str, limit: Limit, layer: Layer) -> tuple[str, str, str]:
     """Name a limit, quote the settings that break it, and say what to do."""
     layout = layer.layout
     facts = vars(layer) | vars(layer.pool) | {"shape": layout.shape, "layout": layout.letters}
     quoted = ", ".join(f"{name}={facts[name]}" for name in limit.shows.split() if name in facts)
-    return f"{limit.words}. This layer has {quoted or layer.pool}. {limit.advice}".strip()
+    return f"{opening} {limit.words}.", f"This layer has {quoted or layer.pool}.", limit.advice

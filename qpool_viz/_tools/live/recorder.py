@@ -1,25 +1,21 @@
 """Collect a runtime's answers from a child process, so that a crash costs only one case."""
 
-import contextlib
-import json
-import os
-import subprocess
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import chain
-from tempfile import TemporaryFile
-from typing import IO
+from importlib import import_module
 
 from qpool_viz._dialects.catalogue import DIALECTS
 from qpool_viz._dialects.dialect import choices_for
 from qpool_viz._dialects.float32 import UNCERTAIN_TIES
 from qpool_viz._tools.outputs.cases.generator import Generator
-from qpool_viz._tools.outputs.cases.rows import Row, to_row
+from qpool_viz._tools.outputs.cases.rows import Row, as_lists, from_row, to_row
 from qpool_viz.errors import PoolError
+from qpool_viz.quant import Array
 
-from .children import ENVIRONMENT
-from .targets import TARGETS
+from .children import Children, Crashed
+from .engines import release
+from .question import Question, Skipped
+from .targets import RUNTIMES, TARGETS
 
 _SHARES = {"average": 2, "max": 1, "adaptive": 1}
 
@@ -40,45 +36,44 @@ def questions(name: str, cases: int, seed: int) -> list[Row]:
 
 def ask(dialect: str, rows: list[Row]) -> Iterator[Row]:
     """Yield the rows with the real runtime's answers."""
-    waiting = iter(rows)
-    with TemporaryFile("w+", errors="replace") as log:
-        for row in waiting:
-            # Each child answers rows until there are no more, or until one crashes it.
-            with _start(dialect, log) as child:
-                if (version := _reply(child)) is None:
-                    log.seek(0)
-                    reason = log.read().strip().rpartition("\n")[2]
-                    raise PoolError(f"{TARGETS[dialect].runtime} did not start: {reason}")
-                for asked in chain([row], waiting):
-                    _send(child, asked)
-                    if (answer := _reply(child)) is None:
-                        crash = {"hazard": f"crashed with exit status {child.wait()}"}
-                        yield asked | version | crash
-                        break
-                    yield asked | version | answer
+    target = TARGETS[dialect]
+    with Children(target.environment) as children:
+        try:
+            version = {"recorded_on": children.call(dialect, _load, dialect)}
+        except Crashed:
+            raise PoolError(f"{target.runtime} did not start: {children.last_error()}") from None
+        for row in rows:
+            try:
+                answer = children.call(dialect, _answer, dialect, row)
+            except Crashed as crash:
+                answer = {"hazard": str(crash)}
+            yield row | version | answer
 
 
-def _start(dialect: str, log: IO[str]) -> subprocess.Popen[str]:
-    return subprocess.Popen(
-        [sys.executable, "-m", "qpool_viz._tools.live.worker", dialect],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=log,
-        env={**os.environ, **ENVIRONMENT, **TARGETS[dialect].environment},
-        text=True,
+def _adapter(dialect: str) -> Callable[[Question], Array]:
+    module, function = TARGETS[dialect].adapter.split(".")
+    adapter: Callable[[Question], Array] = getattr(
+        import_module(f"{__package__}.adapters.{module}"), function
     )
+    return adapter
 
 
-def _send(child: subprocess.Popen[str], row: Row) -> None:
-    assert child.stdin
+def _load(dialect: str) -> str:
+    """Import a runtime and its adapter, and name the release."""
+    runtime = TARGETS[dialect].runtime
+    import_module(RUNTIMES[runtime])
+    _adapter(dialect)
+    return f"{runtime} {release(runtime)}"
+
+
+def _answer(dialect: str, row: Row) -> Row:
+    case, adapter = from_row(row), _adapter(dialect)
     try:
-        print(json.dumps(row), file=child.stdin, flush=True)
-    except OSError:  # the child is dead, which the missing reply will show
-        with contextlib.suppress(OSError):
-            child.stdin.close()
-
-
-def _reply(child: subprocess.Popen[str]) -> Row | None:
-    assert child.stdout
-    line = child.stdout.readline()
-    return json.loads(line) if line.endswith("\n") else None
+        planes = adapter(Question.of(case.x, case.layer, case.dialect))
+    except (Skipped, ImportError) as reason:
+        return {"skipped": str(reason)}
+    except Exception as error:  # each runtime refuses with types of its own
+        return {"refused": " ".join(f"{type(error).__name__}: {error}".split())[:300]}
+    if not planes.size:
+        return {"output": [], "hazard": "empty output"}
+    return {"output": as_lists(case.layer.layout.from_planes(planes))}

@@ -64,24 +64,24 @@ TARGETS = {
     ),
     "onnx-reference": Target("onnx", "onnx.reference", _ONNX),
     "onnxruntime": Target(
-        "onnxruntime", "onnxruntime.opset22", replace(_ONNX, dtypes=_FLOAT_AND_BYTES), needs="onnx"
+        "onnxruntime", "onnx.opset22", replace(_ONNX, dtypes=_FLOAT_AND_BYTES), needs="onnx"
     ),
     "onnxruntime-opset11": Target(
-        "onnxruntime", "onnxruntime.opset11", replace(_ONNX, dilation=0.1), needs="onnx"
+        "onnxruntime", "onnx.opset11", replace(_ONNX, dilation=0.1), needs="onnx"
     ),
     "onnxruntime-qlinear": Target(
         "onnxruntime",
-        "onnxruntime.qlinear",
+        "onnx.qlinear",
         replace(_ONNX, dtypes=_BYTES, channels_last=0.4, dilation=0.1),
         needs="onnx",
     ),
     "litert": Target("litert", "litert.builtin", _LITERT),
     "litert-xnnpack": Target("litert", "litert.xnnpack", _LITERT),
-    "tflite-micro": Target("tflite-micro", "tflite_micro.reference", _MICRO, needs="litert"),
+    "tflite-micro": Target("tflite-micro", "litert.micro", _MICRO, needs="litert"),
     "openvino": Target("openvino", "openvino.ceil", _FLOAT),
     "openvino-ceil-torch": Target("openvino", "openvino.ceil_torch", _FLOAT),
     "openvino-qdq": Target(
-        "openvino", "openvino_qdq.imported", replace(_ONNX, dtypes=_BYTES), needs="onnx"
+        "openvino", "onnx.openvino", replace(_ONNX, dtypes=_BYTES), needs="onnx"
     ),
     "tvm": Target("tvm", "tvm.relax_llvm", replace(_FLOAT, dtypes=(*_FLOAT_AND_BYTES, "int16"))),
     # At each refusal, the reference model starts gdb for a backtrace if it can find it.

@@ -26,7 +26,8 @@ _NOT_MODELS = {
 
 
 def read_pools(model: object, shapes: Mapping[str, Any] | None) -> list[PoolNode]:
-    reader = load(format_of(model))
+    file_format = format_of(model)
+    reader = load(file_format, "onnx.pools" if file_format == "onnx" else file_format)
     nodes: list[PoolNode] = reader.find_pools(model, checked_shapes(shapes))
     return nodes
 
@@ -71,11 +72,10 @@ def _format_of_file(path: Path) -> str:
     return "onnx"
 
 
-def load(file_format: str, module: str = "pools") -> ModuleType:
+def load(file_format: str, module: str) -> ModuleType:
     """Import a module of a format. Its package is optional, so this waits until it is needed."""
-    name = f"onnx.{module}" if file_format == "onnx" else file_format
     try:
-        return import_module(f"{__package__}.{name}")
+        return import_module(f"{__package__}.{module}")
     except ImportError as error:
         raise PoolError(
             f"Reading this model needs the {file_format} package, which is in the extra of that "

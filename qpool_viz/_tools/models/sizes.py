@@ -77,7 +77,8 @@ def trial_sizes(node: PoolNode) -> list[Sizes]:
     runtime may choose its kernel by the whole input.
     """
     ranges = _ranges(node)
-    count = sum(len(axis.small) + len(axis.period) for axis in ranges)
+    # len() fails on a range that is longer than 2**63.
+    count = sum(axis.small.stop - axis.small.start + len(axis.period) for axis in ranges)
     # A trial shortens its input to about one window and four strides.
     cells = math.prod(axis.small.stop + 2 * len(axis.period) for axis in ranges if axis.small)
     if count * cells > MAX_CELLS:

@@ -4,12 +4,15 @@ import copy
 import inspect
 import re
 from collections import Counter, OrderedDict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+from torch.utils.weak import WeakIdKeyDictionary
 
 from qpool_viz.errors import PoolError, unknown
 from qpool_viz.pools import AdaptivePool, AnyPool, MaxPool, Pool
@@ -21,11 +24,16 @@ from .sizes import given_sizes, layout_of_reduction
 _EXPORTED_OPSET = 20  # the default of torch.onnx.export
 _POOL = re.compile(r"(?:_|quantized_)?(adaptive_)?(avg|max)_pool([123])d(?:_with_indices)?")
 _REDUCTIONS: dict[str, AnyPool] = {"mean": AdaptivePool(1), "amax": MaxPool(1)}
+# These give Python a tensor's value, as a number or as the size of their result.
+_READS_VALUES = re.compile(
+    r"is_nonzero|item|_local_scalar_dense|equal|allclose|nonzero\w*|argwhere|masked_select|_?unique\w*"
+)
 
 
 def find_pools(module: Any, shapes: Mapping[str, Any]) -> list[PoolNode]:
     module = getattr(module, "_orig_mod", module)  # what torch.compile wraps
-    (args, kwargs), watcher = _inputs(module, shapes), _Watcher()
+    args, kwargs = _inputs(module, shapes)
+    watcher = _Watcher((args, kwargs))
     with ExitStack() as undo:
         module = _with_copied_state(module, undo)
         for name, part in module.named_modules():
@@ -37,6 +45,7 @@ def find_pools(module: Any, shapes: Mapping[str, Any]) -> list[PoolNode]:
         undo.enter_context(torch.random.fork_rng(devices=[]))
         # Otherwise the compiler would give up on the code that it meets here, for good.
         undo.enter_context(torch.compiler.set_stance("force_eager"))
+        undo.enter_context(_Conversions(watcher))
         undo.enter_context(torch.jit.optimized_execution(False))
         try:
             # Below autograd, operators arrive undivided. So they do in inference mode, but a
@@ -114,23 +123,70 @@ def _argument_names(module: Any) -> tuple[list[str], bool]:
     return names, any(p.kind == p.VAR_KEYWORD for p in signature)
 
 
+def _memory(values: Any) -> list[Any]:
+    """List the storage of each tensor among some values. A tensor shares it with its views."""
+    tensors = (value for value in tree_leaves(values) if isinstance(value, torch.Tensor))
+    return [x.untyped_storage() if torch._C._has_storage(x) else x for x in tensors]
+
+
+def _takes_mask(op: str, args: Any) -> bool:
+    """Whether an operator gives one result for each true value of a tensor."""
+    if op == "index":
+        return any(getattr(index, "dtype", None) is torch.bool for index in args[1])
+    return op == "where" and len(args) == 1
+
+
+class _Conversions(TorchFunctionMode):  # type: ignore[misc]
+    """Tell the watcher when a tensor becomes a list or an array, which takes no operator."""
+
+    def __init__(self, watcher: "_Watcher") -> None:
+        super().__init__()
+        self._watcher = watcher
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(function, "__name__", "") in ("tolist", "numpy", "__array__"):
+            self._watcher.note_reading(args)
+        return function(*args, **(kwargs or {}))
+
+
 class _Watcher(TorchDispatchMode):  # type: ignore[misc]
     supports_higher_order_operators = True
 
-    def __init__(self) -> None:
+    def __init__(self, inputs: Any) -> None:
         super().__init__()
         self.nodes: list[PoolNode] = []
         self._path: list[str] = []
         self._calls: Counter[str] = Counter()
-        self._reads_values = False
+        # The memory whose values can change between runs, unlike that of a weight or a scale.
+        self._varying = WeakIdKeyDictionary(dict.fromkeys(_memory(inputs)))
+        self._reads_values = self._may_branch = False
 
-    def skipped(self, module: Any) -> Iterator[PoolNode]:
-        """Yield the pooling layers that did not run, if other values might have reached them."""
+    def note_reading(self, values: Any) -> None:
+        self._reads_values = True
+        self._may_branch |= self._vary(values)
+
+    def _vary(self, values: Any) -> bool:
+        return any(memory in self._varying for memory in _memory(values))
+
+    def skipped(self, module: Any) -> list[PoolNode]:
+        """List the pools that other values might have reached, or else the module itself."""
         obstacle = "it does not run on zeros, and the module may branch on its input's values"
-        for name, part in module.named_modules() if self._reads_values else ():
-            if type(part).__module__ == "torch.nn.modules.pooling" and name not in self._calls:
-                op = type(part).__name__
-                yield PoolNode(name, "torch", op, None, "NCHW", None, None, obstacle=obstacle)
+        parts = {
+            name: part
+            for name, part in (module.named_modules() if self._reads_values else ())
+            if type(part).__module__ == "torch.nn.modules.pooling" and name not in self._calls
+        }
+        if self._may_branch and not parts:
+            parts = {"forward": module}
+            obstacle = (
+                "it may branch on its input's values, and so run pools that zeros do not reach"
+            )
+        return [
+            PoolNode(
+                name, "torch", type(part).__name__, None, "NCHW", None, None, obstacle=obstacle
+            )
+            for name, part in parts.items()
+        ]
 
     def _both_branches(self, operator: Any, args: Any) -> Any:
         if operator.name() != "cond":
@@ -150,8 +206,11 @@ class _Watcher(TorchDispatchMode):  # type: ignore[misc]
         if isinstance(operator, torch._ops.HigherOrderOperator):
             return self._both_branches(operator, args)
         op = operator._schema.name.partition("::")[2]
-        self._reads_values |= op in ("is_nonzero", "item", "_local_scalar_dense", "equal")
+        if _READS_VALUES.fullmatch(op) or _takes_mask(op, args):
+            self.note_reading(args[1] if op == "index" else args)
         result = operator(*args, **(kwargs or {}))
+        if self._vary((args, kwargs)) or torch.Tag.nondeterministic_seeded in operator.tags:
+            self._varying.update(dict.fromkeys(_memory(result)))
         if "pool" in op or op in _REDUCTIONS:
             defaults = {item.name: item.default_value for item in operator._schema.arguments}
             arguments = defaults | dict(zip(defaults, args, strict=False)) | (kwargs or {})

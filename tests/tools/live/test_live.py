@@ -1,130 +1,139 @@
+"""`qpool-viz verify`, on the installed runtimes and on mocks that misbehave."""
+
+import re
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from recordings import DATA, REPORTS, has_plain_output, mismatch, read_rows
+from mock_runtimes import install
+from recordings import mismatch, read_rows
 
-import qpool_viz as qv
-from qpool_viz._dialects.catalogue import CURRENT
-from qpool_viz._tools.live import recorder
-from qpool_viz._tools.live import verify as live
-from qpool_viz._tools.live.recorder import ask, questions
-from qpool_viz._tools.live.targets import RUNTIMES, TARGETS
-from qpool_viz._tools.live.verify import verdict, verify
+from qpool_viz.cli import main
 
+COLUMNS = ("equal", "both refuse", "not modelled", "skipped", "differ")
 QUESTION = ("id", "dialect", "layout", "dtype", "input", "pool", "quant", "out_quant")
+PACKAGES = {
+    "pytorch": "torch",
+    "litert": "ai_edge_litert",
+    "tflite-micro": "tflite_micro",
+    "tosa": "tosa_tools",
+    **{name: name for name in ("onnx", "onnxruntime", "openvino", "tvm", "tensorflow", "flax")},
+}
 
 
-def totals(printed):
-    [line] = (line for line in printed.splitlines() if line.startswith("total"))
-    return dict(zip(live.VERDICTS, map(int, line.split()[1:]), strict=True))
+@pytest.fixture
+def verify(capsys):
+    """Run the command, and return its exit status, its totals and all that it printed."""
+
+    def run(*words):
+        status, printed = main(["verify", *map(str, words)]), "".join(capsys.readouterr())
+        totals = re.search(r"(?m)^total(.*)", printed)
+        counts = totals and dict(zip(COLUMNS, map(int, totals[1].split()), strict=True))
+        return status, counts, printed
+
+    return run
 
 
-def test_every_dialect_of_today_has_a_target():
-    assert list(TARGETS) == [dialect.name for dialect in CURRENT]
+def test_every_dialect_of_today_is_verified(verify, monkeypatch, tmp_path):
+    page = (Path(__file__).parents[3] / "docs/runtimes.md").read_text("utf-8")
+    table = page.partition("writes: current -->")[2].split("\n\n")[1]
+    dialects = re.findall(r"(?m)^\| `([\w-]+)`", table)
+    assert len(dialects) >= 17
+    for package in PACKAGES.values():
+        install(monkeypatch, tmp_path, package)
+    for dialect in dialects:
+        (taken := tmp_path / f"{dialect}-s0.jsonl.gz").touch()
+        assert f"{taken} exists already" in verify("--record", tmp_path)[2]
+        taken.unlink()
 
 
-def test_cases_depend_only_on_the_seed():
-    assert questions("tvm", 5, seed=1) == questions("tvm", 9, seed=1)[:5]
-    assert questions("tvm", 1, seed=1)[0]["input"] != questions("tvm", 1, seed=2)[0]["input"]
+def test_rows_are_recorded_by_their_seed_and_never_overwritten(verify, tmp_path):
+    def record(cases, seed, folder):
+        found = verify("--runtimes", "onnx", "--cases", cases, "--seed", seed, "--record", folder)
+        return *found, read_rows(folder / f"onnx-reference-s{seed}.jsonl.gz")
 
-
-def test_verdicts():
-    row = REPORTS["q-pad-torch"]
-    question = {key: row[key] for key in QUESTION}
-    assert verdict(row) == "equal"
-    assert verdict(row | {"dialect": "pytorch-before-28260"}) == "differ"
-    assert verdict(row | {"dialect": "litert"}) == "differ"
-    assert verdict(row | {"dialect": "openvino"}) == "not modelled"
-    assert verdict(question | {"refused": "no"}) == "differ"
-    assert verdict(question | {"hazard": "crashed"}) == "differ"
-    assert verdict(question | {"refused": "no", "dialect": "litert"}) == "both refuse"
-    assert verdict(question | {"skipped": "no AVX-512"}) == "skipped"
-
-
-def test_verify_records_rows_and_never_overwrites(tmp_path, capsys):
-    assert verify(["onnx"], 40, 1, tmp_path)
-    counts = totals(capsys.readouterr().out)
-    assert sum(counts.values()) == 40
+    status, counts, _, rows = record(40, 1, tmp_path)
+    assert (status, sum(counts.values()), len(rows)) == (0, 40, 40)
     assert counts["differ"] == counts["skipped"] == 0
-    assert counts["equal"] > 20
-
-    path = tmp_path / "onnx-reference-s1.jsonl.gz"
-    rows = read_rows(path)
-    assert len(rows) == 40
+    assert (counts["equal"] > 20, counts["both refuse"] > 0) == (True, True)
+    assert 0 < counts["not modelled"] <= sum("hazard" in row for row in rows)
     assert not any(map(mismatch, rows))
     assert all(row.keys() >= {*QUESTION, "recorded_on"} for row in rows)
     assert {row.get("kind", "average") for row in rows} == {"average", "max", "adaptive"}
-    with pytest.raises(qv.PoolError, match="exists already"):
-        verify(["onnx"], 1, 1, tmp_path)
-    assert read_rows(path) == rows
+
+    status, _, printed, kept = record(1, 1, tmp_path)
+    assert (status, "exists already" in printed, repr(kept)) == (2, True, repr(rows))
+    assert repr(record(5, 1, tmp_path / "fewer")[3]) == repr(rows[:5])
+    assert record(1, 2, tmp_path)[3][0]["input"] != rows[0]["input"]
 
 
 @pytest.mark.parametrize(
-    ("answer", "column"), [({"output": [0]}, "differ"), ({"skipped": "old CPU"}, "skipped")]
+    ("body", "column"),
+    [("raise ValueError", "differ"), ("raise ImportError", "skipped")],
 )
-def test_wrong_answers_or_none_are_no_pass(monkeypatch, capsys, answer, column):
-    def runtime(dialect, rows):
-        return [row | {"recorded_on": "a mock"} | answer for row in rows]
-
-    monkeypatch.setattr(live, "ask", runtime)
-    assert not verify(["onnx"], 5, 1, None)
-    assert totals(capsys.readouterr().out)[column] >= 4  # a case may be one that is not modelled
+def test_a_runtime_without_answers_is_no_pass(verify, monkeypatch, tmp_path, body, column):
+    install(monkeypatch, tmp_path, "tensorflow", body)
+    status, counts, _ = verify("--runtimes", "tensorflow", "--cases", 10)
+    assert (status, counts[column] + counts["both refuse"]) == (1, 10)
+    assert counts[column] > 5
 
 
-def test_bad_requests(monkeypatch):
-    with pytest.raises(qv.PoolError, match="Did you mean 'pytorch'"):
-        verify(["torch"], 1, 0, None)
-    with pytest.raises(qv.PoolError, match="1 or more"):
-        verify(["onnx"], 0, 0, None)
-    with pytest.raises(qv.PoolError, match="Cannot record into"):
-        verify(["onnx"], 1, 0, Path(__file__))
-    monkeypatch.setattr(live, "find_spec", lambda module: None)
-    with pytest.raises(qv.PoolError, match="tvm is not installed"):
-        verify(["tvm"], 1, 0, None)
-    with pytest.raises(qv.PoolError, match="No runtime is installed"):
-        verify(None, 1, 0, None)
+def test_a_wrong_output_differs_even_where_the_dialect_refuses(verify, monkeypatch, tmp_path):
+    install(monkeypatch, tmp_path, "onnxruntime", "return np.ones((23,) * x.ndim, x.dtype)[:1, :1]")
+    status, counts, _ = verify("--runtimes", "onnxruntime", "--cases", 15, "--record", tmp_path)
+    rows = [row for path in tmp_path.glob("*.gz") for row in read_rows(path)]
+    answered = [row for row in rows if "output" in row and "hazard" not in row]
+    assert (status, counts["equal"], counts["differ"]) == (1, 0, len(answered))
+    assert any("refuses" in mismatch(row) for row in answered)
 
 
-def test_a_crash_costs_one_case():
-    question = {key: REPORTS["same-dilated"][key] for key in QUESTION}
-    answers = list(ask("onnx-reference", [question, question | {"pool": None}, question]))
-    assert [verdict(answers[0]), verdict(answers[2])] == ["equal", "equal"]
-    assert answers[1]["hazard"] == "crashed with exit status 1"
+@pytest.mark.parametrize(("death", "lost"), [("os._exit(1)", 0), ("os.close(0)", 1)])
+def test_a_crash_during_or_between_cases_costs_one_case(verify, monkeypatch, tmp_path, death, lost):
+    mark = repr(str(tmp_path / "has died"))
+    body = f"os.path.exists({mark}) or (os.mkdir({mark}), {death}); return x"
+    install(monkeypatch, tmp_path, "tensorflow", body)
+    assert verify("--runtimes", "tensorflow", "--cases", 6, "--record", tmp_path)[0] == 1
+    rows = read_rows(tmp_path / "tensorflow-s0.jsonl.gz")
+    [crashed] = (at for at, row in enumerate(rows) if "hazard" in row)
+    assert (rows[crashed]["hazard"], len(rows)) == ("crashed with exit status 1", 6)
+    assert sum("output" in row for row in rows[:crashed]) == lost
+    assert any("output" in row for row in rows[crashed:])
 
 
-def test_a_child_that_dies_between_cases_costs_one_case(monkeypatch):
-    children, start = [], recorder._start
-    monkeypatch.setattr(recorder, "_start", lambda *a: children.append(start(*a)) or children[-1])
-    question = {key: REPORTS["same-dilated"][key] for key in QUESTION}
-    answers = ask("onnx-reference", [question] * 3)
-    assert verdict(next(answers)) == "equal"
-    children[0].kill()
-    children[0].wait()
-    assert [verdict(row) for row in answers] == ["differ", "equal"]
+def test_a_runtime_that_does_not_start_is_quoted(verify, monkeypatch, tmp_path):
+    install(monkeypatch, tmp_path, "tensorflow", "not Python at all")
+    status, _, printed = verify("--runtimes", "tensorflow")
+    assert (status, "tensorflow did not start: SyntaxError" in printed) == (2, True)
 
 
-def test_a_dialect_is_skipped_without_the_package_that_builds_its_models(monkeypatch, capsys):
-    monkeypatch.setattr(live, "find_spec", lambda module: module == "tflite_micro")
-    assert not verify(None, 5, 0, None)
-    assert "skipped: it needs litert" in capsys.readouterr().out
+def test_bad_requests(verify, monkeypatch):
+    def error(*words):
+        status, _, printed = verify(*words)
+        assert status == 2
+        return printed
+
+    assert "Did you mean 'pytorch'" in error("--runtimes", "torch")
+    assert "1 or more" in error("--cases", 0)
+    assert "Cannot record into" in error("--record", __file__)
+    for package in PACKAGES.values():
+        monkeypatch.setitem(sys.modules, package, None)
+    assert "tvm is not installed" in error("--runtimes", "tvm")
+    assert "No runtime is installed" in error()
 
 
-def test_one_dialect_that_matches_does_not_pass_for_one_that_was_skipped(monkeypatch, capsys):
-    monkeypatch.setattr(live, "find_spec", lambda module: module in ("onnx", "tflite_micro"))
-    assert not verify(None, 5, 0, None)
-    printed = capsys.readouterr().out
-    assert totals(printed)["equal"]
+def test_a_dialect_whose_models_cannot_be_built_is_no_pass(verify, monkeypatch, tmp_path):
+    install(monkeypatch, tmp_path, "tflite_micro")
+    monkeypatch.setitem(sys.modules, "ai_edge_litert", None)
+    status, counts, printed = verify("--runtimes", "onnx", "tflite-micro", "--cases", 5)
+    assert (status, counts["equal"] > 0) == (1, True)
+    assert "skipped: it needs litert" in printed
     assert "Every case was skipped for tflite-micro" in printed
 
 
-@pytest.mark.parametrize("dialect", TARGETS)
-def test_installed_runtime_repeats_its_recordings(dialect):
-    target = TARGETS[dialect]
-    if not all(find_spec(RUNTIMES[name]) for name in (target.runtime, target.needs) if name):
-        pytest.skip(f"{target.runtime} is not installed")
-    asked = []
-    for path in DATA.glob(f"recordings/**/{dialect}.jsonl.gz"):
-        recorded = [row for row in read_rows(path) if has_plain_output(row)][:6]
-        asked += [{key: row[key] for key in row if key != "output"} for row in recorded]
-    assert set(map(verdict, ask(dialect, asked))) - {"skipped"} == {"equal"}
+@pytest.mark.parametrize("runtime", sorted(PACKAGES.keys() - {"onnx"}))  # which ran above
+def test_an_installed_runtime_matches_its_dialects(verify, runtime):
+    if not find_spec(PACKAGES[runtime]):
+        pytest.skip(f"{runtime} is not installed")
+    status, _, printed = verify("--runtimes", runtime, "--cases", 12, "--seed", 1)
+    assert status == 0, printed

@@ -17,7 +17,6 @@ from onnx.reference import ReferenceEvaluator
 from onnx_models import BYTES, DROPS, OVERHANG, dq, model_of, node, pool, q, qlinear, value
 
 import qpool_viz as qv
-from qpool_viz._tools.models.onnx import edits
 
 TARGETS = ["onnxruntime", "openvino", "tvm"] + ["onnx-reference"] * (not find_spec("onnxruntime"))
 IMAGE, SIX = [None] * 4, (1, 1, 6, 6)
@@ -161,7 +160,12 @@ def test_a_function_that_imports_what_the_model_does_not():
 
 
 def test_a_repair_that_the_checker_rejects_is_not_made(monkeypatch):
-    monkeypatch.setattr(edits, "_lowest", lambda dtype: np.float64(-9))
+    def infer(model, infer_shapes=onnx.shape_inference.infer_shapes, **options):
+        if options.get("strict_mode") and any(each.op_type == "Pad" for each in model.graph.node):
+            raise onnx.shape_inference.InferenceError("a fault that only the repair has")
+        return infer_shapes(model, **options)
+
+    monkeypatch.setattr(onnx.shape_inference, "infer_shapes", infer)
     model = model_of(node("MaxPool", **WIDE), shape=(1, 1, 5, 5))  # its output has no shape
     fixed = qv.fix(model, targets="litert")
     assert (fixed.changes, len(fixed.unfixed), fixed.model == model) == ([], 1, True)

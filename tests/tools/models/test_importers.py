@@ -1,10 +1,10 @@
 """What each runtime's importer and optimizer do. Where a runtime is installed, it confirms them."""
 
-import dataclasses
 from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from mock_runtimes import install
 from onnx import AttributeProto, TensorProto
 from onnx.helper import make_node
 from onnx.reference import ReferenceEvaluator
@@ -28,8 +28,6 @@ from onnx_models import (
 )
 
 import qpool_viz as qv
-from qpool_viz._tools.models import outcomes
-from qpool_viz._tools.models.importers.routes import Route
 
 FIVE = {"shape": (1, 3, 5, 5)}
 DILATED_SAME = {"kernel_shape": [2, 2], "dilations": [2, 2], "auto_pad": "SAME_UPPER"}
@@ -178,28 +176,37 @@ def test_run_shows_measured_beside_predicted():
     assert "1 of 2 predictions confirmed by running" in str(found)
 
 
-def test_a_wrong_prediction_is_reported_as_ours(monkeypatch):
-    [importer] = (each for each in outcomes.IMPORTERS if each.engine == "onnx")
-    mistaken = dataclasses.replace(importer, dialect=qv.DIALECTS["ideal"])
-    monkeypatch.setattr(outcomes, "IMPORTERS", [mistaken])
-    found = qv.scan(model_of(pool(**OVERHANG)), run=True)
+@pytest.fixture
+def on_mock(monkeypatch, tmp_path):
+    """Scan and run a model on an OpenVINO whose every pool runs one line of Python."""
+
+    def run(model, body):
+        install(monkeypatch, tmp_path, "openvino", body)
+        return qv.scan(model, dialects="openvino", run=True)
+
+    return run
+
+
+@pytest.mark.parametrize("body", ["return x[..., ::2, ::2]", "os._exit(7)"])
+def test_a_wrong_prediction_is_reported_as_ours(on_mock, body):
+    found = on_mock(model_of(pool()), body)
     assert "OUR PREDICTION WAS WRONG on 1" in str(found)
+    assert ("crashed with exit status 7" in str(found)) == ("exit" in body)
     assert (found.differs, found.passed) == (True, False)
 
 
-def test_a_right_result_does_not_confirm_a_predicted_bug(monkeypatch):
-    [importer] = (each for each in outcomes.IMPORTERS if each.engine == "onnx")
-    bug = Route(lambda node: True, effect="wrong", says="has a bug")
-    monkeypatch.setattr(outcomes, "IMPORTERS", [dataclasses.replace(importer, routes=(bug,))])
-    assert "0 of 1 predictions confirmed" in str(qv.scan(model_of(pool()), run=True))
+def test_a_right_result_does_not_confirm_a_predicted_bug(on_mock):
+    found = on_mock(MODELS["qlinear"], "return qv.avg_pool(x, qv.Pool(2), qv.Quant(0.25, 128))")
+    assert "0 of 1 predictions confirmed" in str(found)
 
 
-def test_a_run_that_is_wrong_fails_a_pool_that_is_not_modelled(monkeypatch):
-    [importer] = (each for each in outcomes.IMPORTERS if each.engine == "onnx")
-    unknown = dataclasses.replace(importer, routes=(Route(bool, effect="not modelled"),))
-    monkeypatch.setattr(outcomes, "IMPORTERS", [unknown])
-    for settings, verdict in (OVERHANG, "FAILED"), (PLAIN, "INCOMPLETE"):
-        assert str(qv.scan(model_of(pool(**settings)), run=True)).startswith(verdict)
+@pytest.mark.parametrize(("function", "verdict"), [("avg", "FAILED"), ("max", "INCOMPLETE")])
+def test_a_run_that_is_wrong_fails_a_pool_that_is_not_modelled(on_mock, function, verdict):
+    with_indices = model_of(make_node("MaxPool", ["x"], ["v", "y"], **PLAIN))
+    settings = "qv.Pool(2)" if function == "avg" else "qv.MaxPool(2)"
+    assert str(on_mock(with_indices, f"return qv.{function}_pool(x, {settings})")).startswith(
+        verdict
+    )
 
 
 def test_float16_rounding_passes_a_run():

@@ -4,6 +4,8 @@ QPOOL_VIZ_MODELS sets the number of random models, and `pytest -s` prints the co
 """
 
 import os
+import sys
+import tempfile
 from collections import Counter
 from importlib.util import find_spec
 
@@ -15,7 +17,6 @@ from onnx_models import model_of, pool, requantized
 from random_models import random_model
 
 import qpool_viz as qv
-from qpool_viz._tools.live.children import Children
 
 TARGETS = ["onnxruntime", "openvino"]
 pytestmark = pytest.mark.skipif(
@@ -23,16 +24,54 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def real_outputs(children, model, inputs):
+@pytest.fixture(autouse=True)
+def _no_telemetry(monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    monkeypatch.setitem(sys.modules, "openvino.tools.ovc", None)  # importing it would start that
+
+
+def on_onnxruntime(model, inputs, optimized=True):
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    if not optimized:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return [session.run(None, {"x": x})[0] for x in inputs]
+
+
+def on_openvino(model, inputs):
+    import openvino
+
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(model, path := f"{folder}/model.onnx")
+        compiled = openvino.compile_model(path, "CPU", settings)
+    return [np.array(compiled(x)[0]) for x in inputs]
+
+
+def real_outputs(model, inputs):
     """Return each target's outputs, or None if it refuses."""
-    return [children.ask(t, model.SerializeToString(), inputs).get("outputs") for t in TARGETS]
+    outputs = []
+    for run in on_onnxruntime, on_openvino:
+        try:
+            outputs.append(run(model, inputs))
+        except Exception:  # each runtime refuses with types of its own
+            outputs.append(None)
+    return outputs
 
 
-def check_model(children, seed):
+def has_empty_window(node):
+    samples = qv.Pool(**node.settings | {"count_include_pad": False})
+    return not qv.divisors(node.shape, samples, layout=node.layout).all()
+
+
+def check_model(seed):
     """Yield what happened to one model. Upper case marks a failure."""
     sample = random_model(seed)
     [node] = qv.scan(sample.model, dialects=TARGETS).nodes
-    outputs = real_outputs(children, sample.model, sample.inputs)
+    outputs = real_outputs(sample.model, sample.inputs)
     differ = not all(outputs) or not sample.agree(*outputs)
     yield "runtimes differ" if differ else "runtimes agree"
     if not node.complete:
@@ -62,13 +101,12 @@ def check_model(children, seed):
 
     fixed = qv.fix(sample.model, targets=TARGETS)
     if fixed.unfixed:
-        has_empty_window = not all(axis.counts.samples.all() for axis in node._node.axes)
-        yield "no intended result: a window has no samples" if has_empty_window else "UNFIXED"
+        yield "no intended result: a window has no samples" if has_empty_window(node) else "UNFIXED"
         return
     onnx.checker.check_model(fixed.model, full_check=True)
     if fixed.changes:
         yield "repaired"
-        outputs = real_outputs(children, fixed.model, sample.inputs)
+        outputs = real_outputs(fixed.model, sample.inputs)
     right = all(found and sample.agree(found, sample.intended) for found in outputs)
     if not (right and sample.agree(*outputs)):
         yield "WRONG AFTER FIX"
@@ -79,8 +117,7 @@ def check_model(children, seed):
 def test_random_models():
     first = int(os.environ.get("QPOOL_VIZ_FIRST_SEED", 0))
     seeds = range(first, first + int(os.environ.get("QPOOL_VIZ_MODELS", 150)))
-    with Children() as children:
-        events = [(event, seed) for seed in seeds for event in check_model(children, seed)]
+    events = [(event, seed) for seed in seeds for event in check_model(seed)]
     counts = Counter(event for event, _ in events)
     print(*(f"\n{count:5} {event}" for event, count in sorted(counts.items())))
     assert [(event, seed) for event, seed in events if event.isupper()] == []
@@ -98,8 +135,7 @@ def test_16_bit_codes_go_wrong_on_openvino_alone(kind, op):
 def test_onnxruntime_refuses_bfloat16():
     nodes = [onnx.helper.make_node("Cast", ["x"], ["a"], to=TensorProto.BFLOAT16), pool("a", "b")]
     model = model_of(*nodes, onnx.helper.make_node("Cast", ["b"], ["y"], to=TensorProto.FLOAT))
-    with Children() as children:
-        refused, ran = real_outputs(children, model, [np.zeros((1, 3, 4, 4), np.float32)])
+    refused, ran = real_outputs(model, [np.zeros((1, 3, 4, 4), np.float32)])
     assert (refused, len(ran)) == (None, 1)
     assert qv.scan(model, dialects=TARGETS).nodes[0].wrong_on == ("onnxruntime",)
 
@@ -118,16 +154,15 @@ def test_a_whole_quantized_network(tmp_path, activations):
 
     constants = {tensor.name: tensor for tensor in fixed.model.graph.initializer}
     scale = onnx.numpy_helper.to_array(constants[fixed.model.graph.node[-1].input[1]])
-    with Children() as children:
-        # Without its optimizations, ONNX Runtime follows the operators' definitions here.
-        intended = children.ask("onnxruntime", path.read_bytes(), images, False)["outputs"]
-        before, after = (
-            [
-                y and round(np.abs(np.subtract(y, intended)).max() / scale)
-                for y in real_outputs(children, model, images)
-            ]
-            for model in (onnx.load(path), fixed.model)
-        )
+    # Without its optimizations, ONNX Runtime follows the operators' definitions here.
+    intended = on_onnxruntime(onnx.load(path), images, optimized=False)
+    before, after = (
+        [
+            y and round(np.abs(np.subtract(y, intended)).max() / scale)
+            for y in real_outputs(model, images)
+        ]
+        for model in (onnx.load(path), fixed.model)
+    )
     print(f"\nworst error of the logits in codes on {TARGETS}: {before} before, {after} after")
     assert before[1] > 5
     assert max(after) <= 2  # each layer may round one code apart, and that adds up

@@ -214,6 +214,23 @@ def test_huge_shapes_are_compared_by_their_ends():
     assert node.runtimes[0].output_shape == (10**6, 512, 500_000_001, 500_000_001)
 
 
+@pytest.mark.parametrize("op", ["AveragePool", "MaxPool"])
+@pytest.mark.parametrize("ceil_mode", [0, 1])
+@pytest.mark.parametrize("size", ["side", 4])
+@pytest.mark.parametrize(
+    "huge", [["strides"], ["kernel_shape"], ["dilations"], ["strides", "kernel_shape", "dilations"]]
+)
+def test_huge_settings_get_a_verdict(op, ceil_mode, size, huge):
+    settings = PLAIN | {"ceil_mode": ceil_mode} | {name: [2**62] * 2 for name in huge}
+    model = model_of(make_node(op, ["x"], ["y"], **settings), shape=(1, 3, size, size))
+    found, fixed = scan(model), qv.fix(model, targets="openvino")
+    if size == "side":
+        assert "too many sizes to try" in found.nodes[0].notes[0]
+        assert (found.complete, len(fixed.unfixed)) == (False, 1)
+    elif huge != ["strides"]:
+        assert not found.passed
+
+
 def test_output_shapes_agree_with_the_dialects():
     rng = np.random.default_rng(0)
     for _ in range(100):
@@ -284,13 +301,13 @@ def test_bad_input(model, options, message):
         scan(model, **options)
 
 
-@pytest.mark.parametrize(
-    ("package", "reader", "start"),
-    [("onnx", "onnx.pools", b"\x08"), ("tflite", "tflite", b"....TFL3")],
-)
-def test_a_missing_extra_is_named(monkeypatch, tmp_path, package, reader, start):
+@pytest.mark.parametrize(("package", "start"), [("onnx", b"\x08"), ("tflite", b"....TFL3")])
+def test_a_missing_extra_is_named(monkeypatch, tmp_path, package, start):
+    real = sys.modules.get(package, "not imported")
+    for name, module in list(sys.modules.items()):
+        if name.startswith("qpool_viz.") and vars(module).get(package) is real:
+            monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, package, None)
-    monkeypatch.delitem(sys.modules, f"qpool_viz._tools.models.{reader}", raising=False)
     (tmp_path / "model").write_bytes(start)
     with pytest.raises(qv.PoolError, match=rf"needs the {package} package.*\[{package}\]"):
         scan(tmp_path / "model")

@@ -329,6 +329,51 @@ def test_a_layer_that_zeros_do_not_reach_is_not_passed_over(torch):
     assert ([node.name for node in found.nodes], found.complete) == (["pool"], False)
 
 
+def written_through_a_view(torch, x):
+    flags = torch.zeros(2)
+    flags[:1].copy_(x.sum())
+    return flags.sum() > 0
+
+
+CONDITIONS = {
+    "bool": lambda torch, x: x.sum() > 0,
+    "item": lambda torch, x: x.max().item() > 0,
+    "list": lambda torch, x: x.flatten().tolist()[0],
+    "array": lambda torch, x: np.any(x.numpy()),
+    "allclose": lambda torch, x: not torch.allclose(x, x * 2),
+    "mask": lambda torch, x: len(x[x > 0]),
+    "nonzero": lambda torch, x: len(x.nonzero()),
+    "where": lambda torch, x: len(torch.where(x > 0)[0]),
+    "random": lambda torch, x: torch.rand(1) > 2,
+    "view": written_through_a_view,
+}
+
+
+@pytest.mark.parametrize("name", CONDITIONS)
+def test_a_functional_pool_that_zeros_do_not_reach_is_not_passed_over(torch, name):
+    module, pool = torch.nn.Module(), torch.nn.functional.avg_pool2d
+    module.forward = lambda x: pool(x, 3, 2, 1, True) if CONDITIONS[name](torch, x) else pool(x, 2)
+    found = qv.scan(module, shapes=IMAGE)
+    assert str(found).startswith("INCOMPLETE: 1 of 2 pools not compared")
+    assert "may branch on its input's values" in found.nodes[1].notes[0]
+
+
+@quiet
+def test_a_scripted_branch_is_not_passed_over(torch):
+    class Branching(torch.nn.Module):
+        def forward(self, x):
+            return torch.nn.functional.avg_pool2d(x, 2) if x.sum() > 0 else x
+
+    assert not qv.scan(torch.jit.script(Branching()), shapes=IMAGE).complete
+
+
+@quiet
+def test_reading_a_stored_value_is_no_branch_on_the_input(torch):
+    codes = torch.ao.nn.quantized.Quantize(0.25, 128, torch.quint8)  # it calls float(self.scale)
+    module = torch.nn.Sequential(codes, torch.nn.AvgPool2d(2))
+    assert qv.scan(module, shapes=IMAGE, dialects="pytorch").passed
+
+
 @quiet
 @pytest.mark.parametrize("form", ["plain", "script", "trace", "compile", "parallel"])
 def test_shapes_are_bound_by_name(torch, form):

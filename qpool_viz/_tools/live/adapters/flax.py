@@ -1,13 +1,10 @@
 """The pools of flax.linen, on JAX's CPU backend."""
 
-import flax
 from flax import linen
 from jax import numpy as jnp
 
 from qpool_viz._tools.live.question import Question, Unsupported
 from qpool_viz.quant import Array
-
-VERSION = flax.__version__
 
 
 def eager(case: Question) -> Array:

@@ -1,23 +1,59 @@
-"""The evaluator in onnx.reference, and the one-pool models that other runtimes load too."""
+"""An ONNX model of one pool, on the reference evaluator, ONNX Runtime and OpenVINO."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-from onnx.reference import ReferenceEvaluator
 
+from qpool_viz._tools.live import engines
 from qpool_viz._tools.live.question import Question
 from qpool_viz.quant import Array
 
-VERSION = onnx.__version__
 OPERATORS = {"average": "AveragePool", "max": "MaxPool", "adaptive": "GlobalAveragePool"}
 
 
 def reference(case: Question) -> Array:
-    [y] = ReferenceEvaluator(model(case)).run(None, {"x": case.planes})
-    return np.asarray(y)
+    return _run(engines.onnx, model(case), case.planes)
+
+
+def opset22(case: Question) -> Array:
+    if case.layer.kind == "max" and not (case.layer.requantizes or case.clip):
+        node = helper.make_node("MaxPool", ["x"], ["y"], **attributes(case))  # it takes codes too
+        return _run(engines.onnxruntime, wrap(case, [node], case.planes.shape, 22), case.planes)
+    return _run(engines.onnxruntime, model(case), case.planes)
+
+
+def opset11(case: Question) -> Array:
+    return _run(engines.onnxruntime, model(case, opset=11), case.planes)
+
+
+def qlinear(case: Question) -> Array:
+    """Let the optimizer make the node, unless it is channels-last, which QDQ cannot express."""
+    if not case.layer.layout.channels_last or case.layer.kind == "max" or case.clip:
+        return _run(engines.onnxruntime, model(case), case.planes, optimized=True)
+    node = helper.make_node(
+        f"QLinear{OPERATORS[case.layer.kind]}",
+        ["x", "x_scale", "x_zero", "y_scale", "y_zero"],
+        ["y"],
+        domain="com.microsoft",
+        channels_last=1,
+        **attributes(case),
+    )
+    return case.layer.layout.to_planes(
+        _run(engines.onnxruntime, wrap(case, [node], case.x.shape, 22), case.x)
+    )
+
+
+def openvino(case: Question) -> Array:
+    return _run(engines.openvino, model(case), case.planes)
+
+
+def _run(
+    engine: Callable[..., engines.Run], pool: onnx.ModelProto, x: Array, optimized: bool = False
+) -> Array:
+    return np.asarray(engine(pool.SerializeToString(), optimized)(np.ascontiguousarray(x)))
 
 
 def model(case: Question, opset: int = 22) -> onnx.ModelProto:

@@ -11,7 +11,6 @@ from qpool_viz._engine.rounding import Lanes
 from qpool_viz._tools.live.question import Question, Skipped, Unsupported
 from qpool_viz.quant import Array
 
-VERSION = torch.__version__
 _LANES = {"AVX512": 16, "AVX2": 8}.get(torch.backends.cpu.get_cpu_capability(), 0)
 
 

@@ -5,8 +5,6 @@ import tensorflow as tf
 from qpool_viz._tools.live.question import Question
 from qpool_viz.quant import Array
 
-VERSION = tf.__version__
-
 
 def eager(case: Question) -> Array:
     x = case.channels_last

@@ -1,7 +1,5 @@
 """TOSA's reference model, on a graph of one pool."""
 
-from importlib.metadata import version
-
 import numpy as np
 from tosa_tools import tosa_reference_model as reference_model
 from tosa_tools import tosa_serializer as tosa
@@ -9,7 +7,6 @@ from tosa_tools import tosa_serializer as tosa
 from qpool_viz._tools.live.question import Question, Unsupported
 from qpool_viz.quant import Array
 
-VERSION = version("tosa-tools")
 _TYPES = {"float32": tosa.DType.FP32, "int8": tosa.DType.INT8, "int16": tosa.DType.INT16}
 
 

@@ -3,17 +3,14 @@
 from typing import Any
 
 import numpy as np
-import tvm
 from tvm import relax
 
+from qpool_viz._tools.live import engines
 from qpool_viz._tools.live.question import Question
 from qpool_viz.quant import Array
 
-VERSION = tvm.__version__
-
 
 def relax_llvm(case: Question) -> Array:
-    planes = tvm.runtime.tensor(np.ascontiguousarray(case.planes))
     x = relax.Var("x", relax.TensorType(case.planes.shape, case.x.dtype.name))
     builder = relax.BlockBuilder()
     with builder.function("main", [x]):
@@ -21,8 +18,7 @@ def relax_llvm(case: Question) -> Array:
         if case.clip:
             y = builder.emit(relax.op.clip(y, *case.bounds))
         builder.emit_func_output(y)
-    machine = relax.VirtualMachine(tvm.compile(builder.get(), target="llvm"), tvm.cpu())
-    return np.asarray(machine["main"](planes).numpy())
+    return np.asarray(engines.tvm(builder.get())(np.ascontiguousarray(case.planes)))
 
 
 def _pool(x: Any, case: Question) -> Any:

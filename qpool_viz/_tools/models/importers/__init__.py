@@ -4,25 +4,42 @@ An importer is a list of routes, and a pool takes the first route whose conditio
 route, it runs under the importer's own dialect.
 """
 
+import dataclasses
+from collections.abc import Sequence
+
 from qpool_viz._dialects.dialect import Dialect, choices_for
 from qpool_viz._dialects.runtimes.pytorch import PYTORCH
 from qpool_viz._engine.layer import Layer
 
 from . import litert, onnx, onnxruntime, openvino, tvm
-from .routes import Importer
+from .routes import Runtime
 
-IMPORTERS = (
-    Importer(PYTORCH, ("torch",), "pytorch"),
-    onnx.IMPORTER,
-    onnxruntime.IMPORTER,
-    *litert.IMPORTERS,
-    openvino.IMPORTER,
-    tvm.IMPORTER,
+RUNTIMES = (
+    Runtime(PYTORCH, ("torch",), "pytorch"),
+    onnx.RUNTIME,
+    onnxruntime.RUNTIME,
+    *litert.RUNTIMES,
+    openvino.RUNTIME,
+    tvm.RUNTIME,
 )
+
+
+def runtimes_for(file_format: str, dialects: Sequence[Dialect] | None) -> list[Runtime]:
+    """Naming an optimized dialect beside its runtime turns that optimization off in the latter."""
+    known = [runtime for runtime in RUNTIMES if file_format in runtime.formats]
+    dialects = dialects or [runtime.dialect for runtime in known]
+    runtimes = []
+    for dialect in dialects:
+        own = next((runtime for runtime in known if runtime.serves(dialect)), Runtime(dialect))
+        routes = tuple(r for r in own.routes if not (r.optional and r.dialect in dialects))
+        runtimes.append(
+            dataclasses.replace(own, dialect=dialect, routes=routes, optimized=routes == own.routes)
+        )
+    return runtimes
 
 
 def dialect_for(dialect: Dialect, layer: Layer) -> Dialect:
     """Return the dialect that a runtime uses for a layer's type, where its own lacks that type."""
-    routes = (r for importer in IMPORTERS if importer.serves(dialect) for r in importer.routes)
+    routes = (r for runtime in RUNTIMES if runtime.serves(dialect) for r in runtime.routes)
     options = (dialect, *(route.dialect for route in routes if route.dialect))
     return next((d for d in options if layer.type_name in choices_for(d, layer)["types"]), dialect)

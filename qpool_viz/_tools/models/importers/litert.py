@@ -7,8 +7,8 @@ from qpool_viz._dialects.runtimes.litert import LITERT, LITERT_XNNPACK, TFLITE_M
 from qpool_viz._tools.models.node import PoolNode
 
 from .routes import (
-    Importer,
     Route,
+    Runtime,
     refusal,
 )
 
@@ -32,8 +32,8 @@ _DELEGATED = (
 _NO_INT16_MAXIMUM = refusal(
     lambda node: (node.op, node.dtype) == ("REDUCE_MAX", "int16"), "has no int16 REDUCE_MAX."
 )
-IMPORTERS = (
-    Importer(LITERT, ("tflite",), "litert", _DELEGATED),
-    Importer(LITERT_XNNPACK, ("tflite",), "litert", (_WRONG_ROWS,)),
-    Importer(TFLITE_MICRO, ("tflite",), "tflite_micro", (_NO_INT16_MAXIMUM,)),
+RUNTIMES = (
+    Runtime(LITERT, ("tflite",), "litert", _DELEGATED),
+    Runtime(LITERT_XNNPACK, ("tflite",), "litert", (_WRONG_ROWS,)),
+    Runtime(TFLITE_MICRO, ("tflite",), "tflite_micro", (_NO_INT16_MAXIMUM,)),
 )

@@ -3,7 +3,7 @@
 from qpool_viz._dialects.runtimes.onnx import ONNX_REFERENCE
 from qpool_viz._tools.models.node import PoolNode
 
-from .routes import NO_CONTRIB, Importer, refusal
+from .routes import NO_CONTRIB, Runtime, refusal
 
 
 def _pads_int8_with_nan(node: PoolNode) -> bool:
@@ -12,4 +12,4 @@ def _pads_int8_with_nan(node: PoolNode) -> bool:
 
 
 _ROUTES = NO_CONTRIB, refusal(_pads_int8_with_nan, "fails on an int8 max pool with stride 1.")
-IMPORTER = Importer(ONNX_REFERENCE, ("onnx",), "onnx", _ROUTES)
+RUNTIME = Runtime(ONNX_REFERENCE, ("onnx",), "onnx", _ROUTES)

@@ -9,7 +9,7 @@ from qpool_viz._dialects.runtimes.onnxruntime import (
 )
 from qpool_viz._tools.models.node import PoolNode
 
-from .routes import Importer, Route, can_absorb_pad, is_contrib, misleads_inference, refusal
+from .routes import Route, Runtime, can_absorb_pad, is_contrib, misleads_inference, refusal
 
 # The optimizer moves a DequantizeLinear down, or a QuantizeLinear up, across these.
 _MOVED_ACROSS = {"MaxPool", "Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice"}
@@ -151,4 +151,4 @@ _ROUTES = (
     Route(_may_block_channels, _BLOCKED, perhaps="if the optimizer pools blocks of channels"),
     Route(lambda node: node.kind == "average" and (node.opset or 1) < 19, ONNXRUNTIME_OPSET11),
 )
-IMPORTER = Importer(ONNXRUNTIME, ("onnx", "torch"), "onnxruntime", _ROUTES)
+RUNTIME = Runtime(ONNXRUNTIME, ("onnx", "torch"), "onnxruntime", _ROUTES)

@@ -9,7 +9,7 @@ from qpool_viz._dialects.runtimes.openvino import (
 from qpool_viz._tools.models.node import PoolNode
 from qpool_viz.geometry import has_padding
 
-from .routes import NO_FUNCTIONS, Importer, Route, can_absorb_pad, refusal
+from .routes import NO_FUNCTIONS, Route, Runtime, can_absorb_pad, refusal
 
 
 def _pools_codes(node: PoolNode) -> bool:
@@ -104,6 +104,6 @@ _ROUTES = (
     Route(lambda node: node.kind == "average" and node.layer.ceil_mode, OPENVINO_CEIL_TORCH),
 )
 # With 16-bit codes, some averages do not saturate, and some max pools do not load.
-IMPORTER = Importer(
+RUNTIME = Runtime(
     OPENVINO, ("onnx", "torch"), "openvino", _ROUTES, unmodelled_types=("uint16", "int16")
 )

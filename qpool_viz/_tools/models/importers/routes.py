@@ -1,6 +1,6 @@
 """The terms in which an importer is described, and the routes that several runtimes share."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -25,26 +25,31 @@ class Route:
 
 
 @dataclass(frozen=True)
-class Importer:
+class Runtime:
+    """A dialect with the importer that takes a model to it. Without an engine, it has none."""
+
     dialect: Dialect
-    formats: tuple[str, ...]  # it is compared by default on these, and its routes apply to them
-    engine: str  # the function of `live/engines.py` that runs the real one
+    formats: tuple[
+        str, ...
+    ] = ()  # it is compared by default on these, and its routes apply to them
+    engine: str = ""  # the function of `live/engines.py` that runs the real one
     routes: tuple[Route, ...] = ()
     dequantizes: bool = False  # it pools a quantized model's real values, and never its codes
     unmodelled_types: tuple[str, ...] = ()  # it is known to mishandle these, but not how
+    optimized: bool = True  # False once its optional routes are taken out
 
     def serves(self, dialect: Dialect) -> bool:
         """A dialect is its rules, so a renamed copy has the same importer."""
         own = self.dialect
         return departures(dialect) == departures(own) and dialect.kinds == own.kinds
 
-    def routes_for(self, node: PoolNode, turned_off: Sequence[Route]) -> Iterator[Route]:
+    def routes_for(self, node: PoolNode) -> Iterator[Route]:
         """Yield the routes that a pool may take. Only the last is not a `perhaps`."""
         if self.exports(node) and UNEVEN_EXPORT.when(node):
             yield UNEVEN_EXPORT
             return
         for route in self.routes:
-            if route not in turned_off and route.when(self.receives(node)):
+            if route.when(self.receives(node)):
                 yield route
                 if not route.perhaps:
                     return

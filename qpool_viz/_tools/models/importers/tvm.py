@@ -5,7 +5,7 @@ import numpy as np
 from qpool_viz._dialects.runtimes.tvm import TVM
 from qpool_viz._tools.models.node import PoolNode
 
-from .routes import NO_CONTRIB, NO_FUNCTIONS, Importer, Route
+from .routes import NO_CONTRIB, NO_FUNCTIONS, Route, Runtime
 
 
 def _imported_same(node: PoolNode) -> list[tuple[int, int]] | None:
@@ -44,4 +44,4 @@ _ROUTES = (
         alters=_with_imported_same,
     ),
 )
-IMPORTER = Importer(TVM, ("onnx", "torch"), "tvm", _ROUTES, dequantizes=True)
+RUNTIME = Runtime(TVM, ("onnx", "torch"), "tvm", _ROUTES, dequantizes=True)

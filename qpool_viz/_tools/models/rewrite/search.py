@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import math
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +14,7 @@ from qpool_viz._dialects.dialect import Dialect, choices_for
 from qpool_viz._dialects.planning import make_plan
 from qpool_viz._engine.layer import Layer, Layout
 from qpool_viz._engine.plan import Plan
+from qpool_viz._tools.models.candidates import matching_outputs, paddings, variants
 from qpool_viz.errors import PoolError
 from qpool_viz.quant import Quant
 
@@ -44,8 +44,10 @@ def find_recipes(layer: Layer, first: Dialect, second: Dialect) -> dict[str, Rec
             recipes[kind] = find_recipe(typed, wanted, second)
     if errors and len(errors) == len(choices_for(first, layer)["types"]):
         # A refusal may advise calling rewrite, which is no help to one who has just done so.
-        reason = re.sub(r"[^.]* qv\.rewrite [^.]*\.$", "", str(errors[0]))
-        raise type(errors[0])(f"The source gives no result to match: {reason}")
+        first_error = errors[0]
+        advice = "" if "qv.rewrite" in first_error.advice else first_error.advice
+        problem = f"The source gives no result to match: {first_error.problem}"
+        raise type(first_error)(problem, first_error.settings, advice)
     return recipes
 
 
@@ -85,35 +87,29 @@ def _candidates(layer: Layer, wanted: Plan) -> Iterator[Recipe]:
     """Yield ways to pad and to set the flags, whether or not they give the wanted windows."""
     axes, pool = wanted.axes, layer.pool
     nothing = tuple((0, 0) for _ in axes)
-    declared = tuple((axis.before, axis.after) for axis in axes)
-    reached = tuple((-axis.origin, max(0, axis.end - axis.size)) for axis in axes)
+    declared, reached = paddings(axes)
     explicit: list[Any] = [
         declared,
         reached,
         tuple(b for b, _ in reached),
-        tuple(max(pair) for pair in reached),
+        tuple(map(max, reached)),
     ]
     legal = [padding for padding in explicit if np.min(padding) >= 0]
     own = vars(pool)["padding"]
     ways = [(nothing, padding) for padding in (own, *legal, 0, "valid", "same_upper")]
     ways += itertools.product((declared, reached), (0, "valid", "same_upper"))
-    options: list[dict[str, Any]] = [{}]
+    options: dict[str, Any] = {"ceil_mode": (False, True)}
     fill = "lowest"
     if layer.kind == "average":
         divisors = np.unique(wanted.divisors()).tolist()
         only = divisors if len(divisors) == 1 and divisors[0] else []
-        options = [
-            {"count_include_pad": counts, "divisor_override": override}
-            for counts in (False, True)
-            for override in dict.fromkeys([layer.divisor_override, None, *only])
-        ]
+        options["count_include_pad"] = False, True
+        options["divisor_override"] = dict.fromkeys([layer.divisor_override, None, *only])
         pads_with_0 = layer.quant and wanted.choices["padding_fill"] == "code_zero"
         fill = "code_zero" if pads_with_0 and wanted.counts_padding else "real_zero"
-    for (pads, padding), ceil_mode, option in itertools.product(
-        dict.fromkeys(ways), (False, True), options
-    ):
-        changed = wanted.layer.pool.replace(padding=padding, ceil_mode=ceil_mode, **option)
-        yield Recipe(changed, pads, fill)
+    for pads, padding in dict.fromkeys(ways):
+        for changed in variants(wanted.layer.pool, padding=[padding], **options):
+            yield Recipe(changed, pads, fill)
 
 
 def _target_plan(recipe: Recipe, layer: Layer, target: Dialect) -> Plan | None:
@@ -127,21 +123,16 @@ def _target_plan(recipe: Recipe, layer: Layer, target: Dialect) -> Plan | None:
 
 def _fit(recipe: Recipe, layer: Layer, wanted: Plan, target: Dialect) -> Recipe | None:
     """Add the crop and the factor that a candidate needs, if it has the wanted windows at all."""
-    if (plan := _target_plan(recipe, layer, target)) is None:
+    plan = _target_plan(recipe, layer, target)
+    if plan is None or (crop := matching_outputs(wanted, plan, recipe.pads)) is None:
         return None
-    crop = []
-    for want, got, (before, _) in zip(wanted.axes, plan.axes, recipe.pads, strict=True):
-        skip, misfit = divmod(want.origin + before - got.origin, want.stride)
-        if misfit or skip < 0 or skip + want.outputs > got.outputs or got.span != want.span:
-            return None
-        crop.append(slice(skip, skip + want.outputs))
-    theirs, ours = plan.divisors()[tuple(crop)], wanted.divisors()
+    theirs, ours = plan.divisors()[crop], wanted.divisors()
     empty = 0 if wanted.choices["empty_window"] == "zero" else np.nan
     factor = np.divide(theirs, ours, out=np.where(theirs == ours, 1.0, empty), where=ours != 0)
     needs_factor = layer.kind != "max" and (theirs != ours).any()
     return dataclasses.replace(
         recipe,
-        crop=tuple(crop) if plan.spatial != wanted.spatial else None,
+        crop=crop if plan.spatial != wanted.spatial else None,
         factor=factor if needs_factor else None,
     )
 

@@ -1,13 +1,10 @@
-"""The child process that runs real runtimes, so that a crash costs one pool and not the scan.
+"""Load a model on a real runtime, for `verify` and `scan`. Only a child process calls these.
 
-It is started as a script, reads pickled requests from its parent, and imports nothing of ours.
+Each engine takes a model, and whether to optimize it, and returns a function from input to output.
 """
 
-import os
-import pickle
 import sys
 import tempfile
-import warnings
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
@@ -20,7 +17,7 @@ import numpy as np
 Run = Callable[[Any], Any]
 
 
-def onnx(model: bytes, optimized: bool) -> Run:
+def onnx(model: bytes, optimized: bool = True) -> Run:
     proto = import_module("onnx").load_from_string(model)
     is_quantized = any(node.op_type == "DequantizeLinear" for node in proto.graph.node)
     if is_quantized and proto.opset_import[0].version < 19:  # it has no earlier DequantizeLinear
@@ -29,7 +26,7 @@ def onnx(model: bytes, optimized: bool) -> Run:
     return lambda x: evaluator.run(None, {"x": x})[0]
 
 
-def onnxruntime(model: bytes, optimized: bool) -> Run:
+def onnxruntime(model: bytes, optimized: bool = True) -> Run:
     runtime = import_module("onnxruntime")
     options = runtime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -41,23 +38,27 @@ def onnxruntime(model: bytes, optimized: bool) -> Run:
 
 @cache
 def _openvino_core() -> Any:
-    # Importing the converter would start its telemetry. An entry of None makes that import fail.
-    sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
     return import_module("openvino").Core()
 
 
-def openvino(model: bytes, optimized: bool) -> Run:
+def openvino(model: Any, optimized: bool = True) -> Run:
+    """Take the bytes of an ONNX file, or OpenVINO's own model."""
     settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "pool.onnx")).write_bytes(model)
-        compiled = _openvino_core().compile_model(path, "CPU", settings)
+        if isinstance(model, bytes):
+            (path := Path(folder, "pool.onnx")).write_bytes(model)
+            model = path
+        compiled = _openvino_core().compile_model(model, "CPU", settings)
     return lambda x: compiled(x)[0]
 
 
-def tvm(model: bytes, optimized: bool) -> Run:
-    runtime, importer = import_module("tvm"), import_module("tvm.relax.frontend.onnx")
-    module = importer.from_onnx(import_module("onnx").load_from_string(model))
-    machine = runtime.relax.VirtualMachine(runtime.compile(module, target="llvm"), runtime.cpu())
+def tvm(model: Any, optimized: bool = True) -> Run:
+    """Take the bytes of an ONNX file, or a Relax module."""
+    runtime = import_module("tvm")
+    if isinstance(model, bytes):
+        importer = import_module("tvm.relax.frontend.onnx")
+        model = importer.from_onnx(import_module("onnx").load_from_string(model))
+    machine = runtime.relax.VirtualMachine(runtime.compile(model, target="llvm"), runtime.cpu())
 
     def run(x: Any) -> Any:
         y = machine["main"](runtime.runtime.tensor(x))
@@ -66,11 +67,11 @@ def tvm(model: bytes, optimized: bool) -> Run:
     return run
 
 
-def litert(model: Any, optimized: bool) -> Run:
+def litert(model: Any, optimized: bool = True) -> Run:
     runtime = import_module("ai_edge_litert.interpreter")
     kernels = "AUTO" if optimized else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
     interpreter = runtime.Interpreter(
-        model_content=_one_operator("ai_edge_litert", *model),
+        model_content=_flatbuffer("ai_edge_litert", model),
         experimental_op_resolver_type=getattr(runtime.OpResolverType, kernels),
     )
     interpreter.allocate_tensors()
@@ -83,9 +84,9 @@ def litert(model: Any, optimized: bool) -> Run:
     return run
 
 
-def tflite_micro(model: Any, optimized: bool) -> Run:
+def tflite_micro(model: Any, optimized: bool = True) -> Run:
     runtime = import_module("tflite_micro.python.tflite_micro.runtime")
-    content = _one_operator("tflite_micro.tensorflow.lite.micro.python", *model)
+    content = _flatbuffer("tflite_micro.tensorflow.lite.micro.python", model)
     interpreter = runtime.Interpreter.from_bytes(content, arena_size=2**27)
 
     def run(x: Any) -> Any:
@@ -96,9 +97,14 @@ def tflite_micro(model: Any, optimized: bool) -> Run:
     return run
 
 
-def _one_operator(package: str, source: Any, shapes: Any) -> bytes:
-    """Cut a LiteRT model down to one operator, whose input is tensor 0 and output tensor 1."""
-    content, graph_index, index = source
+def _flatbuffer(package: str, source: Any) -> bytes:
+    """Return a model whose input is tensor 0 and whose output is tensor 1.
+
+    The source is such a model, or a file with the place and the shapes of an operator to cut out.
+    """
+    if isinstance(source, bytes):
+        return source
+    content, graph_index, index, shapes = source
     model = import_module(f"{package}.schema_py_generated").ModelT.InitFromPackedBuf(content, 0)
     graph = model.subgraphs[graph_index]
     operator = graph.operators[index]
@@ -135,7 +141,7 @@ def _torch_module(source: Any) -> Any:
     return type("OnePool", (torch.nn.Module,), {"forward": forward})().eval()
 
 
-def pytorch(model: Any, optimized: bool) -> Run:
+def pytorch(model: Any, optimized: bool = True) -> Run:
     torch, module = import_module("torch"), _torch_module(model[0])
 
     def run(x: Any) -> Any:
@@ -147,7 +153,7 @@ def pytorch(model: Any, optimized: bool) -> Run:
     return run
 
 
-def export(model: Any, optimized: bool) -> Run:
+def export(model: Any, optimized: bool = True) -> Run:
     """Export one PyTorch pool. The result of a run is the bytes of the ONNX model."""
     torch, module = import_module("torch"), _torch_module(model[0])
     import_module("onnxscript")
@@ -159,7 +165,8 @@ def export(model: Any, optimized: bool) -> Run:
     return run
 
 
-def answer(engine: str, model: Any, inputs: list[Any], optimized: bool) -> dict[str, Any]:
+def answer(engine: str, model: Any, inputs: list[Any], optimized: bool = True) -> dict[str, Any]:
+    """Return the runtime's `outputs` and `version`, or why it `refused` or is `missing`."""
     try:
         run = globals()[engine](model, optimized)
         found: dict[str, Any] = {"outputs": [np.array(run(x)) for x in inputs]}
@@ -167,27 +174,18 @@ def answer(engine: str, model: Any, inputs: list[Any], optimized: bool) -> dict[
         return {"missing": f"{error.name or engine} is not installed"}
     except Exception as error:  # each runtime refuses with types of its own
         found = {"refused": " ".join(str(error).split())[-200:] or type(error).__name__}
-    return found | {"version": _version(engine)}
+    return found | {"version": release(engine)}
 
 
 @cache
-def _version(engine: str) -> str:
-    package = {"litert": "ai-edge-litert", "pytorch": "torch", "tvm": "apache-tvm"}
+def release(runtime: str) -> str:
+    packages = {
+        "litert": "ai-edge-litert",
+        "pytorch": "torch",
+        "tvm": "apache-tvm",
+        "tosa": "tosa-tools",
+    }
     try:
-        return version(package.get(engine, engine))
+        return version(packages.get(runtime, runtime))
     except PackageNotFoundError:  # a build under another name, such as onnxruntime-gpu
-        return ""
-
-
-def main() -> None:
-    # Runtimes print from native code, so the answers get stdout to themselves.
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    warnings.simplefilter("ignore")
-    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        pickle.dump(answer(*pickle.load(sys.stdin.buffer)), answers)
-        answers.flush()
-
-
-if __name__ == "__main__":
-    main()
+        return str(getattr(sys.modules.get(runtime), "__version__", ""))

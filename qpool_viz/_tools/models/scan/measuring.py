@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from qpool_viz._progress import progress
-from qpool_viz._tools.live.children import Children
+from qpool_viz._tools.live import engines
+from qpool_viz._tools.live.children import Children, Crashed
+from qpool_viz._tools.models.importers.routes import Route, Runtime, is_contrib
+from qpool_viz._tools.models.node import PoolNode
+from qpool_viz._tools.models.reading import load
 from qpool_viz.quant import Array
 
-from .importers.routes import Route, is_contrib
-from .node import PoolNode
-from .outcomes import Outcome, Runtime, Trial
 from .probes import PROBES, Probes, Size
-from .reading import load
+from .trial import Outcome, Trial
 from .verdicts import Measured, ScannedNode, Verdict
 
 _FLOAT16_ROUNDING = 2**-8  # the runtimes round at different steps
@@ -116,7 +117,7 @@ def _depends_on_pad(node: PoolNode, runtime: Runtime) -> bool:
 
 def _ask(trial: Trial, runtime: Runtime, children: Children) -> dict[str, Any]:
     node, layout = trial.node, trial.node.layer.layout
-    if runtime.importer is None:
+    if not runtime.engine:
         return {"missing": "this dialect is no runtime that loads the model"}
     if not trial.probes.fit:
         return {"missing": "the input is too large"}
@@ -124,26 +125,35 @@ def _ask(trial: Trial, runtime: Runtime, children: Children) -> dict[str, Any]:
         return {"missing": "the input has no single known quantization"}
     if _depends_on_pad(node, runtime):
         return {"missing": "the result depends on the Pad before the pool, which is not cut out"}
-    engine, dtype = runtime.importer.engine, node.dtype or "float32"
+    engine, dtype = runtime.engine, node.dtype or "float32"
     model: Any
     if node.format == "onnx":
-        model, dtype = load("onnx", "excerpt").excerpt(node, node.source, layout.shape)
+        model, dtype = load("onnx", "onnx.excerpt").excerpt(node, node.source, layout.shape)
     elif node.format == "tflite":
         output = layout.resized([max(0, axis.outputs) for axis in node.axes]).shape
         kept = output if node.keeps_axes else (layout.size("N"), layout.size("C"))
-        model = node.source, (layout.shape, kept)
+        model = *node.source, (layout.shape, kept)
     else:
         model = node.source, node.quant and (node.quant.scale, node.quant.zero_point)
     if dtype == "bfloat16" or (node.quant is None and "int" in dtype):
         return {"missing": f"no probes are made of plain {dtype} values"}
     inputs = _inputs(trial, dtype)
-    if runtime.importer.exports(node):
+    if runtime.exports(node):
         if node.quant:
             return {"missing": "a quantized module is not exported; scan its ONNX file"}
-        exported = children.ask("export", model, inputs[:1])
+        exported = _run(children, "export", model, inputs[:1])
         if "outputs" not in exported:
             return {
                 "missing": exported.get("missing") or f"the export failed: {exported['refused']}"
             }
         model = exported["outputs"][0].tobytes()
-    return children.ask(engine, model, inputs, optimized=not runtime.turned_off)
+    return _run(children, engine, model, inputs, runtime.optimized)
+
+
+def _run(children: Children, engine: str, *request: Any) -> dict[str, Any]:
+    try:
+        return dict(children.call(engine, engines.answer, engine, *request))
+    except Crashed as crash:
+        return {"refused": f"it {crash}"}
+    except OSError as error:
+        return {"missing": f"no child process can start here: {error}"}

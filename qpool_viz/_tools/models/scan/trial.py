@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,47 +14,21 @@ from qpool_viz._dialects.causes import Causes, departure
 from qpool_viz._dialects.dialect import Dialect, choices_for
 from qpool_viz._dialects.rules import LIMITS
 from qpool_viz._engine.plan import Plan
+from qpool_viz._tools.models.importers.routes import DIRECT, Route, Runtime
+from qpool_viz._tools.models.node import PoolNode
 from qpool_viz.errors import NotModelled, PoolError
 from qpool_viz.geometry import Axis, per_window
 from qpool_viz.quant import Array
 
-from .importers import IMPORTERS
-from .importers.routes import DIRECT, Importer, Route
-from .node import PoolNode
 from .probes import Probes, Size, plan_for
 
 DIFFERENCES = ("shape", "samples", "divisor", "values", "refusal")
 
 
-@dataclass(frozen=True)
-class Runtime:
-    """A dialect that was asked for, with the importer that takes this model to it, if any."""
-
-    dialect: Dialect
-    importer: Importer | None = None
-    turned_off: tuple[Route, ...] = ()
-
-    def routes_for(self, node: PoolNode) -> Iterator[Route]:
-        return self.importer.routes_for(node, self.turned_off) if self.importer else iter([DIRECT])
-
-
 _DEFINITION = Runtime(IDEAL)
 
 
-def runtimes_for(file_format: str, dialects: Sequence[Dialect] | None) -> list[Runtime]:
-    """Naming an optimized dialect beside its runtime turns that optimization off in the latter."""
-    importers = [importer for importer in IMPORTERS if file_format in importer.formats]
-    dialects = dialects or [importer.dialect for importer in importers]
-    runtimes = []
-    for dialect in dialects:
-        importer = next((found for found in importers if found.serves(dialect)), None)
-        routes = importer.routes if importer else ()
-        off = tuple(route for route in routes if route.optional and route.dialect in dialects)
-        runtimes.append(Runtime(dialect, importer, off))
-    return runtimes
-
-
-def _unmodelled_values(node: PoolNode, importer: Importer | None) -> str:
+def _unmodelled_values(node: PoolNode, runtime: Runtime) -> str:
     """Name what a pool holds, if the probes cannot stand for it."""
     around = node.context
     if node.unmodelled:
@@ -69,8 +43,7 @@ def _unmodelled_values(node: PoolNode, importer: Importer | None) -> str:
     types = [name for name in (node.dtype, around.out_dtype) if name]
     if node.quant and len({np.dtype(name).itemsize for name in types}) > 1:
         return f"{node.dtype} codes in and {around.out_dtype} codes out"
-    unmodelled = importer.unmodelled_types if importer else ()
-    return next((f"{name} codes" for name in types if name in unmodelled), "")
+    return next((f"{name} codes" for name in types if name in runtime.unmodelled_types), "")
 
 
 class Geometry(NamedTuple):
@@ -161,17 +134,17 @@ class Trial:
         dialect, probes = route.dialect or runtime.dialect, self.probes
         if route.settles or route.effect == "wrong":
             dialect = dialect.replace(not_modelled=(), name=dialect.name)
-        node = runtime.importer.receives(self.node) if runtime.importer else self.node
+        node = runtime.receives(self.node)
         node, cut = self._shortened(route.alters(node) if route.alters else node)
         layer = probes.layer_of(node)
         try:
-            plan = plan_for(layer, dialect, runtime.importer)
+            plan = plan_for(layer, dialect, runtime)
             is_known = route.effect == "runs" and probes.fit and plan.declared_shape == plan.shape
             values = probes.output(plan) if is_known else None
         except PoolError as error:
             status = "not modelled" if isinstance(error, NotModelled) else "refuses"
             # The rest of the message is about the shortened layer, and about Python calls.
-            words = str(error).removeprefix(f"{dialect.label} ").partition(" This layer has")[0]
+            words = error.problem.removeprefix(f"{dialect.label} ")
             return Outcome(runtime, route, status, words)
         if (
             node.states_dilations
@@ -184,7 +157,7 @@ class Trial:
         found = Outcome(runtime, route, "runs", "", plan, shape, values)
         if route.effect == "wrong" or runtime is _DEFINITION or self.departs(found):
             return found
-        gap = _unmodelled_values(self.node, runtime.importer)
+        gap = _unmodelled_values(self.node, runtime)
         if gap or values is None:
             words = (
                 f"is not modelled for {gap or 'these values'}, so only its windows were compared."
@@ -250,7 +223,7 @@ class Trial:
         plan, probes = outcome.plan, self.probes
         assert plan
         try:
-            ideal = plan_for(plan.layer, IDEAL)
+            ideal = plan_for(plan.layer, IDEAL, _DEFINITION)
         except PoolError:  # only a size rule gives an output where the definition has none
             is_same = plan.layer.named_padding.startswith("same")
             return departure(["same_padding" if is_same else "floor_size"], plan)

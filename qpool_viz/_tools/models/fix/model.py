@@ -1,7 +1,6 @@
 """Repair the pools of an ONNX model, then scan the result to see what is left."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,15 +8,9 @@ from typing import Any
 import onnx
 
 from qpool_viz._progress import progress
-from qpool_viz._tools.models.importers.routes import is_contrib, misleads_inference
+from qpool_viz._tools.models.importers.routes import Runtime, is_contrib, misleads_inference
 from qpool_viz._tools.models.node import PoolNode
-from qpool_viz._tools.models.outcomes import Runtime
-from qpool_viz._tools.models.repairs import Repair, find_repair
-from qpool_viz._tools.models.verdicts import ScannedNode, judge_all
-from qpool_viz.errors import PoolError
-
-from .edits import apply, edit, is_safe, place_of, reads_indices, standardize
-from .files import (
+from qpool_viz._tools.models.onnx.files import (
     checker_errors,
     copy_of,
     data_files,
@@ -26,77 +19,62 @@ from .files import (
     open_model,
     save_model,
 )
-from .graph import keep_small_constants, scopes
-from .pools import pools_of
-from .shapes import Tensors, misstated, set_sizes
+from qpool_viz._tools.models.onnx.graph import keep_small_constants, scopes
+from qpool_viz._tools.models.onnx.pools import pools_of
+from qpool_viz._tools.models.onnx.shapes import Tensors, misstated, set_sizes
+from qpool_viz._tools.models.scan.verdicts import ScannedNode, judge_all
+
+from . import Fix
+from .edits import apply, edit, is_safe, place_of, reads_indices, standardize
+from .repairs import Repair, find_repair
 
 _STANDARD = ("", "ai.onnx")
 _ADDED_OPSET = 19  # for a model that imports no standard operator
 
 
-@dataclass
-class Repaired:
-    model: onnx.ModelProto
-    changes: list[str] = field(default_factory=list)
-    unfixed: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    pools: int = 0
-    external: set[str] = field(default_factory=set)  # tensors that were stored beside the model
-    inputs: set[Path] = field(default_factory=set)  # the files that must never be written
-
-    def nonstandard_operators(self) -> list[str]:
-        nodes = (node for scope in scopes(self.model.graph) for node in scope.graph.node)
-        return sorted({node.op_type for node in nodes if node.domain not in _STANDARD})
-
-    def save(self, path: Path, overwrite: bool) -> None:
-        try:
-            save_model(self.model, path, overwrite, self.external, self.inputs)
-        except OSError as error:
-            raise PoolError(f"Cannot write {str(path)!r}: {error.strerror}.") from error
-
-
-def repair_model(source: Any, targets: Sequence[Runtime], shapes: Mapping[str, Any]) -> Repaired:
-    model, folder = open_model(source)
-    result = Repaired(copy_of(model))
+def repair_model(source: Any, targets: Sequence[Runtime], shapes: Mapping[str, Any]) -> Fix:
+    original, folder = open_model(source)
+    model, changes, warnings = copy_of(original), list[str](), list[str]()
 
     def scan() -> list[ScannedNode]:
-        return judge_all(pools_of(copy_of(result.model), folder, shapes), targets)
+        return judge_all(pools_of(copy_of(model), folder, shapes), targets)
 
     def change(nodes: list[PoolNode], edits: list[Any]) -> list[ScannedNode]:
-        done = edit(result.model, dict(zip(map(place_of, nodes), edits, strict=True)))
-        result.changes += [f"{n.name}: {done[p]}" for n in nodes if (p := place_of(n)) in done]
+        done = edit(model, dict(zip(map(place_of, nodes), edits, strict=True)))
+        changes.extend(f"{n.name}: {done[p]}" for n in nodes if (p := place_of(n)) in done)
         return scan()
 
     scanned = at_first = scan()
     if any(node.context.in_function for node in _failing(scanned)):
-        inlined = inline_functions(copy_of(model))
-        if len(inlined.functions) < len(model.functions):
-            result.model = inlined
-            result.changes.append("Inlined the local functions.")
+        inlined = inline_functions(copy_of(original))
+        if len(inlined.functions) < len(original.functions):
+            model = inlined
+            changes.append("Inlined the local functions.")
             scanned = scan()
     if contrib := list(filter(is_contrib, _failing(scanned))):
-        if not any(opset.domain in _STANDARD for opset in result.model.opset_import):
-            result.model.opset_import.add(domain="", version=_ADDED_OPSET)
-            result.changes.append(f"Imported the standard operators of opset {_ADDED_OPSET}.")
+        if not any(opset.domain in _STANDARD for opset in model.opset_import):
+            model.opset_import.add(domain="", version=_ADDED_OPSET)
+            changes.append(f"Imported the standard operators of opset {_ADDED_OPSET}.")
         scanned = change(contrib, [partial(standardize, node) for node in contrib])
     if pairs := _repairs(list(_failing(scanned)), targets):
         scanned = change([node for node, _ in pairs], [partial(apply, *pair) for pair in pairs])
 
-    if result.changes:
-        result.changes += _settle_shapes(result.model, folder, shapes, scanned)
-        errors = list(checker_errors(result.model, folder))
-        if errors and (new := sorted({*errors} - {*checker_errors(model, folder)})):
-            result, scanned = Repaired(model), at_first
-            result.warnings.append(f"ONNX's checker rejects the repairs, so none is made: {new[0]}")
+    if changes:
+        changes += _settle_shapes(model, folder, shapes, scanned)
+        errors = list(checker_errors(model, folder))
+        if errors and (new := sorted({*errors} - {*checker_errors(original, folder)})):
+            model, changes, scanned = original, [], at_first
+            warnings.append(f"ONNX's checker rejects the repairs, so none is made: {new[0]}")
         elif errors:
-            result.warnings.append(f"ONNX's checker rejects the input model too: {errors[0]}")
-    result.pools, result.unfixed = len(scanned), list(_unfixed(scanned))
-    result.warnings += [f"{node.name}: {warning}" for node in scanned for warning in node.warnings]
-    if folder:  # absolute, since the working directory may change before the model is saved
-        inputs = {Path(source).expanduser(), *data_files(model, folder)}
-        result.inputs = set(map(Path.absolute, inputs))
-    result.external = load_weights(result.model, folder)
-    return result
+            warnings.append(f"ONNX's checker rejects the input model too: {errors[0]}")
+    warnings += [f"{node.name}: {warning}" for node in scanned for warning in node.warnings]
+    files = {Path(source).expanduser(), *data_files(original, folder)} if folder else set()
+    inputs = set(map(Path.absolute, files))  # the working folder may change before it is saved
+    write = partial(save_model, external=load_weights(model, folder), inputs=inputs)
+    nodes = (node for scope in scopes(model.graph) for node in scope.graph.node)
+    others = sorted({node.op_type for node in nodes if node.domain not in _STANDARD})
+    labels, unfixed = [target.dialect.label for target in targets], list(_unfixed(scanned))
+    return Fix(model, changes, unfixed, warnings, len(scanned), labels, others, write)
 
 
 def _repairs(nodes: list[PoolNode], targets: Sequence[Runtime]) -> list[tuple[PoolNode, Repair]]:

@@ -1,6 +1,7 @@
 """`fix`: repair an ONNX model, so that its pools give one result on several runtimes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,24 +10,27 @@ from qpool_viz._dialects.catalogue import find_dialects
 from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._explorer.results import Result
 from qpool_viz._explorer.worksheet import count
+from qpool_viz._tools.models.importers import runtimes_for
+from qpool_viz._tools.models.reading import checked_shapes, format_of, load
+from qpool_viz._tools.models.scan.report import printable
 from qpool_viz.errors import PoolError, flag
-
-from .outcomes import runtimes_for
-from .reading import checked_shapes, format_of, load
-from .report import printable
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-    from .onnx.fixing import Repaired
 
-
+@dataclass(eq=False, repr=False)
 class Fix(Result):
     """The repaired `model`, with a sentence for each of its `changes` and each `unfixed` pool."""
 
-    def __init__(self, repaired: "Repaired", targets: Sequence[Dialect]) -> None:
-        self._repaired, self._targets = repaired, targets
-        self.model, self.changes, self.unfixed = repaired.model, repaired.changes, repaired.unfixed
+    model: "ModelProto"
+    changes: list[str]
+    unfixed: list[str]
+    _warnings: list[str]
+    _pools: int
+    _targets: list[str]
+    _nonstandard: list[str]  # the operators outside standard ONNX
+    _write: Callable[["ModelProto", Path, bool], None]
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model. External initializers go to a file of its name plus `.data`.
@@ -35,23 +39,27 @@ class Fix(Result):
             path: The file to write. It may not be the input.
             overwrite: Whether to replace a file that exists.
         """
-        self._repaired.save(Path(path).expanduser(), flag("overwrite", overwrite))
+        path = Path(path).expanduser()
+        try:
+            self._write(self.model, path, flag("overwrite", overwrite))
+        except OSError as error:
+            raise PoolError(f"Cannot write {str(path)!r}: {error.strerror}.") from error
 
     def __repr__(self) -> str:
-        total, targets = self._repaired.pools, ", ".join(each.label for each in self._targets)
+        total, targets = self._pools, ", ".join(self._targets)
         made = count(len(self.changes), "change") if self.changes else "No change"
         if self.unfixed:
             state = f"{len(self.unfixed)} of {total} pools could not be repaired or compared for"
         else:
             state = "every pool gives the intended result on" if total else "there is no pool for"
-        headline, warnings = f"{made}: {state} {targets}", self._repaired.warnings
+        headline, warnings = f"{made}: {state} {targets}", self._warnings
         if warnings:
             headline += f"; {count(len(warnings), 'warning')}"
         lines = [headline, *self.changes]
         lines += [f"Not fixed: {problem}" for problem in self.unfixed]
         lines += [f"Warning: {warning}" for warning in warnings]
         lines.append("Only the pools were checked, not whether a target loads the other operators.")
-        if others := self._repaired.nonstandard_operators():
+        if others := self._nonstandard:
             lines.append(f"A target may refuse those outside standard ONNX: {', '.join(others)}.")
         lines.append("Repair after quantizing, since quantizing can undo a repair.")
         return "\n".join(map(printable, lines))
@@ -82,8 +90,6 @@ def fix(
     """
     if format_of(model) != "onnx":
         raise PoolError("fix repairs ONNX models only. Export this model to ONNX, or use scan.")
-    dialects = find_dialects(targets)
-    repair_model = load("onnx", "fixing").repair_model
-    return Fix(
-        repair_model(model, runtimes_for("onnx", dialects), checked_shapes(shapes)), dialects
-    )
+    runtimes = runtimes_for("onnx", find_dialects(targets))
+    fixed: Fix = load("onnx", "fix.model").repair_model(model, runtimes, checked_shapes(shapes))
+    return fixed

@@ -1,44 +1,23 @@
-"""A scan as plain data and text."""
+"""A scan as text, and as a table for a notebook."""
 
-import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from html import escape
 
-from .node import Shape
-from .verdicts import Measured, ScannedNode, Verdict, as_json
+from qpool_viz._tools.models.node import Shape
 
+from .verdicts import Measured, ScannedNode, Verdict
 
-@dataclass(frozen=True, repr=False)
-class PlainScan:
-    nodes: list[ScannedNode]
-
-    @property
-    def passed(self) -> bool:
-        """Whether every pool was compared, and gives the intended result on every runtime."""
-        return all(node.passed for node in self.nodes)
-
-    @property
-    def differs(self) -> bool:
-        """Whether runtimes differ on a pool by more than rounding, or one refuses it."""
-        return any(node.differs for node in self.nodes) or any(map(_mispredicted, self.nodes))
-
-    @property
-    def complete(self) -> bool:
-        """Whether every pool was compared on every runtime."""
-        return all(node.complete for node in self.nodes)
-
-    def to_json(self) -> str:
-        """Return the scan as JSON, which docs/scan.md describes."""
-        nodes = list(map(as_json, self.nodes))
-        found = {"nodes": nodes, "differs": self.differs, "complete": self.complete}
-        return json.dumps({"passed": self.passed} | found, indent=2, default=str)
-
-    def __repr__(self) -> str:
-        blocks = ("\n".join(map(printable, _describe(node))) for node in self.nodes)
-        return "\n\n".join([printable(headline(self.nodes)), *blocks])
+_MAX_ROWS = 100
+_CELL = "text-align:left;vertical-align:top;padding:6px 10px;overflow-wrap:anywhere"
+_SMALL = "font-size:.9em;opacity:.8"
 
 
-def _mispredicted(node: ScannedNode) -> bool:
+def text(nodes: list[ScannedNode]) -> str:
+    blocks = ("\n".join(map(printable, _describe(node))) for node in nodes)
+    return "\n\n".join([printable(headline(nodes)), *blocks])
+
+
+def mispredicted(node: ScannedNode) -> bool:
     return any(v.measured and v.measured.as_predicted is False for v in node.runtimes)
 
 
@@ -60,7 +39,7 @@ def headline(nodes: list[ScannedNode]) -> str:
         parts.append(f"every pool gives the intended result on {names}")
     if count := sum(bool(node.warnings) for node in nodes):
         parts.append(f"{count} with a warning")
-    if count := sum(map(_mispredicted, nodes)):
+    if count := sum(map(mispredicted, nodes)):
         parts.append(f"OUR PREDICTION WAS WRONG on {count}")
     elif measured := [verdict.measured for verdict in verdicts if verdict.measured]:
         count = sum(bool(each.as_predicted) for each in measured)
@@ -155,3 +134,60 @@ def printable(line: str) -> str:
     if line.isprintable():
         return line
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in line)
+
+
+def concern(node: ScannedNode) -> tuple[bool, bool, bool]:
+    return node.differs, bool(node.wrong_on), not node.complete
+
+
+def table(nodes: list[ScannedNode]) -> str:
+    runtimes = list(dict.fromkeys(v.runtime for node in nodes for v in node.runtimes))
+    rows = sorted(enumerate(nodes), key=lambda row: concern(row[1]), reverse=True)
+    shown = sorted(rows[:_MAX_ROWS], key=lambda row: row[0])
+    head = "".join(f'<th style="{_CELL}">{_text(name)}</th>' for name in ("", "Pool", *runtimes))
+    body = "".join(html for number, node in shown for html in _rows(number, node, runtimes))
+    table = (
+        f'<table style="table-layout:auto;margin:6px 0"><tr>{head}</tr>{body}</table>'
+        f'<div style="{_SMALL}">'
+        + f"The table leaves out {len(rows) - len(shown)} rows; .nodes has all. "
+        * (len(rows) > len(shown))
+        + f"Open a row in the explorer with <code>.explore({rows[0][0]})</code>.</div>"
+        if rows
+        else ""
+    )
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore" '
+        'style="border-left:3px solid #56b4e9;padding:2px 12px;overflow-x:auto">'
+        f"<b>{_text(headline(nodes))}</b>{table}</div>"
+    )
+
+
+def _text(words: str) -> str:
+    return escape(printable(words))
+
+
+def _small(lines: Iterable[str]) -> str:
+    return "".join(f'<div style="{_SMALL}">{_text(line)}</div>' for line in lines if line)
+
+
+def _rows(number: int, node: ScannedNode, runtimes: list[str]) -> Iterator[str]:
+    lines = (r for r in remarks(node) if not r.startswith("Note: rounding"))
+    heading = "<br>".join(map(_text, (title(node), *marks(node))))
+    about = f"<b>{heading}</b>{_small([*settings(node), *lines])}"
+    yield f'<tr><td style="{_CELL};white-space:nowrap">{number}</td>'
+    yield f'<td style="{_CELL};min-width:22em">{about}</td>'
+    for runtime in runtimes:
+        verdicts = [verdict for verdict in node.runtimes if verdict.runtime == runtime]
+        shade = ";background:rgba(213,94,0,.16)" * (runtime in node.wrong_on)
+        content = "".join(map(_cell, verdicts)) or "? not compared"
+        yield f'<td style="{_CELL};min-width:9em{shade}">{content}</td>'
+    yield "</tr>"
+
+
+def _cell(verdict: Verdict) -> str:
+    word = "✓ as defined" if verdict.status == "runs" else "? not modelled"
+    if verdict.is_wrong:
+        word = "✗ refuses" if verdict.status == "refuses" else "✗ wrong"
+    dialect = f"as {verdict.dialect}" * (verdict.dialect != verdict.runtime)
+    lines = dialect, *result(verdict), verdict.reason, measurement(verdict)
+    return f"<b>{word}</b>{_small(lines)}"

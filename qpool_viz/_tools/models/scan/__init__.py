@@ -1,7 +1,8 @@
 """`scan`: list a model's pools, and the runtimes that would get each wrong."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from html import escape
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING
 
@@ -11,13 +12,14 @@ from qpool_viz._dialects.catalogue import find_dialects
 from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._explorer.results import Result
 from qpool_viz._explorer.widgets.explore import explore
+from qpool_viz._tools.models.importers import runtimes_for
+from qpool_viz._tools.models.reading import format_of, read_pools
 from qpool_viz.errors import PoolError, flag, unknown
 
 from . import report
 from .measuring import measure_all
-from .outcomes import Outcome, Trial, runtimes_for
-from .reading import format_of, read_pools
-from .verdicts import ScannedNode, Verdict, judge_all
+from .trial import Outcome, Trial
+from .verdicts import ScannedNode, as_json, judge_all
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -25,14 +27,35 @@ if TYPE_CHECKING:
 
     from qpool_viz._explorer.widgets.widget import Explorer
 
-_MAX_ROWS = 100
 _LARGEST_PLANE = 2**18  # to explore at the model's own size
-_CELL = "text-align:left;vertical-align:top;padding:6px 10px;overflow-wrap:anywhere"
-_SMALL = "font-size:.9em;opacity:.8"
 
 
-class Scan(report.PlainScan, Result):
+@dataclass(frozen=True, repr=False)
+class Scan(Result):
     """Every pool of a model, in `nodes`, with what each runtime makes of it."""
+
+    nodes: list[ScannedNode]
+
+    @property
+    def passed(self) -> bool:
+        """Whether every pool was compared, and gives the intended result on every runtime."""
+        return all(node.passed for node in self.nodes)
+
+    @property
+    def differs(self) -> bool:
+        """Whether runtimes differ on a pool by more than rounding, or one refuses it."""
+        return any(node.differs for node in self.nodes) or any(map(report.mispredicted, self.nodes))
+
+    @property
+    def complete(self) -> bool:
+        """Whether every pool was compared on every runtime."""
+        return all(node.complete for node in self.nodes)
+
+    def to_json(self) -> str:
+        """Return the scan as JSON, which docs/scan.md describes."""
+        nodes = list(map(as_json, self.nodes))
+        found = {"nodes": nodes, "differs": self.differs, "complete": self.complete}
+        return json.dumps({"passed": self.passed} | found, indent=2, default=str)
 
     def explore(self, row: int | str | None = None, runtime: str | None = None) -> "Explorer":
         """Open one pool in the explorer, with its intended result beside a runtime's.
@@ -74,7 +97,7 @@ class Scan(report.PlainScan, Result):
         if not self.nodes:
             raise PoolError("The model has no pools to explore.")
         if row is None:
-            return max(self.nodes, key=_concern)
+            return max(self.nodes, key=report.concern)
         rows: dict[int | str, ScannedNode] = {node.name: node for node in reversed(self.nodes)}
         rows.update(enumerate(self.nodes))
         if row not in rows:
@@ -83,28 +106,11 @@ class Scan(report.PlainScan, Result):
             )
         return rows[row]
 
+    def __repr__(self) -> str:
+        return report.text(self.nodes)
+
     def _html(self) -> str:
-        runtimes = list(dict.fromkeys(v.runtime for node in self.nodes for v in node.runtimes))
-        rows = sorted(enumerate(self.nodes), key=lambda row: _concern(row[1]), reverse=True)
-        shown = sorted(rows[:_MAX_ROWS], key=lambda row: row[0])
-        head = "".join(
-            f'<th style="{_CELL}">{_text(name)}</th>' for name in ("", "Pool", *runtimes)
-        )
-        body = "".join(html for number, node in shown for html in _rows(number, node, runtimes))
-        table = (
-            f'<table style="table-layout:auto;margin:6px 0"><tr>{head}</tr>{body}</table>'
-            f'<div style="{_SMALL}">'
-            + f"The table leaves out {len(rows) - len(shown)} rows; .nodes has all. "
-            * (len(rows) > len(shown))
-            + f"Open a row in the explorer with <code>.explore({rows[0][0]})</code>.</div>"
-            if rows
-            else ""
-        )
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore" '
-            'style="border-left:3px solid #56b4e9;padding:2px 12px;overflow-x:auto">'
-            f"<b>{_text(report.headline(self.nodes))}</b>{table}</div>"
-        )
+        return report.table(self.nodes)
 
 
 def _is_operators(outcome: Outcome, trial: Trial) -> bool:
@@ -112,41 +118,6 @@ def _is_operators(outcome: Outcome, trial: Trial) -> bool:
     if outcome.plan is None:
         return outcome.route.effect == "runs" and not trial.node.states_dilations
     return outcome.route.effect == "runs" and outcome.plan.layer.pool == trial.node.pool
-
-
-def _concern(node: ScannedNode) -> tuple[bool, bool, bool]:
-    return node.differs, bool(node.wrong_on), not node.complete
-
-
-def _text(words: str) -> str:
-    return escape(report.printable(words))
-
-
-def _small(lines: Iterable[str]) -> str:
-    return "".join(f'<div style="{_SMALL}">{_text(line)}</div>' for line in lines if line)
-
-
-def _rows(number: int, node: ScannedNode, runtimes: list[str]) -> Iterator[str]:
-    remarks = (r for r in report.remarks(node) if not r.startswith("Note: rounding"))
-    heading = "<br>".join(map(_text, (report.title(node), *report.marks(node))))
-    about = f"<b>{heading}</b>{_small([*report.settings(node), *remarks])}"
-    yield f'<tr><td style="{_CELL};white-space:nowrap">{number}</td>'
-    yield f'<td style="{_CELL};min-width:22em">{about}</td>'
-    for runtime in runtimes:
-        verdicts = [verdict for verdict in node.runtimes if verdict.runtime == runtime]
-        shade = ";background:rgba(213,94,0,.16)" * (runtime in node.wrong_on)
-        content = "".join(map(_cell, verdicts)) or "? not compared"
-        yield f'<td style="{_CELL};min-width:9em{shade}">{content}</td>'
-    yield "</tr>"
-
-
-def _cell(verdict: Verdict) -> str:
-    word = "✓ as defined" if verdict.status == "runs" else "? not modelled"
-    if verdict.is_wrong:
-        word = "✗ refuses" if verdict.status == "refuses" else "✗ wrong"
-    dialect = f"as {verdict.dialect}" * (verdict.dialect != verdict.runtime)
-    lines = dialect, *report.result(verdict), verdict.reason, report.measurement(verdict)
-    return f"<b>{word}</b>{_small(lines)}"
 
 
 def scan(

@@ -8,12 +8,12 @@ import onnx
 from onnx import helper, numpy_helper
 
 from qpool_viz._tools.models.node import PoolNode
-from qpool_viz._tools.models.repairs import Repair
+from qpool_viz._tools.models.onnx.graph import input_name, scopes
+from qpool_viz._tools.models.onnx.surroundings import DEQUANTIZE, QUANTIZE
 from qpool_viz._tools.models.sizes import size_text
 from qpool_viz.pools import per_axis
 
-from .graph import input_name, scopes
-from .surroundings import DEQUANTIZE, QUANTIZE
+from .repairs import Repair
 
 Place = tuple[str, str]  # the path of a pool's graph, and the name of its output
 

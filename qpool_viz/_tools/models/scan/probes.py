@@ -15,12 +15,11 @@ from qpool_viz._dialects.planning import plan_shapes
 from qpool_viz._engine.difference import Difference, Prediction
 from qpool_viz._engine.layer import Layer, Layout
 from qpool_viz._engine.plan import Plan
+from qpool_viz._tools.models.importers.routes import Runtime
+from qpool_viz._tools.models.node import PoolNode
 from qpool_viz.errors import NotModelled
 from qpool_viz.geometry import window_taps
 from qpool_viz.quant import Array, Quant
-
-from .importers.routes import Importer
-from .node import PoolNode
 
 ROUNDING = 1  # runtimes may round this many codes apart
 PROBES = 6
@@ -61,15 +60,14 @@ def typed_layer(node: PoolNode) -> Layer:
     return node.layer.replace(dtype=dtype, quant=quant, out_quant=out_quant)
 
 
-def plan_for(layer: Layer, dialect: Dialect, importer: Importer | None = None) -> Plan:
+def plan_for(layer: Layer, dialect: Dialect, runtime: Runtime) -> Plan:
     """Plan with the model's codes if the dialect takes them, or else with a type that it takes."""
     reals = layer.replace(dtype=np.dtype("float32"), quant=None, out_quant=None)
     types = choices_for(dialect, layer)["types"]
-    dequantizes = importer and importer.dequantizes
-    if importer and not dequantizes and layer.type_name not in types:
+    if runtime.engine and not runtime.dequantizes and layer.type_name not in types:
         with contextlib.suppress(NotModelled):
             plan_shapes(layer, dialect)  # the runtime may refuse this type
-    if dequantizes or (layer.type_name not in types and "float" in types):
+    if runtime.dequantizes or (layer.type_name not in types and "float" in types):
         layer = reals
     elif types and layer.type_name not in types:
         layer = layer.replace(dtype=np.dtype(types[0]), quant=Quant(1, 0), out_quant=Quant(1, 0))

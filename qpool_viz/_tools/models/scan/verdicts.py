@@ -7,12 +7,13 @@ from typing import Any
 
 from qpool_viz._dialects.rules import describe
 from qpool_viz._progress import progress
+from qpool_viz._tools.models.importers.routes import Runtime
+from qpool_viz._tools.models.node import PoolNode, Shape
+from qpool_viz._tools.models.sizes import describe_sizes, size_text, trial_sizes
 from qpool_viz.pools import Pool, settings_of
 from qpool_viz.quant import Quant
 
-from .node import PoolNode, Shape
-from .outcomes import DIFFERENCES, Outcome, Runtime, Trial
-from .sizes import describe_sizes, size_text, trial_sizes
+from .trial import DIFFERENCES, Outcome, Trial
 
 
 @dataclass(frozen=True)
@@ -53,15 +54,6 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Findings:
-    runtimes: tuple[Verdict, ...] = ()
-    differences: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    trial: Trial | None = None  # at the model's size, or at one that stands for an open size
-    not_modelled_on: tuple[str, ...] = ()  # these runtimes, at any size that the model allows
-
-
-@dataclass(frozen=True)
 class ScannedNode:
     """A pool, and what the runtimes make of it. docs/scan.md describes each field."""
 
@@ -79,12 +71,13 @@ class ScannedNode:
     quant: Quant | None
     out_quant: Quant | None
     warnings: tuple[str, ...]
-    runtimes: tuple[Verdict, ...]
-    differences: tuple[str, ...]
-    notes: tuple[str, ...]
     _node: PoolNode = field(repr=False, compare=False)
-    _trial: Trial | None = field(repr=False, compare=False)
-    _not_modelled_on: tuple[str, ...] = field(repr=False)
+    runtimes: tuple[Verdict, ...] = ()
+    differences: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    # At the model's size, or at one that stands for an open size.
+    _trial: Trial | None = field(default=None, repr=False, compare=False)
+    _not_modelled_on: tuple[str, ...] = field(default=(), repr=False)  # at any size
 
     def __hash__(self) -> int:
         return hash((self.name, self.graph))
@@ -116,21 +109,21 @@ class ScannedNode:
 def judge_all(nodes: Sequence[PoolNode], runtimes: Sequence[Runtime]) -> list[ScannedNode]:
     distinct = dict.fromkeys(nodes)
     known = {node: _judge(node, runtimes) for node in progress("scan", "pool", distinct)}
-    scanned = []
-    for node in nodes:
-        found = known[node]
-        has_settings = node.is_sized or not (node.is_global and node.kind == "max")
-        scanned.append(
-            ScannedNode(
-                *(node.name, node.op, node.graph, node.opset, node.shape, node.layout, node.kind),
-                settings_of(node.pool) if node.pool and has_settings else None,
-                node.pool if isinstance(node.pool, Pool) else None,
-                *(node.states_dilations, node.dtype, node.quant, node.out_quant, node.warnings),
-                *(found.runtimes, found.differences, found.notes, node, found.trial),
-                found.not_modelled_on,
-            )
-        )
-    return scanned
+    return [
+        dataclasses.replace(known[n], name=n.name, graph=n.graph, warnings=n.warnings, _node=n)
+        for n in nodes
+    ]
+
+
+def _scanned(node: PoolNode, **findings: Any) -> ScannedNode:
+    has_settings = node.is_sized or not (node.is_global and node.kind == "max")
+    return ScannedNode(
+        *(node.name, node.op, node.graph, node.opset, node.shape, node.layout, node.kind),
+        settings_of(node.pool) if node.pool and has_settings else None,
+        node.pool if isinstance(node.pool, Pool) else None,
+        *(node.states_dilations, node.dtype, node.quant, node.out_quant, node.warnings, node),
+        **findings,
+    )
 
 
 def _how_to_give_a_size(node: PoolNode) -> str:
@@ -139,20 +132,20 @@ def _how_to_give_a_size(node: PoolNode) -> str:
     return "give the input's size with shapes= or --shape"
 
 
-def _judge(node: PoolNode, runtimes: Sequence[Runtime]) -> Findings:
+def _judge(node: PoolNode, runtimes: Sequence[Runtime]) -> ScannedNode:
     if node.pool is None:
-        return Findings(notes=(f"Not compared, as {node.obstacle}.",))
+        return _scanned(node, notes=(f"Not compared, as {node.obstacle}.",))
     trials = {sizes: Trial(node.resized(sizes), runtimes) for sizes in trial_sizes(node)}
     if not trials:
         reason = "the size is open and there are too many sizes to try"
-        return Findings(notes=(f"Not compared, as {reason}; {_how_to_give_a_size(node)}.",))
+        return _scanned(node, notes=(f"Not compared, as {reason}; {_how_to_give_a_size(node)}.",))
     trial = max(
         trials.values(), key=lambda t: (bool(t.differences), sorted(t.concerns.values())[::-1])
     )
     if trial.intended.plan is None and min(axis.outputs for axis in trial.node.axes) > 0:
-        return Findings(notes=(f"Not compared: {trial.intended.message}",))
+        return _scanned(node, notes=(f"Not compared: {trial.intended.message}",))
     if not trial.probes.fit:
-        return Findings(notes=("Not compared, as one window is too large to try.",))
+        return _scanned(node, notes=("Not compared, as one window is too large to try.",))
     notes = list(_notes(trial))
     if not node.is_sized:
         notes[:0] = describe_sizes(node, {s: 2 in t.concerns.values() for s, t in trials.items()})
@@ -162,12 +155,15 @@ def _judge(node: PoolNode, runtimes: Sequence[Runtime]) -> Findings:
     outcomes = (outcome for each in trials.values() for outcome in each.outcomes)
     unknown = dict.fromkeys(o.runtime.dialect.label for o in outcomes if o.status == "not modelled")
     found = {name for each in trials.values() for name in each.differences}
-    return Findings(
-        tuple(_worst_verdict(node, trial, outcome, trials.values()) for outcome in trial.outcomes),
-        tuple(name for name in DIFFERENCES if name in found),
-        tuple(notes),
-        trial,
-        tuple(unknown),
+    return _scanned(
+        node,
+        runtimes=tuple(
+            _worst_verdict(node, trial, each, trials.values()) for each in trial.outcomes
+        ),
+        differences=tuple(name for name in DIFFERENCES if name in found),
+        notes=tuple(notes),
+        _trial=trial,
+        _not_modelled_on=tuple(unknown),
     )
 
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from qpool_viz._dialects.catalogue import IDEAL
 from qpool_viz._dialects.planning import plan_shapes
+from qpool_viz._tools.models.candidates import matching_outputs, paddings, variants
+from qpool_viz._tools.models.importers.routes import Runtime, misleads_inference
+from qpool_viz._tools.models.node import PoolNode
+from qpool_viz._tools.models.scan.trial import Trial
+from qpool_viz._tools.models.sizes import trial_sizes
 from qpool_viz.errors import PoolError
 from qpool_viz.pools import AnyPool, Pair
 from qpool_viz.quant import Array
-
-from .importers.routes import misleads_inference
-from .node import PoolNode
-from .outcomes import Runtime, Trial
-from .sizes import trial_sizes
 
 _MAX_FACTORS = 2**22
 
@@ -92,25 +92,28 @@ def _candidates(node: PoolNode, example: PoolNode) -> Iterator[Repair]:
         yield Repair(pool, barrier=True)
         return
     axes = example.axes
-    declared = tuple((a.before, a.after) for a in axes)
-    reached = tuple((a.before, max(0, a.end - a.size)) for a in axes)
+    declared, reached = paddings(axes)
     # At any size, floor mode with this much padding has the windows of ceil mode.
     as_floor = tuple((a.before, min(a.after + a.stride, a.span) - 1) for a in axes)
-    paddings = list(dict.fromkeys([declared, reached, as_floor]))
-    ways: list[tuple[Any, Any, Any]] = [((), (), padding) for padding in (pool.padding, *paddings)]
+    amounts = list(dict.fromkeys([declared, reached, as_floor]))
+    ways: list[tuple[Any, Any, Any]] = [((), (), padding) for padding in (pool.padding, *amounts)]
     read = tuple(min(a.size, a.end) for a in axes)
     if node.is_sized and list(read) != node.spatial and min(read) > 0:
         ways.append(((), read, reached))
-    for pads, padding in itertools.product(paddings, paddings):
+    for pads, padding in itertools.product(amounts, amounts):
         rest = tuple((0, whole[1] - pad[1]) for pad, whole in zip(pads, padding, strict=True))
         if any(map(any, pads)) and np.min(rest) >= 0:
             ways.append((pads, (), rest))
-    flags = [name for name, opset in _FLAGS if hasattr(pool, name) and (node.opset or 1) >= opset]
-    for (pads, ends, padding), *values in itertools.product(ways, *[(False, True)] * len(flags)):
-        changed = pool.replace(padding=padding, **dict(zip(flags, values, strict=True)))
-        yield Repair(changed, pads, ends)
-        if node.context.dequantized:
-            yield Repair(changed, pads, ends, barrier=True)
+    flags = {
+        name: (False, True)
+        for name, opset in _FLAGS
+        if hasattr(pool, name) and (node.opset or 1) >= opset
+    }
+    for pads, ends, padding in ways:
+        for changed in variants(pool, padding=[padding], **flags):
+            yield Repair(changed, pads, ends)
+            if node.context.dequantized:
+                yield Repair(changed, pads, ends, barrier=True)
 
 
 _FLAGS = (("ceil_mode", 10), ("count_include_pad", 7))  # and the opset that brought each
@@ -124,11 +127,8 @@ def _fit(repair: Repair, sized: Sequence[PoolNode], may_scale: bool) -> Repair |
             wanted, got = (plan_shapes(each.layer, IDEAL) for each in (node, changed))
         except PoolError:
             return None
-        shifts = [before for before, _ in repair.pads] or [0] * len(got.axes)
-        origins = [axis.origin - shift for axis, shift in zip(got.axes, shifts, strict=True)]
-        if got.spatial != wanted.spatial or origins != [axis.origin for axis in wanted.axes]:
-            return None
-        if misleads_inference(changed):
+        has_windows = matching_outputs(wanted, got, repair.pads or [(0, 0)] * len(got.axes))
+        if not has_windows or got.spatial != wanted.spatial or misleads_inference(changed):
             return None
         if node.kind == "max":
             if not all(axis.counts.samples.all() for axis in wanted.axes):
