@@ -50,7 +50,7 @@ def test_a_near_tie_is_not_shown_as_a_tie():
 
 
 def test_a_huge_window_is_summarised():
-    trace = qv.trace(np.ones((1000, 1000)), qv.Pool(1000), at=(0, 0))
+    trace = qv.trace(np.ones((1000, 1000), "uint8"), qv.Pool(1000), qv.Quant(1, 0), at=(0, 0))
     assert "(999,992 more samples)" in repr(trace)
     assert len(repr(trace)) < 400
 

@@ -55,7 +55,10 @@ export default asWidget((el, send, widgets) => {
     ahead = {};
     view.update(answer, isWaitingFor("pin"));
     if (answer.code) setText(code, answer.code);
-    if (answer.to_copy && answer.answered === asked.copy) copyText(answer.to_copy);
+    if (answer.to_copy && asked.copy) {
+      delete asked.copy;
+      copyText(answer.to_copy);
+    }
     setHidden(history, !answer.can_undo && !history.contains(document.activeElement));
     setAttributes(undo, { "aria-disabled": !answer.can_undo });
     clearTimeout(quiet);

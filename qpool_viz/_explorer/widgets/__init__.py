@@ -1,1 +1,1 @@
-"""The live widget."""
+"""The live widget. channel.py describes how it talks to the browser."""
