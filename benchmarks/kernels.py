@@ -18,6 +18,7 @@ import numba
 import numpy as np
 
 import qpool_viz as qv
+from qpool_viz._engine import run
 
 from .cases import Case
 from .peers import INSTALLED, Array
@@ -64,6 +65,7 @@ for side in 12, 512:
 def main() -> None:
     print(f"Peers: {', '.join(INSTALLED) or 'none is installed'}.")
     numba.set_num_threads(1)
+    run.WORK_BEFORE_COMPILING = 0
     against_peers("Averages", AVERAGES, "uint8", "int8", "float32")
     against_peers("Max and global pools", MAX_AND_GLOBAL, "uint8", "int8")
     other_shapes()

@@ -1,6 +1,7 @@
 """The plain questions about any pool: its output, its shape, its divisors and its gradient."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Literal, overload
 
 import numpy as np
@@ -51,7 +52,7 @@ def avg_pool(
     array, layer = read_input(x, pool, quant, out_quant, layout)
     if isinstance(layer.pool, MaxPool):
         raise PoolError(f"avg_pool takes a Pool or an AdaptivePool. Pass {pool} to qv.max_pool.")
-    return run(array, make_plan(layer, find_dialect(dialect), array))
+    return run(array, _plan(array, layer, dialect))
 
 
 @overload
@@ -106,7 +107,7 @@ def max_pool(
     array, layer = read_input(x, pool, quant, out_quant, layout)
     if not isinstance(layer.pool, MaxPool):
         raise PoolError(f"max_pool takes a qv.MaxPool. Pass {pool} to qv.avg_pool.")
-    plan = make_plan(layer, find_dialect(dialect), array)
+    plan = _plan(array, layer, dialect)
     if not flag("return_indices", return_indices):
         return run(array, plan)
     indices = layer.layout.from_planes(winners(layer.layout.to_planes(array), plan))
@@ -198,6 +199,18 @@ def divisors(
     if isinstance(read_pool(pool)[0], MaxPool):
         raise PoolError(f"{pool} has no divisor. qv.trace shows which sample wins each window.")
     return _plan_any_type(shape, pool, dialect, layout, make_plan).divisors()
+
+
+def _plan(x: Array, layer: Layer, dialect: str | Dialect) -> Plan:
+    plan = _plan_for(layer, dialect if isinstance(dialect, Dialect) else str(dialect))
+    if plan.value_checks:
+        plan.check_values(x)
+    return plan
+
+
+@lru_cache(maxsize=256)  # a loop then gets the same plan, and so the same kernel, at any size
+def _plan_for(layer: Layer, dialect: str | Dialect) -> Plan:
+    return make_plan(layer, find_dialect(dialect))
 
 
 def _plan_any_type(

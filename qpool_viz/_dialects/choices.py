@@ -139,7 +139,7 @@ def _check_no_nan(planes: Array, plan: Plan) -> None:
 
 def _check_finite_maxima(planes: Array, plan: Plan) -> None:
     if plan.layer.quant is None and np.isneginf(planes).any():
-        best = maxima(planes, plan.axes, compiled=False)
+        best = maxima(planes, plan.axes)
         if (np.isneginf(best) & (tap_counts(plan.axes)[0] > 0)).any():
             raise NotModelled(
                 f"{plan.dialect.label} is not modelled for a window of nothing but -inf: some of "

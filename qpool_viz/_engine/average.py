@@ -36,34 +36,32 @@ def gather(x: Array, axes: Axes, filler: Any) -> Array:
     `x` and the result both start with a batch and a channel axis. Windows with fewer samples
     than others are topped up with `filler`.
     """
-    positions, is_sample = _sample_positions(axes)
-    samples = np.where(is_sample, x[..., *positions], filler)
-    return samples.reshape(*samples.shape[: 2 + len(axes)], -1)
+    positions, is_gap = _sample_positions(axes)
+    samples = x.reshape(*x.shape[:2], -1).take(positions, axis=2)
+    np.copyto(samples, filler, "unsafe", where=is_gap)
+    return samples
 
 
 @lru_cache(maxsize=16)
-def _sample_positions(axes: Axes) -> tuple[list[Any], Array]:
-    """Index the input by output and then by tap, and mark the entries that are real samples."""
-    rank, positions, is_sample = len(axes), [], np.ones((), bool)
+def _sample_positions(axes: Axes) -> tuple[Array, Array]:
+    """Index a flat plane by output and then by tap, and mark the entries that are no samples."""
+    rank, positions, is_gap = len(axes), np.zeros((), int), np.zeros((), bool)
     for index, axis in enumerate(axes):
         nth = np.arange(max(1, axis.counts.samples.max()))
         exists = nth < axis.counts.samples[:, None]
         position = np.where(exists, axis.counts.first_sample[:, None] + nth * axis.dilation, 0)
         shape = [1] * 2 * rank
         shape[index], shape[rank + index] = position.shape
-        positions.append(position.reshape(shape))
-        is_sample = is_sample & exists.reshape(shape)
-    return positions, is_sample
+        positions = positions * axis.size + position.reshape(shape)
+        is_gap = is_gap | ~exists.reshape(shape)
+    shape = [*positions.shape[:rank], -1]
+    return positions.reshape(shape), is_gap.reshape(shape)
 
 
-def window_sums(x: Array, axes: Axes, dtype: DTypeLike) -> Array:
-    """Add up each window's samples one by one, as a loop would. Numba does this faster."""
-    return gather(x, axes, 0).cumsum(axis=-1, dtype=dtype)[..., -1]
-
-
-def average(x: Array, axes: Axes, layer: Layer, rules: "AverageRules", add: Sums) -> Steps:
+def average(
+    x: Array, axes: Axes, divisor: Array, layer: Layer, rules: "AverageRules", add: Sums
+) -> Steps:
     """Average the windows of an array whose axes are batch, channel and then the spatial ones."""
-    divisor = divisors(axes, layer, rules)
     operator = _average_codes if layer.quant else _average_reals
     for step in operator(x, axes, divisor, layer, rules, add):
         yield step
@@ -101,16 +99,20 @@ def _average_codes(
     assert layer.quant
     assert layer.out_quant
     quant, out_quant, rounding = layer.quant, layer.out_quant, rules.rounding
-    samples, padding, overhang = tap_counts(axes)
-    padding_adds, overhang_adds = fills(layer, rules)  # ideally both 0
-    filled = padding * padding_adds + overhang * overhang_adds
+    filled: Any = 0
+    if any(adds := fills(layer, rules)):  # ideally, padding and overhang add nothing
+        _, padding, overhang = tap_counts(axes)
+        filled = padding * adds[0] + overhang * adds[1]
     if rounding.adds == "reals":
         total = add(quant.dequantize(x), axes, np.float32)
-        yield "sum", "", (total := total + filled.astype(np.float32) * np.float32(quant.scale))
+        yield "sum", "", (total := total + np.float32(filled) * np.float32(quant.scale))
     else:
-        centred = add(x, axes, np.int64) + (filled - quant.zero_point * samples)
-        zero_points = quant.zero_point * per_window(counted_taps(a, layer, rules) for a in axes)
-        yield "sum", "", (total := centred + zero_points if rounding.adds == "codes" else centred)
+        samples = per_window([axis.counts.samples for axis in axes])
+        total = centred = add(x, axes, np.int64) + (filled - quant.zero_point * samples)
+        if rounding.adds == "codes" or rules.accumulator:
+            zero_points = quant.zero_point * per_window(counted_taps(a, layer, rules) for a in axes)
+            total = centred + zero_points if rounding.adds == "codes" else centred
+        yield "sum", "", total
         if rules.accumulator:
             words, error = rules.accumulator(centred, zero_points)
             yield "overflow", words, (total := total + error)
@@ -170,13 +172,14 @@ class Terms(NamedTuple):
         bottom = int(abs(self.divisor).max()) * ratio.denominator
         # Leave room to add a 16-bit zero point times d. Python's own integers never overflow.
         wide = np.int64 if top + (bottom << 16) < 2**61 else object
-        n = (self.total * np.sign(self.divisor)).astype(wide) * ratio.numerator
-        return n, abs(self.divisor).astype(wide) * ratio.denominator
+        divisor = self.divisor.astype(wide)
+        n = self.total.astype(wide, copy=False) * (np.sign(divisor) * ratio.numerator)
+        return n, abs(divisor) * ratio.denominator
 
 
 def half_even(n: Array, d: Array) -> Array:
     """Round n / d to the nearest integer, and a tie to the even one: 2.5 to 2, and 3.5 to 4."""
-    below, rest = n // d, n % d
+    rest = n - (below := n // d) * d
     # Go up if the rest is over half of d. After an odd integer, exactly half is enough.
     return np.asarray(below + (2 * rest + (below & 1) > d))
 

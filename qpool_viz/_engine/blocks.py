@@ -1,74 +1,64 @@
-"""Cut a large pool into blocks, so that the core's steps need little memory."""
+"""Cut a large pool into blocks, so that NumPy needs little memory."""
 
 import dataclasses
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from qpool_viz.geometry import AdaptiveAxis, Axis, WindowRules
+from qpool_viz.geometry import AdaptiveAxis, Axes, Axis
 from qpool_viz.quant import Array
 
-from .plan import Plan, Rules
-
 BLOCK_SIZE = 2**16  # outputs
+FEW_OUTPUTS = 256
+MANY_CHANNELS = 16  # with fewer side by side in memory, NumPy's inner loop is too short to pay
 
-# Whatever these rules choose, an output depends only on its own window's samples and counts.
-# A rule that is added to the core is trusted here only once it is listed.
-_LOCAL_RULES = {
-    *(field.name for field in dataclasses.fields(WindowRules)),
-    *("declared_size", "padding_counts", "overhang_counts", "padding_fill", "overhang_fill"),
-    *("empty_window", "nan_samples", "accumulator", "rounding", "overflow", "empty_max"),
-    "clip_bounds",
-}
+# The input that a block reads, its windows in that input, and its place in the output.
+Block = tuple[Array, Axes, tuple[slice, ...]]
 
 
-class Block(NamedTuple):
-    planes: Array  # the input that it reads
-    plan: Plan
-    rules: Rules
-    place: tuple[slice, ...]  # in the output, as batch, channel and the spatial axes
+def blocks(planes: Array, axes: Axes, trims: bool = True) -> Iterator[Block]:
+    """Cover the outputs of an N, C, spatial array. With `trims=False`, a block has whole planes."""
+    if is_small(planes, axes):
+        yield planes, axes, ()
+        return
+    whole = [*map(range, planes.shape[:2]), *(range(axis.outputs) for axis in axes)]
+    for ranges in _halves(whole, planes, axes):
+        place = tuple(slice(part.start, part.stop) for part in ranges)
+        kept = (axis.crop(outputs) for axis, outputs in zip(axes, ranges[2:], strict=True))
+        parts, cells = zip(*(_trimmed(a) if trims else (a, slice(None)) for a in kept), strict=True)
+        yield planes[*place[:2], *cells], parts, place
 
 
-def reads_only_its_windows(plan: Plan) -> bool:
-    others = vars(plan.rules).keys() - _LOCAL_RULES
-    if plan.layer.kind != "max":
-        others -= {"max_padding"}
-    return all(getattr(plan.rules, rule) == getattr(Rules, rule, None) for rule in others)
+def is_small(planes: Array, axes: Axes) -> bool:
+    """Say whether copying every window out takes no longer than any planning would."""
+    reads: int = planes.shape[0] * planes.shape[1]
+    for axis in axes:
+        reads *= axis.outputs * axis.kernel
+    return reads + planes.size <= BLOCK_SIZE // 4
 
 
-def blocks(planes: Array, plan: Plan) -> Iterator[Block]:
-    """Cover the outputs of an N, C, spatial array with blocks whose channels round alike."""
-    for channels, rules in plan.channel_runs():
-        if planes.size <= BLOCK_SIZE and math.prod(plan.shape) <= BLOCK_SIZE:
-            yield Block(planes[:, channels], plan, rules, (slice(None), channels))
-            continue
-        whole = [
-            range(len(planes)),
-            range(channels.start, channels.stop),
-            *map(range, plan.spatial),
-        ]
-        for ranges in _halves(whole, plan):
-            place = tuple(slice(part.start, part.stop) for part in ranges)
-            part, cells = plan.crop(ranges[2:]), [slice(None)] * len(plan.axes)
-            if reads_only_its_windows(plan):
-                axes, cells = map(list, zip(*map(_trimmed, part.axes), strict=True))
-                part = dataclasses.replace(part, axes=tuple(axes))
-            yield Block(planes[*place[:2], *cells], part, rules, place)
+def is_gathered(outputs: int, axes: Axes) -> bool:
+    """Say whether to copy the windows out, because too few outputs share each step to a new tap."""
+    is_uneven = any(isinstance(a, AdaptiveAxis) or a.kernel > 4 * a.size for a in axes)
+    return is_uneven or outputs < FEW_OUTPUTS
 
 
-def _halves(ranges: list[range], plan: Plan) -> Iterator[list[range]]:
+def _halves(ranges: list[range], planes: Array, axes: Axes) -> Iterator[list[range]]:
     sizes = [len(part) for part in ranges]
-    cells = [min(axis.size, n * axis.stride) for axis, n in zip(plan.axes, sizes[2:], strict=True)]
-    is_small = max(math.prod(sizes), math.prod(sizes[:2] + cells) // 4) <= BLOCK_SIZE
-    if is_small or max(sizes) == 1:
+    cells = [min(axis.size, n * axis.stride) for axis, n in zip(axes, sizes[2:], strict=True)]
+    outputs, inputs = math.prod(sizes), math.prod(sizes[:2] + cells)
+    if is_gathered(outputs, axes):
+        inputs = max(inputs, outputs * math.prod(min(a.kernel, a.size) for a in axes))
+    if max(outputs, inputs // 8) <= BLOCK_SIZE or outputs == 1:
         yield ranges
         return
     # A cut between overlapping windows repeats work, and one within a cache line repeats reads.
-    costs = [0.01, 0.01, *(axis.span / axis.stride for axis in plan.axes)]
-    costs[1 if plan.layer.layout.channels_last else -1] += 32
+    costs = [0.01, 0.01, *(axis.span / axis.stride for axis in axes)]
+    if abs(planes.strides[1]) < abs(planes.strides[-1]):
+        costs[1] += 32
+    costs[-1] += 32 * (costs[1] < 1 or planes.shape[1] < MANY_CHANNELS)
     cut = max(range(len(sizes)), key=lambda at: (sizes[at] - 1) / costs[at])
     for half in ranges[cut][: sizes[cut] // 2], ranges[cut][sizes[cut] // 2 :]:
-        yield from _halves([*ranges[:cut], half, *ranges[cut + 1 :]], plan)
+        yield from _halves([*ranges[:cut], half, *ranges[cut + 1 :]], planes, axes)
 
 
 def _trimmed(axis: Axis) -> tuple[Axis, slice]:

@@ -69,7 +69,7 @@ class Prediction:
     def output(self) -> Array:
         if self.compiled:
             return run(self.x, self.plan)
-        return run_steps(self.x, self.plan, compiled=False)
+        return run_steps(self.x, self.plan)
 
     def matches(self, other: Array) -> bool:
         """Say whether there is no difference. For codes this stops at the first, with no mask."""
@@ -109,7 +109,7 @@ class Prediction:
             return np.zeros(plan.shape)
         errors = np.abs(layout.to_planes(self.x), dtype=np.float64) * _FLOAT32_ERROR
         errors[~np.isfinite(errors)] = 0
-        per_addition = sums(errors, plan.axes, np.float64, compiled=self.compiled)
+        per_addition = sums(errors, plan.axes, np.float64)
         # Every addition may err. In a long sum the errors mostly cancel, and grow as a root.
         samples = tap_counts(plan.axes)[0]
         additions = np.minimum(samples + 8, 160 + 2 * np.sqrt(samples))

@@ -81,8 +81,7 @@ class Layout:
 
     def to_planes(self, x: Array) -> Array:
         """View an array in this layout as N, C, spatial."""
-        missing = self._with_n_and_c[: -len(self.letters)]
-        return x[(None,) * len(missing)].transpose(self._order)
+        return x[(None,) * (len(self._order) - len(self.letters))].transpose(self._order)
 
     def from_planes(self, planes: Array) -> Array:
         """View an N, C, spatial array in this layout."""

@@ -14,15 +14,10 @@ import numpy as np
 from qpool_viz.geometry import Axes, tap_counts
 from qpool_viz.quant import Array, lowest
 
-from .average import AverageRules, Steps, Terms, finish, gather
+from .average import AverageRules, Steps, Terms, finish
 from .layer import Layer
 
 Maxima = Callable[[Array, Axes], Array]
-
-
-def window_maxima(x: Array, axes: Axes) -> Array:
-    """Find each window's largest sample. A NaN beats every number."""
-    return np.asarray(gather(x, axes, lowest(x.dtype)).max(axis=-1))
 
 
 def maximum(x: Array, axes: Axes, layer: Layer, rules: "MaxRules", largest: Maxima) -> Steps:

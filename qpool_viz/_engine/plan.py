@@ -1,7 +1,8 @@
 """A layer under one dialect: the behaviour of its rules, and its windows."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -41,6 +42,15 @@ class Rules(WindowRules, MaxRules):
     clip_bounds: ClipBounds | None = None  # where it is not `layer.bounds_to_codes`
 
 
+# Whatever these rules choose, an output depends only on the sum or the maximum of its own window's
+# samples, and on its counts. Any other rule keeps a plan in NumPy, unless it has its ideal value.
+_LOCAL_RULES = {
+    *(field.name for field in dataclasses.fields(WindowRules)),
+    *("declared_size", "padding_counts", "overhang_counts", "padding_fill", "overhang_fill"),
+    *("empty_window", "nan_samples", "rounding", "overflow", "empty_max", "clip_bounds"),
+}
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """All that kernels, traces and pictures need besides the values."""
@@ -54,11 +64,25 @@ class Plan:
     ignored: tuple[str, ...] = ()  # the settings that were given and have no effect
     vector_rounding: Rounding | None = None  # of a `Lanes` rounding, that of the whole vectors
     value_checks: tuple[Callable[[Array, "Plan"], None], ...] = ()  # each may raise NotModelled
-    memo: dict[str, Any] = dataclasses.field(default_factory=dict, init=False)  # for kernels
 
     @cached_property
     def spatial(self) -> tuple[int, ...]:
         return tuple(axis.outputs for axis in self.axes)
+
+    @cached_property
+    def has_only_local_rules(self) -> bool:
+        others = vars(self.rules).keys() - _LOCAL_RULES
+        if self.layer.kind != "max":
+            others -= {"max_padding"}
+        return all(getattr(self.rules, rule) == getattr(Rules, rule, None) for rule in others)
+
+    @cached_property
+    def work(self) -> int:
+        """Estimate NumPy's work in additions, of which it makes about two in a nanosecond."""
+        taps = [min(axis.kernel, axis.size) for axis in self.axes]
+        in_order = self.layer.dtype == float or self.rules.rounding.adds == "reals"
+        additions = math.prod(taps) if in_order and self.layer.kind != "max" else sum(taps)
+        return math.prod(self.layer.layout.shape) * 2 + math.prod(self.shape) * (additions + 16)
 
     @property
     def declared_shape(self) -> tuple[int, ...]:
@@ -96,20 +120,26 @@ class Plan:
     def divisors(self) -> Array:
         return divisors(self.axes, self.layer, self.rules).copy()
 
+    @cached_property
+    def _divisors(self) -> Array:  # only a block's plan keeps these, so they are few
+        return self.divisors()
+
     def steps(self, planes: Array, rules: Rules, add: Sums, largest: Maxima) -> Steps:
         """Run the operator on some channels of an N, C, spatial array."""
         if self.layer.kind == "max":
             return maximum(planes, self.axes, self.layer, rules, largest)
-        return average(planes, self.axes, self.layer, rules, add)
+        return average(planes, self.axes, self._divisors, self.layer, rules, add)
 
-    def channel_runs(self) -> Iterator[tuple[slice, Rules]]:
-        """Yield each run of channels that rounds alike, with its rules."""
+    @cached_property
+    def channel_runs(self) -> list[tuple[slice, Rules]]:
+        """List each run of channels that rounds alike, with its rules."""
         rounding, channels = self.choices["rounding"], self.layer.layout.size("C")
         edge = channels - channels % rounding.width if isinstance(rounding, Lanes) else 0
+        runs = [(slice(edge, channels), self.rules)] if edge < channels else []
         if edge and self.vector_rounding:
-            yield slice(0, edge), dataclasses.replace(self.rules, rounding=self.vector_rounding)
-        if edge < channels:
-            yield slice(edge, channels), self.rules
+            whole = dataclasses.replace(self.rules, rounding=self.vector_rounding)
+            runs.insert(0, (slice(0, edge), whole))
+        return runs
 
     def plane(self, channel: int) -> "Plan":
         """Return the plan for one channel alone, whose input has only the spatial axes."""
@@ -119,7 +149,7 @@ class Plan:
                 f"One channel cannot be shown alone for a kernel that {bug.words}. "
                 "Compute the whole output, and pass it to qv.explore as versus=."
             )
-        run, rules = next(found for found in self.channel_runs() if channel < found[0].stop)
+        run, rules = next(found for found in self.channel_runs if channel < found[0].stop)
         if isinstance(rounding, Lanes):
             rounding = rounding.leftover if run.stop % rounding.width else rounding.vector
         layer = self.layer.replace(layout=Layout(layout.spatial_letters, layout.spatial))

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from qpool_viz._dialects.case import Case
 from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._engine.layer import read_index
-from qpool_viz._engine.run import whole_job_kernel
 from qpool_viz.geometry import TAP_KINDS, TapKind
 from qpool_viz.pools import AnyPool
 from qpool_viz.quant import Quant
@@ -38,8 +37,8 @@ class Trace(Result, Picture):
         self.divisor: int | None = sheet.divisors[0] if sheet.divisors else None
         self.winner: Index | None = sheet.winner(0) if case.layer.kind == "max" else None
         self.value: int | float = sheet.values.item(0)
-        if case.quant is None and whole_job_kernel(self._plan):
-            # The tuned kernel adds floats in another order, which moves the last bits.
+        if case.x.dtype == "float32":
+            # A large float32 input is added in another order, which moves the last bits.
             self.value = prediction.output.item(self.at)
 
     @cached_property

@@ -62,9 +62,7 @@ class Worksheet:
         with np.errstate(all="ignore"):
             worked = [
                 (stage, words, np.broadcast_to(values, shape).ravel())
-                for stage, words, values in steps(
-                    plane[None, None], self.plan, self.plan.rules, compiled=False
-                )
+                for stage, words, values in steps(plane[None, None], self.plan, self.plan.rules)
             ]
         if bug := self.plan.rules.bug:
             worked += [("bug", f"but it {bug.words}", run_steps(plane, self.plan).ravel())]

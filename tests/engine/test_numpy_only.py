@@ -10,6 +10,10 @@ import sys
 for name in "numba llvmlite matplotlib PIL IPython ipywidgets anywidget traitlets onnx".split():
     sys.modules[name] = None
 """
+AT_ONCE = """
+from qpool_viz._engine import run
+run.SMALL_WORK = run.WORK_BEFORE_COMPILING = 0
+"""
 LARGE = """
 import numpy as np, qpool_viz as qv
 x = np.random.default_rng(0).integers(0, 256, (1, 3, 700, 500), "uint8")
@@ -41,33 +45,46 @@ def test_the_tools_print_and_large_inputs_pool_without_any_other_library():
 x, pool = [6, 12, 18, 24], qv.Pool(3, 2, 1, ceil_mode=True)
 print(qv.trace(x, pool, at=-1), qv.compare(x, pool), qv.diagnose(x, [6, 18, 8], pool))
 """
-    printed = python(BLOCK + LARGE + code)
+    printed = python(BLOCK + AT_ONCE + LARGE + code)
     assert "24 / 2 = 12" in printed
     assert printed.count("counts overhang") >= 2
 
 
 def test_any_size_works_with_the_compiler_turned_off():
-    assert python(LARGE + "print('equal')", NUMBA_DISABLE_JIT="1") == "equal\n"
+    assert python(AT_ONCE + LARGE + "print('equal')", NUMBA_DISABLE_JIT="1") == "equal\n"
 
 
-def test_a_small_input_waits_for_no_compiler():
+def test_only_a_loop_over_large_inputs_waits_for_numba():
     code = """
 import sys, numpy as np, qpool_viz as qv
-qv.compare(np.ones((1, 3, 32, 32), "uint8"), qv.Pool(3, 1, 1), qv.Quant(1, 0))
+pool, quant = qv.Pool(3, 1, 1), qv.Quant(1, 0)
+photo = np.random.default_rng(0).integers(0, 256, (480, 640, 3), "uint8")
+qv.compare(photo, pool, quant, layout="HWC")
+qv.avg_pool(photo, qv.Pool(63, 1, 31), quant, layout="HWC")
+qv.avg_pool(np.float32(photo), pool, layout="HWC")
+first = qv.avg_pool(photo, pool, quant, layout="HWC")
+for _ in range(500):
+    qv.avg_pool(photo[:32, :32], pool, quant, layout="HWC")
 print("numba" in sys.modules)
+for height in range(480, 280, -1):  # the sizes need not be equal
+    qv.avg_pool(photo[:height], pool, quant, layout="HWC")
+print("numba" in sys.modules, (qv.avg_pool(photo, pool, quant, layout="HWC") == first).all())
 """
-    assert python(code) == "False\n"
+    assert python(code).split() == ["False", "True", "True"]
 
 
 def test_a_damaged_cache_is_compiled_again(tmp_path):
-    code = """
-import numpy as np, qpool_viz as qv
-print(qv.avg_pool(np.full((300, 300), 7, "uint8"), qv.AdaptivePool(2), qv.Quant(1, 0)).sum())
-"""
-    assert python(code, NUMBA_CACHE_DIR=str(tmp_path)) == "28\n"
+    (tmp_path / "doubling.py").write_text(
+        "from qpool_viz._engine.tuned.compiler import kernel\n"
+        "@kernel\n"
+        "def double(n): return 2 * n\n"
+    )
+    code = (
+        f"import sys; sys.path.append({str(tmp_path)!r}); import doubling as d; print(d.double(7))"
+    )
+    assert python(code, NUMBA_CACHE_DIR=str(tmp_path)) == "14\n"
     for pattern, content in ("*.nbc", b"damaged"), ("*.nbi", b""):
-        files = list(tmp_path.rglob(pattern))
-        for path in files:
-            path.write_bytes(content)
-        assert python(code, NUMBA_CACHE_DIR=str(tmp_path)) == "28\n"
-        assert any(path.read_bytes() != content for path in files)
+        [path] = tmp_path.rglob(pattern)
+        path.write_bytes(content)
+        assert python(code, NUMBA_CACHE_DIR=str(tmp_path)) == "14\n"
+        assert path.read_bytes() != content

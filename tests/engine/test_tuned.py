@@ -1,4 +1,4 @@
-"""The tuned kernel against the core's own steps.
+"""The tuned kernel against NumPy, through `avg_pool` and `max_pool`.
 
 Each combination of input type and arithmetic is a compilation, so the tests share a few.
 """
@@ -12,19 +12,17 @@ import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import qpool_viz as qv
-from qpool_viz._dialects.planning import _remembered, make_plan
+from qpool_viz._dialects import planning
 from qpool_viz._dialects.rules import CHOICES
-from qpool_viz._engine import blocks
-from qpool_viz._engine import run as choose
-from qpool_viz._engine.layer import read_input
-from qpool_viz._engine.plan import Rules
-from qpool_viz._engine.run import run_steps
+from qpool_viz._engine import blocks, run
 from qpool_viz._engine.tuned import launch, methods, tables, threads
+from qpool_viz._engine.tuned import pool as tuned_pool
 from qpool_viz._engine.tuned.vectors import LANES
 
 QUANT = qv.Quant(0.05, 120)
@@ -36,38 +34,59 @@ WITH_A_FORMULA = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def tuned_at_once(monkeypatch):
+    """Send even a first, small input to the tuned kernel."""
+    monkeypatch.setattr(run, "SMALL_WORK", 0)
+    monkeypatch.setattr(run, "WORK_BEFORE_COMPILING", 0)
+    run.tuned_kernel.cache_clear()
+    yield
+    run.tuned_kernel.cache_clear()
+
+
 @pytest.fixture
-def everything_is_large(monkeypatch):
-    """Send small inputs down the tuned path too, in several threads."""
-    monkeypatch.setattr(choose, "MANY_ELEMENTS", 0)
+def several_threads(monkeypatch):
     monkeypatch.setattr(launch, "BYTES_PER_THREAD", 2048)
     monkeypatch.setattr(launch, "thread_count", lambda: 3)
-    _remembered.cache_clear()  # a plan keeps the path that it was first given
-    yield
-    _remembered.cache_clear()
 
 
-def plan_of(x, pool, quant=None, out_quant=None, layout=None, dialect="ideal"):
-    array, layer = read_input(x, pool, quant, out_quant, layout)
-    return make_plan(layer, qv.DIALECTS.get(dialect, dialect), array)
+def pooled(x, pool, *quants, **options):
+    return (qv.max_pool if isinstance(pool, qv.MaxPool) else qv.avg_pool)(
+        x, pool, *quants, **options
+    )
 
 
-def is_tuned(x, plan):
-    kernel = choose.whole_job_kernel(plan)
-    return bool(kernel and kernel.func is choose._run_tuned and kernel.args[0](x))
+def in_numpy(*layer, **options):
+    with mock.patch.object(run, "SMALL_WORK", math.inf):
+        return pooled(*layer, **options)
 
 
-def assert_agrees(x, plan, tuned=True):
-    """Codes, maxima and float64 must be identical. float32 sums may be added in another order."""
-    assert tuned is None or is_tuned(x, plan) == tuned
-    got, expected = choose.run(x, plan), run_steps(x, plan, compiled=False)
+def is_tuned_and_agrees(x, pool, *quants, **options):
+    """Say whether the kernel did the whole job, and fail if NumPy gives anything else.
+
+    Codes, maxima and float64 must be identical. float32 sums may be added in another order.
+    """
+    expected = in_numpy(x, pool, *quants, **options)
+    spy = mock.Mock(wraps=run.run_steps)
+    with mock.patch.object(run, "run_steps", spy), mock.patch.object(tuned_pool, "run_steps", spy):
+        run.tuned_kernel.cache_clear()
+        got = pooled(x, pool, *quants, **options)
     assert got.flags.c_contiguous
-    about = f"{plan.dialect.name}: {plan.layer}"
-    if x.dtype == np.float32 and plan.layer.kind != "max":
+    about = f"{x.dtype}{x.shape} {pool} {quants} {options}"
+    if x.dtype == np.float32 and not isinstance(pool, qv.MaxPool):
         atol = 1e-5 * float(abs(x[np.isfinite(x)]).max(initial=0))
         np.testing.assert_allclose(got, expected, 1e-5, atol, err_msg=about, strict=True)
     else:
         np.testing.assert_array_equal(got, expected, about, strict=True)
+    return not spy.called
+
+
+def shortcut_divisors(*layer, **options):
+    """List the divisors for which the kernel multiplies in 16 bits."""
+    with mock.patch.object(launch, "prepare", wraps=launch.prepare) as prepare:
+        assert is_tuned_and_agrees(*layer, **options)
+    [method] = (arg for arg in prepare.call_args.args if isinstance(arg, methods.Method))
+    return sorted(set(method.shortcuts[:, LANES]))
 
 
 def random_values(rng, shape, dtype):
@@ -137,16 +156,16 @@ def try_layers(count, draw, kind, dtype, dialect="ideal", requantizes=False):
             quants[0] = qv.Quant(pick(rng, 0.05, 0.25), zero_points[0])
             quants[1] = pick(rng, None, qv.Quant(0.07, zero_points[1])) if requantizes else None
         try:
-            plan = plan_of(x, pool, *quants, layout, dialect)
+            in_numpy(x, pool, *quants, layout=layout, dialect=dialect)
         except qv.PoolError:
             continue
-        assert_agrees(x, plan, tuned=None)
-        if (tuned := tuned + is_tuned(x, plan)) == count:
+        tuned += is_tuned_and_agrees(x, pool, *quants, layout=layout, dialect=dialect)
+        if tuned == count:
             break
     return tuned
 
 
-@pytest.mark.usefixtures("everything_is_large")
+@pytest.mark.usefixtures("several_threads")
 @pytest.mark.parametrize("strip_size", [tables.STRIP_SIZE, 100])
 @pytest.mark.parametrize(
     ("kind", "dtype"),
@@ -166,11 +185,11 @@ def test_vectors_stay_inside_their_arrays(tmp_path):
         "NUMBA_OPT": "0",
     }
     command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "any_windows and max"]
-    run = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
-    assert run.returncode == 0, run.stdout
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout
 
 
-@pytest.mark.usefixtures("everything_is_large")
+@pytest.mark.usefixtures("several_threads")
 @pytest.mark.parametrize("name", qv.DIALECTS)
 def test_every_dialect_and_kind(name):
     dialect, tuned = qv.DIALECTS[name], {}
@@ -181,7 +200,7 @@ def test_every_dialect_and_kind(name):
     assert all(tuned.values()), tuned
 
 
-@pytest.mark.usefixtures("everything_is_large")
+@pytest.mark.usefixtures("several_threads")
 @pytest.mark.parametrize(
     ("rule", "choice"), [(rule, name) for rule in CHOICES for name in list(CHOICES[rule])[1:]]
 )
@@ -199,34 +218,32 @@ def every_total(taps, dtype="uint8"):
     return np.arange(limits.min, limits.max + 1).astype(dtype).repeat(taps)
 
 
-@pytest.mark.usefixtures("everything_is_large")
+@pytest.mark.usefixtures("several_threads")
 @pytest.mark.parametrize("rounding", [*CHOICES["rounding"], math.ceil, lambda n, d: n * n // d % 7])
 def test_every_total_of_every_rounding(rounding):
     for taps, zero_point in (2, 255), (4, 121), (6, 0), (9, 120), (49, 128):
         x, dialect = every_total(taps), IDEAL.replace(rounding=rounding)
-        assert_agrees(x, plan_of(x, qv.Pool(taps, 1), qv.Quant(0.1, zero_point), dialect=dialect))
+        assert is_tuned_and_agrees(x, qv.Pool(taps, 1), qv.Quant(0.1, zero_point), dialect=dialect)
 
 
-@pytest.mark.usefixtures("everything_is_large")
+@pytest.mark.usefixtures("several_threads")
 @pytest.mark.parametrize("rounding", ["half_even", "half_away", "codes_half_away", "toward_zero"])
 def test_usual_roundings_take_the_shortcut(rounding):
     for taps in 2, 3, 4, 9, 25, 36, 49, 64, 100, 256:
         x, dialect = every_total(taps, "int8"), IDEAL.replace(rounding=rounding)
-        plan = plan_of(x, qv.Pool(taps, 1), qv.Quant(0.1, -7), dialect=dialect)
-        assert methods.choose_method(plan).shortcuts[0, LANES] == taps
-        assert_agrees(x, plan)
+        assert shortcut_divisors(x, qv.Pool(taps, 1), qv.Quant(0.1, -7), dialect=dialect) == [taps]
 
 
-@pytest.mark.usefixtures("everything_is_large")
+@pytest.mark.usefixtures("several_threads")
 @pytest.mark.parametrize("dialect", ["ideal", "onnxruntime"])
 @pytest.mark.parametrize("out_scale", [0.3, 0.6, 0.15, 0.07, 1e30])
 def test_every_total_when_requantizing(out_scale, dialect):
     for taps in 1, 2, 6, 9, 49:
         x, quants = every_total(taps), (qv.Quant(0.3, 127), qv.Quant(out_scale, 30))
-        assert_agrees(x, plan_of(x, qv.Pool(taps, 1), *quants, dialect=dialect))
+        assert is_tuned_and_agrees(x, qv.Pool(taps, 1), *quants, dialect=dialect)
 
 
-@pytest.mark.usefixtures("everything_is_large")
+@pytest.mark.usefixtures("several_threads")
 def test_a_max_pool_that_requantizes():
     assert try_layers(10, usual_layer, "max", "uint8", requantizes=True) == 10
 
@@ -250,24 +267,25 @@ def test_a_max_pool_that_requantizes():
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])
 def test_large_inputs(shape, layout, pool, dtype):
     x = random_values(np.random.default_rng(0), shape, dtype)
-    assert_agrees(x, plan_of(x, pool, QUANT if dtype == "uint8" else None, layout=layout))
+    assert is_tuned_and_agrees(x, pool, QUANT if dtype == "uint8" else None, layout=layout)
 
 
 def test_int16_sums_beyond_32_bits():
     x = np.full((300, 310), 32767, np.int16)
     x[::7, ::3] = random_values(np.random.default_rng(0), (43, 104), "int16")
-    assert_agrees(x, plan_of(x, qv.Pool(290, 3, 5), qv.Quant(1, -32768), qv.Quant(3, -9)))
+    assert is_tuned_and_agrees(x, qv.Pool(290, 3, 5), qv.Quant(1, -32768), qv.Quant(3, -9))
 
 
-def test_a_window_too_large_for_a_table_takes_tuned_sums():
+def test_a_rounding_with_no_table_or_formula_follows_the_tuned_sums():
     x = random_values(np.random.default_rng(0), (2, 90, 400), "uint8")
     pool = qv.Pool(15, 1, "same", count_include_pad=False)
-    dialect = IDEAL.replace(rounding=math.ceil)
-    assert_agrees(x, plan_of(x, pool, QUANT, layout="CHW", dialect=dialect), tuned=False)
-    assert choose._tuned_sums.cache_info().currsize
+    with mock.patch.object(launch, "prepare", wraps=launch.prepare) as prepare:
+        dialect = IDEAL.replace(rounding=math.ceil)
+        assert not is_tuned_and_agrees(x, pool, QUANT, layout="CHW", dialect=dialect)
+    assert prepare.called
 
 
-@pytest.mark.usefixtures("everything_is_large")
+@pytest.mark.usefixtures("several_threads")
 @pytest.mark.parametrize("rounding", WITH_A_FORMULA)
 def test_a_formula_gives_what_its_rounding_gives(rounding, monkeypatch):
     monkeypatch.setattr(methods, "LARGEST_TABLE", 0)
@@ -276,31 +294,27 @@ def test_a_formula_gives_what_its_rounding_gives(rounding, monkeypatch):
     assert try_layers(6, usual_layer, "average", "int16", dialect, requantizes=True) == 6
     for taps, zero_point in (2, 255), (4, 121), (6, 0), (9, 120), (400, 7):
         x, quant = every_total(taps), qv.Quant(0.1, zero_point)
-        assert_agrees(x, plan_of(x, qv.Pool(taps, 1), quant, dialect=dialect))
-        plan = plan_of(x, qv.Pool(taps, 1), quant, qv.Quant(0.2, 31), dialect=dialect)
-        assert_agrees(x, plan, tuned=None)
+        assert is_tuned_and_agrees(x, qv.Pool(taps, 1), quant, dialect=dialect)
+        is_tuned_and_agrees(x, qv.Pool(taps, 1), quant, qv.Quant(0.2, 31), dialect=dialect)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int16"])
 def test_litert_stays_tuned_on_large_windows(dtype):
     x = random_values(np.random.default_rng(0), (1, 90, 400, 1), dtype)
     pool = qv.Pool(15, 1, "same", count_include_pad=False)
-    assert_agrees(x, plan_of(x, pool, qv.Quant(0.05, 0), layout="NHWC", dialect="litert"))
+    assert is_tuned_and_agrees(x, pool, qv.Quant(0.05, 0), layout="NHWC", dialect="litert")
 
 
 def test_each_divisor_at_a_border_has_its_own_shortcut():
     x = random_values(np.random.default_rng(0), (30, 30, 40), "uint8")
-    plan = plan_of(x, qv.Pool(3, 1, 1, count_include_pad=False), QUANT, layout="HWC")
-    assert set(methods.choose_method(plan).shortcuts[:, LANES]) == {4, 6, 9}
-    assert_agrees(x, plan)
+    pool = qv.Pool(3, 1, 1, count_include_pad=False)
+    assert shortcut_divisors(x, pool, QUANT, layout="HWC") == [4, 6, 9]
 
 
 def test_uneven_windows_and_extreme_scales():
     x = random_values(np.random.default_rng(0), (200, 201), "uint8")
-    extreme = qv.Pool(3), qv.Quant(1.0, 120), qv.Quant(2.0**-42, 9)
-    for layer in (qv.AdaptivePool(7), QUANT), extreme:
-        assert_agrees(x, plan_of(x, *layer), tuned=None)
-    assert choose.whole_job_kernel(plan_of(x, qv.AdaptivePool(7), QUANT)).func is choose._run_plain
+    assert is_tuned_and_agrees(x, qv.AdaptivePool(7), QUANT)
+    assert is_tuned_and_agrees(x, qv.Pool(3), qv.Quant(1.0, 120), qv.Quant(2.0**-42, 9))
 
 
 def test_a_rounding_may_fail_on_totals_that_do_not_occur():
@@ -309,30 +323,46 @@ def test_a_rounding_may_fail_on_totals_that_do_not_occur():
     assert (qv.avg_pool(x, qv.Pool(3), QUANT, dialect=dialect) == 123).all()
 
 
-def test_an_unknown_rule_is_left_to_the_core():
-    x = np.zeros((200, 201), np.uint8)
-    plan = plan_of(x, qv.Pool(3), QUANT)
-    newer = dataclasses.make_dataclass("Newer", [("novelty", int, 1)], bases=(Rules,), frozen=True)
-    assert is_tuned(x, plan)
-    assert not is_tuned(x, dataclasses.replace(plan, rules=newer()))
+def test_an_unknown_rule_is_left_to_numpy(monkeypatch):
+    x, fields = np.zeros((200, 201), np.uint8), [("novelty", int, 1)]
+    assert is_tuned_and_agrees(x, qv.Pool(3), QUANT)
+    newer = dataclasses.make_dataclass("Newer", fields, bases=(planning.Rules,), frozen=True)
+    monkeypatch.setattr(planning, "Rules", newer)
+    assert not is_tuned_and_agrees(x, qv.Pool(3), QUANT, dialect=IDEAL.replace(name="newer"))
+
+
+@pytest.mark.parametrize("choice", list(CHOICES["accumulator"])[1:])
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_a_narrow_accumulator_is_left_to_numpy(choice, dtype):
+    x, dialect = np.ones((20, 21), dtype), IDEAL.replace(accumulator=choice)
+    is_tuned = is_tuned_and_agrees(
+        x, qv.Pool(3), QUANT if dtype == "uint8" else None, dialect=dialect
+    )
+    assert is_tuned == (CHOICES["accumulator"][choice].behaviour is None)
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float64"])
-def test_blocks_give_the_whole(dtype, monkeypatch):
-    rng, checked = np.random.default_rng(0), 0
-    while checked < 60:
+@pytest.mark.parametrize("few_outputs", [1, blocks.FEW_OUTPUTS])
+def test_numpy_gives_the_same_in_blocks_as_whole(dtype, few_outputs, monkeypatch):
+    monkeypatch.setattr(blocks, "FEW_OUTPUTS", few_outputs)
+    rng, checked = np.random.default_rng(few_outputs), 0
+    while checked < 50:
         shape, pool, layout = wild_layer(rng, pick(rng, "average", "max"))
-        x, dialect = random_values(rng, shape, dtype), pick(rng, *qv.DIALECTS)
+        layer = (
+            random_values(rng, shape, dtype).T.copy().T,
+            pool,
+            QUANT if dtype == "uint8" else None,
+        )
+        options = {"layout": layout, "dialect": pick(rng, "ideal", pick(rng, *qv.DIALECTS))}
+        monkeypatch.setattr(blocks, "BLOCK_SIZE", 2**40)
         try:
-            plan = plan_of(x, pool, QUANT if dtype == "uint8" else None, None, layout, dialect)
+            whole = in_numpy(*layer, **options)
         except qv.PoolError:
             continue
-        whole = run_steps(x, plan, compiled=False)
-        with monkeypatch.context() as patch:
-            patch.setattr(blocks, "BLOCK_SIZE", max(1, whole.size // 12))
-            np.testing.assert_array_equal(
-                run_steps(x, plan, compiled=False), whole, str(plan.layer)
-            )
+        monkeypatch.setattr(blocks, "BLOCK_SIZE", max(1, whole.size // 12))
+        in_blocks = in_numpy(*layer, **options)
+        np.testing.assert_array_equal(in_blocks, whole, f"{shape} {pool} {options}", strict=True)
+        assert whole.flags.c_contiguous
         checked += 1
 
 
@@ -341,7 +371,7 @@ def test_nan_and_infinity_touch_only_their_own_windows(pool):
     x = random_values(np.random.default_rng(0), (200, 201), "float32")
     clean = qv.avg_pool(x, pool)
     x[0, 200], x[50, 50], x[51, 51], x[199, 0] = np.nan, np.inf, -np.inf, np.inf
-    assert_agrees(x, plan_of(x, pool))
+    assert is_tuned_and_agrees(x, pool)
     got = qv.avg_pool(x, pool)
     np.testing.assert_array_equal(got[np.isfinite(got)], clean[np.isfinite(got)])
 
@@ -349,15 +379,15 @@ def test_nan_and_infinity_touch_only_their_own_windows(pool):
 @pytest.mark.parametrize(("value", "pool"), [(3e38, qv.Pool(3)), (0.1, qv.Pool((40_000, 2)))])
 def test_float32_sums_neither_overflow_nor_drift(value, pool):
     x = np.full((40_000, 3), value, np.float32)
-    assert_agrees(x, plan_of(x, pool))
+    assert is_tuned_and_agrees(x, pool)
 
 
 @pytest.mark.parametrize("window", [[[1e308, -1e308]] * 2, [[1e16, 1], [-1e16, 1]]])
 @pytest.mark.parametrize(("repeats", "layout"), [((100, 100, 1), "HWC"), ((20, 20, 40), "HWC")])
 def test_a_float64_window_is_the_same_in_a_large_array(window, repeats, layout):
     x = np.tile(np.array(window)[..., None], repeats)
-    assert is_tuned(x, plan_of(x, qv.Pool(2), layout=layout))
-    assert (qv.avg_pool(x, qv.Pool(2), layout=layout) == qv.avg_pool(window, qv.Pool(2))).all()
+    assert is_tuned_and_agrees(x, qv.Pool(2), layout=layout)
+    assert (qv.avg_pool(x, qv.Pool(2), layout=layout) == in_numpy(window, qv.Pool(2))).all()
 
 
 @pytest.mark.parametrize(
@@ -374,8 +404,8 @@ def test_strided_and_read_only_inputs(view, dialect):
     x = view(random_values(np.random.default_rng(0), (6, 20, 30, 40), "uint8"))
     x.setflags(write=False)
     for layout in "NCHW", "NHWC":
-        plan = plan_of(x, qv.Pool(2, 2, 1), qv.Quant(0.05, 121), layout=layout, dialect=dialect)
-        assert_agrees(x, plan, tuned=dialect == "ideal" or None)
+        layer = x, qv.Pool(2, 2, 1), qv.Quant(0.05, 121)
+        assert is_tuned_and_agrees(*layer, layout=layout, dialect=dialect) or dialect != "ideal"
 
 
 @pytest.mark.parametrize("shape", [(2**22, 1), (2**21, 2), (2, 2**21), (2**11, 2**11)])
@@ -389,26 +419,6 @@ def test_memory_stays_near_the_output(shape, dialect):
     tracemalloc.stop()
     assert peak - output.nbytes < 3 * 2**20
     assert x.flags.writeable
-
-
-@pytest.mark.parametrize("dtype", ["uint8", "float32"])
-def test_a_tiny_plan_gives_the_same_when_it_runs_again(dtype):
-    rng, checked = np.random.default_rng(0), 0
-    while checked < 40:
-        shape, pool, layout = wild_layer(rng, pick(rng, "average", "max"))
-        x = random_values(rng, np.minimum(shape, 5), dtype).T.copy().T
-        try:
-            plan = plan_of(x, pool, QUANT if dtype == "uint8" else None, layout=layout)
-        except qv.PoolError:
-            continue
-        first, second = (run_steps(x, plan, compiled=False) for _ in range(2))
-        np.testing.assert_array_equal(second, first, str(plan.layer), strict=True)
-        assert second.flags.c_contiguous
-        checked += bool(plan.memo["tiny"])
-
-
-def test_a_small_input_does_not_wait_for_a_compiler():
-    assert not choose.whole_job_kernel(plan_of(np.zeros((1, 3, 64, 64)), qv.Pool(5, 1, 2)))
 
 
 def test_tasks_run_side_by_side_and_report_errors():
@@ -429,19 +439,26 @@ def test_the_thread_count_follows_numba():
 
 def pool_a_random_input(seed):
     x = random_values(np.random.default_rng(seed), (2, 30, 30, 40), "uint8")
-    assert_agrees(x, plan_of(x, qv.Pool(2 + seed % 3, 1, 1), QUANT, layout="NHWC"))
+    return qv.avg_pool(x, qv.Pool(2 + seed % 3, 1, 1), QUANT, layout="NHWC")
 
 
-@pytest.mark.usefixtures("everything_is_large")
+def pooled_in_numpy(seeds):
+    with mock.patch.object(run, "SMALL_WORK", math.inf):
+        return list(map(pool_a_random_input, seeds))
+
+
+@pytest.mark.usefixtures("several_threads")
 def test_calls_from_several_threads():
     with ThreadPoolExecutor(6) as callers:
-        list(callers.map(pool_a_random_input, range(24)))
+        got = list(callers.map(pool_a_random_input, range(24)))
+    np.testing.assert_equal(got, pooled_in_numpy(range(24)))
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.usefixtures("everything_is_large")
+@pytest.mark.usefixtures("several_threads")
 def test_a_call_after_fork():
     pool_a_random_input(0)
     with multiprocessing.get_context("fork").Pool(1) as child:
-        child.apply_async(pool_a_random_input, [3]).get(timeout=60)
+        got = child.apply_async(pool_a_random_input, [3]).get(timeout=60)
+    np.testing.assert_equal([got], pooled_in_numpy([3]))

@@ -130,7 +130,7 @@ def _nearest_samples(x: Array, axes: Axes, layer: Layer) -> Array:
     """Max-pool one axis at a time, with each tap of padding moved to the nearest sample."""
     for index, axis in enumerate(axes):
         others = [Axis(size, 1, outputs=size) for size in x.shape[2:]]
-        best = maxima(x, (*others[:index], axis, *others[index + 1 :]), compiled=False)
+        best = maxima(x, (*others[:index], axis, *others[index + 1 :]))
         starts = axis.counts.starts.reshape(-1, *[1] * (len(axes) - index - 1))
         for is_outside, edge in ((starts < 0, 0), (starts + axis.span > axis.size, -1)):
             best = np.where(is_outside, np.maximum(best, x.take([edge], 2 + index)), best)

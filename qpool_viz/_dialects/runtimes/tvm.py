@@ -36,8 +36,8 @@ LIMITS["reads_outside"] = Limit(
 def _check_narrow_sum(planes: Array, plan: Plan) -> None:
     if plan.layer.quant is None or plan.layer.kind == "max":
         return
-    for block in blocks(planes, plan):
-        totals = sums(block.planes, block.plan.axes, np.int64)
+    for part, axes, _ in blocks(planes, plan.axes):
+        totals = sums(part, axes, np.int64)
         if (outside := totals[totals != totals.astype(planes.dtype)]).size:
             raise NotModelled(
                 f"{plan.dialect.label} is not modelled for a window whose sum, {outside[0]}, does "

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from qpool_viz._engine.layer import Layout
-from qpool_viz.geometry import Axes, Axis
+from qpool_viz.geometry import AdaptiveAxis, Axes, Axis
 from qpool_viz.kernels import ONE_CELL
 from qpool_viz.quant import Array
 
@@ -27,16 +27,20 @@ BYTES_PER_THREAD = 2**21  # of input and output; less than this is done before a
 Job = Callable[[Array], tuple[Array, bool]]  # gives the output, and whether it is surely finite
 
 
-def prepare(x: Array, layout: Layout, axes: Axes, method: Method, dtype: Any) -> Job | None:
-    """Return the job for inputs with the strides of `x`, or None if the kernel would not pay."""
+def prepare(
+    layout: Layout, strides: tuple[int, ...], in_type: Any, axes: Axes, method: Method, dtype: Any
+) -> Job | None:
+    """Return the job for inputs with these strides, or None if the kernel would not pay."""
+    sizes, steps = layout.shape, [abs(stride) for stride in strides]
     spatial = [at for at, letter in enumerate(layout.letters) if letter not in "NC"]
-    others = sorted(set(range(x.ndim)) - set(spatial), key=lambda at: -abs(x.strides[at]))
-    closest = min((abs(x.strides[at]) for at in spatial if x.shape[at] > 1), default=math.inf)
-    inner = [at for at in others if abs(x.strides[at]) < closest]
+    others = sorted(set(range(len(sizes))) - set(spatial), key=lambda at: -steps[at])
+    closest = min((steps[at] for at in spatial if sizes[at] > 1), default=math.inf)
+    # Uneven windows give a vector nothing to work on but channels, so those are moved last.
+    inner = [at for at in others if steps[at] < closest or isinstance(axes[-1], AdaptiveAxis)]
     order = others[: len(others) - len(inner)] + spatial + inner
-    channels, planes = (math.prod(x.shape[at] for at in part) for part in (inner, others))
+    channels, planes = (math.prod(sizes[at] for at in part) for part in (inner, others))
     planes //= channels
-    letters = [layout.letters[at] for at in inner if x.shape[at] > 1]
+    letters = [layout.letters[at] for at in inner if sizes[at] > 1]
     if np.ndim(method.channel_labels) and letters != ["C"]:
         return None
 
@@ -66,7 +70,7 @@ def prepare(x: Array, layout: Layout, axes: Axes, method: Method, dtype: Any) ->
         tables.lay_strip(width, outputs, *labels, stack, method.order)
         for outputs in tables.cut_width(width, channels * max(1, stack))
     ]
-    pools = [_compile(x.dtype, dtype, method, rows, strip, folds) for strip in strips]
+    pools = [_compile(in_type, dtype, method, rows, strip, folds) for strip in strips]
     shape, row_count = layout.resized([a.outputs for a in axes]).shape, planes * depth.outputs
     out_shape, row_count = [shape[at] for at in order], row_count * height.outputs
     restored = order != sorted(order) and np.argsort(order).tolist()

@@ -7,7 +7,6 @@ A few have a formula in `means.py` too. If neither serves, there is no method.
 
 import dataclasses
 import math
-from collections import deque
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ import numpy as np
 
 from qpool_viz._engine.average import Terms, clamp, fills
 from qpool_viz._engine.plan import Plan, Rules
+from qpool_viz._engine.run import last
 from qpool_viz.geometry import Axes, Axis, divide_up, per_window, window_taps
 from qpool_viz.kernels import Codes
 from qpool_viz.quant import Array, lowest
@@ -94,8 +94,8 @@ def _for_reals(plan: Plan, divisors: list[Array]) -> Method:
 
 
 def _by_formula(plan: Plan, divisors: list[Array]) -> Method | None:
-    layer, (_, rules), *others = plan.layer, *plan.channel_runs()
-    is_plain = rules.overflow is clamp and not (rules.accumulator or any(fills(layer, rules)))
+    layer, (_, rules), *others = plan.layer, *plan.channel_runs
+    is_plain = rules.overflow is clamp and not any(fills(layer, rules))
     if layer.kind == "max" or others or not (is_plain and rules.rounding.formula):
         return None
     (direction, zero_point_first), adds = rules.rounding.formula, rules.rounding.adds
@@ -144,7 +144,7 @@ def _tabled(plan: Plan, groups: Axes) -> Method | None:
     shape = [axis.outputs for axis in kinds]
     if math.prod(shape) * count > LARGEST_TABLE:
         return None
-    runs, of_kinds = list(plan.channel_runs()), dataclasses.replace(plan, axes=kinds)
+    runs, of_kinds = plan.channel_runs, dataclasses.replace(plan, axes=kinds)
     tables = np.empty((len(runs), *shape, count), np.int32)
     for table, (_, rules) in zip(tables, runs, strict=True):
         for at in np.array_split(np.arange(count), divide_up(table.size, 2**14)):
@@ -183,8 +183,8 @@ def _outputs(plan: Plan, rules: Rules, totals: Array, base: int) -> Array | None
     """Run the core's steps, as if each window had each total. Return None if that leaves doubt."""
 
     def last_step(sums: Any) -> Array:
-        steps = plan.steps(np.zeros(1, plan.layer.dtype), rules, lambda *_: sums, lambda *_: sums)
-        return deque(steps, maxlen=1)[0][2]
+        unread = np.zeros(1, plan.layer.dtype)
+        return last(plan.steps(unread, rules, lambda *_: sums, lambda *_: sums))
 
     sums = np.add.outer(totals, base * per_window(axis.counts.samples for axis in plan.axes))
     if plan.layer.kind == "max":

@@ -130,7 +130,7 @@ class _Fit:
         rules = dataclasses.replace(plan.rules, rounding=HALF_EVEN, overflow=clamp)
         choices = {**plan.choices, "rounding": "half_even"}
         plan = dataclasses.replace(plan, layer=layer, rules=rules, choices=choices)
-        return run_steps(self.view.predicted.x, plan, compiled=self.view.predicted.compiled)
+        return run_steps(self.view.predicted.x, plan)
 
     def _solve(self, target: Array, weight: Array) -> tuple[float, float] | None:
         """Return the interval of t in which t × weight rounds to most of the targets."""
