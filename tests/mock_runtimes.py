@@ -6,7 +6,6 @@ import sys
 _TEMPLATE = """
 import os
 from types import SimpleNamespace
-from unittest.mock import MagicMock
 
 import numpy as np
 import qpool_viz as qv
@@ -19,9 +18,6 @@ nn = SimpleNamespace(avg_pool=answer, max_pool=answer)
 reduce_mean, clip_by_value = answer, np.clip
 # OpenVINO
 Core = lambda: SimpleNamespace(compile_model=lambda *_: lambda x: [answer(x)])
-# ONNX Runtime
-SessionOptions = GraphOptimizationLevel = MagicMock()
-InferenceSession = lambda *_, **__: SimpleNamespace(run=lambda _, inputs: [answer(inputs["x"])])
 """
 
 

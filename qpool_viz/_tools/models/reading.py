@@ -1,17 +1,18 @@
-"""Tell what kind of model this is, and hand it to that format's reader."""
+"""Tell what kind of model this is, hand it to that format's reader, and hold what readers share."""
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from qpool_viz.errors import PoolError
+from qpool_viz.errors import PoolError, is_sequence, whole_number
 
 from .node import PoolNode
 
+COMPUTED_AXES = "its axes are computed, and it may be a global pool"
 _HEADER = 64
 # What a file is, by its first bytes and their offset.
 _NOT_MODELS = {
@@ -39,6 +40,26 @@ def checked_shapes(shapes: object) -> Mapping[str, Any]:
             f"got {shapes!r:.80}."
         )
     return shapes or {}
+
+
+def given_sizes(name: str, value: object) -> list[int]:
+    entries = list(value) if is_sequence(value) else [value]  # type: ignore[call-overload]
+    sizes = [whole_number(f"A size of {name!r}", entry, least=1) for entry in entries]
+    if max(sizes, default=0) >= 2**63:
+        raise PoolError(f"A size of {name!r} must fit 64 bits, got {max(sizes)}.")
+    return sizes
+
+
+def layout_of_reduction(axes: Iterable[int], rank: int | None) -> str | None:
+    """Return the layout in which these are the spatial axes of an image or a volume, if any."""
+    listed = [int(axis) for axis in axes]
+    rank = rank or len(listed) + 2
+    if rank not in (4, 5):
+        return None
+    letters, reduced = "DHW"[5 - rank :], sorted(axis % rank for axis in listed)
+    if reduced == list(range(2, rank)):
+        return f"NC{letters}"
+    return f"N{letters}C" if reduced == list(range(1, rank - 1)) else None
 
 
 def format_of(model: object) -> str:

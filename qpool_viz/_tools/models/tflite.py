@@ -15,7 +15,7 @@ from qpool_viz.pools import AdaptivePool, AnyPool, MaxPool, Pool
 from qpool_viz.quant import Quant
 
 from .node import PoolNode
-from .sizes import COMPUTED_AXES, given_sizes, layout_of_reduction
+from .reading import COMPUTED_AXES, given_sizes, layout_of_reduction
 
 
 def _names(enumeration: type) -> dict[int, str]:

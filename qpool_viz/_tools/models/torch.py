@@ -19,7 +19,7 @@ from qpool_viz.pools import AdaptivePool, AnyPool, MaxPool, Pool
 from qpool_viz.quant import Quant
 
 from .node import Context, PoolNode
-from .sizes import given_sizes, layout_of_reduction
+from .reading import given_sizes, layout_of_reduction
 
 _EXPORTED_OPSET = 20  # the default of torch.onnx.export
 _POOL = re.compile(r"(?:_|quantized_)?(adaptive_)?(avg|max)_pool([123])d(?:_with_indices)?")

@@ -80,11 +80,12 @@ def test_a_runtime_without_answers_is_no_pass(verify, monkeypatch, tmp_path, bod
 
 
 def test_a_wrong_output_differs_even_where_the_dialect_refuses(verify, monkeypatch, tmp_path):
-    install(monkeypatch, tmp_path, "onnxruntime", "return np.ones((23,) * x.ndim, x.dtype)[:1, :1]")
-    status, counts, _ = verify("--runtimes", "onnxruntime", "--cases", 15, "--record", tmp_path)
+    install(monkeypatch, tmp_path, "tensorflow", "return np.ones((1, *[3] * (x.ndim - 2), 23))")
+    status, counts, _ = verify("--runtimes", "tensorflow", "--cases", 60, "--record", tmp_path)
     rows = [row for path in tmp_path.glob("*.gz") for row in read_rows(path)]
     answered = [row for row in rows if "output" in row and "hazard" not in row]
-    assert (status, counts["equal"], counts["differ"]) == (1, 0, len(answered))
+    assert (status, counts["equal"]) == (1, 0)
+    assert counts["differ"] >= len(answered) > 30
     assert any("refuses" in mismatch(row) for row in answered)
 
 

@@ -3,8 +3,6 @@
 ONNX Runtime runs the models if it is installed, and the reference evaluator otherwise.
 """
 
-import subprocess
-import sys
 from importlib.util import find_spec
 
 import numpy as np
@@ -260,23 +258,17 @@ def test_a_model_that_was_loaded_without_its_weights(tmp_path):
     assert onnx.load(tmp_path / "out.onnx").graph.initializer[-1].raw_data == WEIGHTS.tobytes()
 
 
-FULL_DISK = """
-import resource, sys, qpool_viz as qv
-fixed = qv.fix(sys.argv[1], targets="openvino")
-resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
-for name in sys.argv[2:]:
-    try:
-        fixed.save(name, overwrite=True)
-    except qv.PoolError as error:
-        print(error)
-"""
-
-
 @pytest.mark.parametrize("place", ["initializer", "constant"])
 def test_a_failed_save_changes_no_file(tmp_path, place):
-    pytest.importorskip("resource")
-    path = with_weights(tmp_path, place)
-    qv.fix(path, targets=TARGETS).save(tmp_path / "old.onnx")
-    before, outputs = contents(tmp_path), [tmp_path / "old.onnx", tmp_path / "new.onnx"]
-    said = subprocess.check_output([sys.executable, "-c", FULL_DISK, path, *outputs], text=True)
-    assert (said.count("Cannot write"), contents(tmp_path)) == (2, before)
+    resource = pytest.importorskip("resource")
+    fixed = qv.fix(with_weights(tmp_path, place), targets=TARGETS)
+    fixed.save(tmp_path / "old.onnx")
+    before, limits = contents(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))  # as on a full disk
+    try:
+        for name in "old.onnx", "new.onnx":
+            with pytest.raises(qv.PoolError, match="Cannot write"):
+                fixed.save(tmp_path / name, overwrite=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert contents(tmp_path) == before

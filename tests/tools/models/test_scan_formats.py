@@ -253,7 +253,8 @@ quiet = pytest.mark.filterwarnings("ignore")  # that TorchScript and eager quant
 
 
 def sizes(module, shapes=IMAGE):
-    return [node.shape[2] for node in qv.scan(module, shapes=shapes, dialects="pytorch").nodes]
+    nodes = qv.scan(module, shapes=shapes, dialects="pytorch").nodes
+    return [node.shape[2] for node in nodes if node.kind]  # an observer branches on its input
 
 
 @quiet

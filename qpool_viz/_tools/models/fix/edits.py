@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 from qpool_viz._tools.models.node import PoolNode
 from qpool_viz._tools.models.onnx.graph import input_name, scopes
 from qpool_viz._tools.models.onnx.surroundings import DEQUANTIZE, QUANTIZE
-from qpool_viz._tools.models.sizes import size_text
+from qpool_viz._tools.models.scan.sizes import size_text
 from qpool_viz.pools import per_axis
 
 from .repairs import Repair

@@ -13,8 +13,8 @@ from qpool_viz._dialects.planning import plan_shapes
 from qpool_viz._tools.models.candidates import matching_outputs, paddings, variants
 from qpool_viz._tools.models.importers.routes import Runtime, misleads_inference
 from qpool_viz._tools.models.node import PoolNode
+from qpool_viz._tools.models.scan.sizes import trial_sizes
 from qpool_viz._tools.models.scan.trial import Trial
-from qpool_viz._tools.models.sizes import trial_sizes
 from qpool_viz.errors import PoolError
 from qpool_viz.pools import AnyPool, Pair
 from qpool_viz.quant import Array

@@ -8,15 +8,24 @@ import dataclasses
 from collections.abc import Sequence
 
 from qpool_viz._dialects.dialect import Dialect, choices_for
+from qpool_viz._dialects.runtimes.onnx import ONNX_REFERENCE
 from qpool_viz._dialects.runtimes.pytorch import PYTORCH
 from qpool_viz._engine.layer import Layer
+from qpool_viz._tools.models.node import PoolNode
 
-from . import litert, onnx, onnxruntime, openvino, tvm
-from .routes import Runtime
+from . import litert, onnxruntime, openvino, tvm
+from .routes import NO_CONTRIB, Runtime, refusal
 
+
+def _pads_int8_with_nan(node: PoolNode) -> bool:
+    is_plain = (node.op, node.dtype) == ("MaxPool", "int8") and not node.context.dequantized
+    return is_plain and [(axis.stride, axis.dilation) for axis in node.axes] == [(1, 1)] * 2
+
+
+_NO_INT8_MAXIMUM = refusal(_pads_int8_with_nan, "fails on an int8 max pool with stride 1.")
 RUNTIMES = (
     Runtime(PYTORCH, ("torch",), "pytorch"),
-    onnx.RUNTIME,
+    Runtime(ONNX_REFERENCE, ("onnx",), "onnx", (NO_CONTRIB, _NO_INT8_MAXIMUM)),
     onnxruntime.RUNTIME,
     *litert.RUNTIMES,
     openvino.RUNTIME,

@@ -8,7 +8,7 @@ from typing import Any
 import onnx
 
 from qpool_viz._tools.models.node import Context, PoolNode, Shape
-from qpool_viz._tools.models.sizes import COMPUTED_AXES, layout_of_reduction
+from qpool_viz._tools.models.reading import COMPUTED_AXES, layout_of_reduction
 from qpool_viz.errors import PoolError
 from qpool_viz.pools import AdaptivePool, AnyPool, MaxPool, Pool
 from qpool_viz.quant import Quant

@@ -9,7 +9,7 @@ from onnx.helper import make_node
 from onnx.shape_inference import InferenceError
 
 from qpool_viz._tools.models.node import Shape
-from qpool_viz._tools.models.sizes import given_sizes
+from qpool_viz._tools.models.reading import given_sizes
 from qpool_viz.errors import PoolError, unknown
 from qpool_viz.geometry import place_windows
 from qpool_viz.pools import Pool

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -61,7 +61,7 @@ def find_recipe(layer: Layer, wanted: Plan, target: Dialect) -> Recipe | None:
         fused = dataclasses.replace(recipe, pool=recipe.pool.replace(clip=clip))
         can_fuse = recipe.factor is None and _target_plan(fused, layer, target)
         return fused if can_fuse else dataclasses.replace(recipe, clip=clip)
-    recipes: list[Recipe]
+    recipes: Iterable[Recipe]
     if layer.kind != "adaptive":
         recipes = _ranked(layer, wanted, target)
     elif pool := fixed_pool(wanted.axes):
@@ -72,9 +72,17 @@ def find_recipe(layer: Layer, wanted: Plan, target: Dialect) -> Recipe | None:
     return next((r for r in recipes if works(r, layer, wanted.dialect, target)), None)
 
 
-def _ranked(layer: Layer, wanted: Plan, target: Dialect) -> list[Recipe]:
-    fitted = (_fit(recipe, layer, wanted, target) for recipe in _candidates(layer, wanted))
-    return sorted(filter(None, fitted), key=lambda recipe: recipe.effort(layer.pool))
+def _ranked(layer: Layer, wanted: Plan, target: Dialect) -> Iterator[Recipe]:
+    """Yield the fitting recipes, simplest first. A pool alone is simplest, so it need not wait."""
+    waiting = []
+    for candidate in sorted(_candidates(layer, wanted), key=lambda each: each.effort(layer.pool)):
+        if (recipe := _fit(candidate, layer, wanted, target)) is None:
+            continue
+        if any(recipe.effort(layer.pool)[:-1]):
+            waiting.append(recipe)
+        else:
+            yield recipe
+    yield from sorted(waiting, key=lambda each: each.effort(layer.pool))
 
 
 def with_type(layer: Layer, kind: str) -> Layer:

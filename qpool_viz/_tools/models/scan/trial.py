@@ -5,7 +5,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -46,20 +45,14 @@ def _unmodelled_values(node: PoolNode, runtime: Runtime) -> str:
     return next((f"{name} codes" for name in types if name in runtime.unmodelled_types), "")
 
 
-class Geometry(NamedTuple):
-    shape: tuple[int, ...]
-    samples: list[bytes]
-    divisor: bytes
-
-
-def _geometry(plan: Plan) -> Geometry:
+def _geometry(plan: Plan) -> dict[str, object]:
     def runs(axis: Axis) -> bytes:
         counts = axis.counts
         first = np.where(counts.samples > 0, counts.first_sample, 0)
         return first.tobytes() + counts.samples.tobytes()
 
     divisor = b"" if plan.layer.kind == "max" else plan.divisors().astype(np.int64).tobytes()
-    return Geometry(plan.declared_shape, list(map(runs, plan.axes)), divisor)
+    return {"shape": plan.declared_shape, "samples": list(map(runs, plan.axes)), "divisor": divisor}
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +72,9 @@ class Outcome:
         return self.route.dialect or self.runtime.dialect
 
     @cached_property
-    def geometry(self) -> Geometry:
+    def geometry(self) -> dict[str, object]:
         assert self.plan
-        return _geometry(self.plan)._replace(shape=self.shape)
+        return _geometry(self.plan)
 
 
 class Trial:
@@ -171,8 +164,9 @@ class Trial:
             return set()
         if a.shape != b.shape:
             return {"shape"}
-        parts = ("samples", "divisor")
-        if found := {p for p in parts if getattr(a.geometry, p) != getattr(b.geometry, p)}:
+        if found := {
+            part for part in ("samples", "divisor") if a.geometry[part] != b.geometry[part]
+        }:
             return found
         if "wrong" in (a.route.effect, b.route.effect):
             return {"values"}

@@ -9,10 +9,10 @@ from qpool_viz._dialects.rules import describe
 from qpool_viz._progress import progress
 from qpool_viz._tools.models.importers.routes import Runtime
 from qpool_viz._tools.models.node import PoolNode, Shape
-from qpool_viz._tools.models.sizes import describe_sizes, size_text, trial_sizes
 from qpool_viz.pools import Pool, settings_of
 from qpool_viz.quant import Quant
 
+from .sizes import describe_sizes, size_text, trial_sizes
 from .trial import DIFFERENCES, Outcome, Trial
 
 

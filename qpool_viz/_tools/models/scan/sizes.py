@@ -1,41 +1,18 @@
-"""Sizes: those that the user gives, and those to try where a model leaves them open."""
+"""The sizes to try where a model leaves them open, and what to say of them."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from qpool_viz.errors import PoolError, is_sequence, whole_number
-
-from .node import PoolNode
+from qpool_viz._tools.models.node import PoolNode
 
 Sizes = tuple[int, ...]
-COMPUTED_AXES = "its axes are computed, and it may be a global pool"
 MAX_CELLS = 10**7  # in one channel of all the inputs to try, which takes about ten seconds
 _LISTED = 5
 
 
 def size_text(sizes: Iterable[object]) -> str:
     return " × ".join(map(str, sizes))
-
-
-def given_sizes(name: str, value: object) -> list[int]:
-    entries = list(value) if is_sequence(value) else [value]  # type: ignore[call-overload]
-    sizes = [whole_number(f"A size of {name!r}", entry, least=1) for entry in entries]
-    if max(sizes, default=0) >= 2**63:
-        raise PoolError(f"A size of {name!r} must fit 64 bits, got {max(sizes)}.")
-    return sizes
-
-
-def layout_of_reduction(axes: Iterable[int], rank: int | None) -> str | None:
-    """Return the layout in which these are the spatial axes of an image or a volume, if any."""
-    listed = [int(axis) for axis in axes]
-    rank = rank or len(listed) + 2
-    if rank not in (4, 5):
-        return None
-    letters, reduced = "DHW"[5 - rank :], sorted(axis % rank for axis in listed)
-    if reduced == list(range(2, rank)):
-        return f"NC{letters}"
-    return f"N{letters}C" if reduced == list(range(1, rank - 1)) else None
 
 
 class _Range(NamedTuple):
