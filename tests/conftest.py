@@ -14,6 +14,19 @@ def playwright():
         yield running
 
 
+@pytest.fixture(scope="session")
+def _bytecode_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("bytecode")
+
+
+@pytest.fixture
+def shared_bytecode(_bytecode_folder, monkeypatch):
+    """Where Python keeps no bytecode, each child process would compile NumPy and onnx again."""
+    if os.environ.get("PYTHONDONTWRITEBYTECODE"):
+        monkeypatch.delenv("PYTHONDONTWRITEBYTECODE")
+        monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(_bytecode_folder))
+
+
 def _launched(request, name):
     if find_browser(name) is None:
         reason = f"{name} is not on PATH. Install it, or set {name.upper()} to its path."

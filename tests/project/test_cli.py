@@ -144,7 +144,7 @@ def test_a_closed_pipe_is_no_all_clear(model):
 
 
 def test_a_crash_does_not_exit_with_1(model, monkeypatch, capsys):
-    monkeypatch.setattr("qpool_viz._tools.models.scan.read_pools", lambda *_: 1 / 0)
+    monkeypatch.setattr("onnx.shape_inference.infer_shapes", lambda *_, **__: 1 / 0)
     assert main(["scan", model]) == 2
     assert "ZeroDivisionError" in capsys.readouterr().err
 

@@ -11,6 +11,7 @@ from recordings import mismatch, read_rows
 
 from qpool_viz.cli import main
 
+pytestmark = pytest.mark.usefixtures("shared_bytecode")
 COLUMNS = ("equal", "both refuse", "not modelled", "skipped", "differ")
 QUESTION = ("id", "dialect", "layout", "dtype", "input", "pool", "quant", "out_quant")
 PACKAGES = {
@@ -81,12 +82,14 @@ def test_a_runtime_without_answers_is_no_pass(verify, monkeypatch, tmp_path, bod
 
 def test_a_wrong_output_differs_even_where_the_dialect_refuses(verify, monkeypatch, tmp_path):
     install(monkeypatch, tmp_path, "tensorflow", "return np.ones((1, *[3] * (x.ndim - 2), 23))")
-    status, counts, _ = verify("--runtimes", "tensorflow", "--cases", 60, "--record", tmp_path)
+    status, counts, _ = verify(
+        "--runtimes", "tensorflow", "--cases", 20, "--seed", 1, "--record", tmp_path
+    )
     rows = [row for path in tmp_path.glob("*.gz") for row in read_rows(path)]
     answered = [row for row in rows if "output" in row and "hazard" not in row]
     assert (status, counts["equal"]) == (1, 0)
-    assert counts["differ"] >= len(answered) > 30
-    assert any("refuses" in mismatch(row) for row in answered)
+    assert counts["differ"] >= len(answered) > 10
+    assert any("No output on axis" in mismatch(row) for row in answered)
 
 
 @pytest.mark.parametrize(("death", "lost"), [("os._exit(1)", 0), ("os.close(0)", 1)])

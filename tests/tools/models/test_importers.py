@@ -29,6 +29,7 @@ from onnx_models import (
 
 import qpool_viz as qv
 
+pytestmark = pytest.mark.usefixtures("shared_bytecode")
 FIVE = {"shape": (1, 3, 5, 5)}
 DILATED_SAME = {"kernel_shape": [2, 2], "dilations": [2, 2], "auto_pad": "SAME_UPPER"}
 UNPADDED = {"kernel_shape": [3, 3]}
