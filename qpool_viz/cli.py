@@ -204,12 +204,12 @@ def _vectors(options: argparse.Namespace) -> int:
 
 def _check(options: argparse.Namespace) -> int:
     from ._tools.outputs.check.device import read_results, read_vectors
-    from ._tools.outputs.check.report import PlainReport
+    from ._tools.outputs.check.report import judge
     from ._tools.outputs.diagnose.diagnosis import read_tolerance
 
     vectors = read_vectors(options.vectors)
     tolerance = read_tolerance(options.tolerance, vectors[0].case.quant is not None)
-    report = PlainReport._of(read_results(options.results, vectors, tolerance))
+    report = judge(read_results(options.results, vectors, tolerance))
     print(report)
     return not report.passed if report.run else 2
 

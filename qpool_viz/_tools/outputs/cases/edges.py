@@ -162,16 +162,16 @@ class _Maker:
                 yield self.case("saturation", axes, values=values, out=(1 / 16, self.middle))
 
     def mixtures(self) -> Iterator[Case]:
-        geometries, draw = list(itertools.chain(*_GEOMETRIES.values()))[:-1], self.draw
+        geometries = list(itertools.chain(*_GEOMETRIES.values()))[:-1]
+        for axes, options in self.mixed(geometries):
+            yield self.case("mixture", axes, **options, **self.draw.pick(list(self.flags())))
+
+    def mixed(self, choices: Sequence[Any]) -> Iterator[tuple[list[Any], dict[str, Any]]]:
+        draw, outs = self.draw, [None, None, (0.5, self.odd), (0.19, self.middle)]
         for _ in range(60):
-            yield self.case(
-                "mixture",
-                [draw.pick(geometries) for _ in range(self.rank)],
-                planes=(1, draw.between(1, 2)),
-                zero_point=draw.pick(self.zero_points),
-                out=draw.pick([None, None, (0.5, self.odd), (0.19, self.middle)]),
-                **draw.pick(list(self.flags())),
-            )
+            axes, planes = [draw.pick(choices) for _ in range(self.rank)], (1, draw.between(1, 2))
+            zero_point, out = draw.pick(self.zero_points), draw.pick(outs)
+            yield axes, {"planes": planes, "zero_point": zero_point, "out": out}
 
 
 class _MaxMaker(_Maker):
@@ -228,12 +228,5 @@ class _AdaptiveMaker(_Maker):
         yield self.shared("batch", [(3, 2)] * self.rank, planes=(2, 3))
 
     def mixtures(self) -> Iterator[Case]:
-        shares, draw = list(itertools.chain(*_SHARES.values())), self.draw
-        for _ in range(60):
-            yield self.shared(
-                "mixture",
-                [draw.pick(shares) for _ in range(self.rank)],
-                planes=(1, draw.between(1, 2)),
-                zero_point=draw.pick(self.zero_points),
-                out=draw.pick([None, None, (0.5, self.odd), (0.19, self.middle)]),
-            )
+        for shares, options in self.mixed(list(itertools.chain(*_SHARES.values()))):
+            yield self.shared("mixture", shares, **options)

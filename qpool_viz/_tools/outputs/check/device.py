@@ -16,8 +16,7 @@ from qpool_viz._tools.outputs.cases.rows import from_row, mismatch, to_row
 from qpool_viz.errors import PoolError
 from qpool_viz.quant import Array, Quant
 
-from .outcomes import Outcome
-from .suite import VECTOR_FORMAT, Suite, Vector, make_suite
+from .suite import VECTOR_FORMAT, Outcome, Suite, Vector, make_suite
 
 _C_TYPES = {"float32": "float", "float64": "double"}
 _OPTIONS = re.compile(r"qpool-viz options: (\{.*\})")

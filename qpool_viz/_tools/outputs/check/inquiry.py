@@ -7,19 +7,18 @@ from functools import cached_property
 from qpool_viz._dialects.case import Case
 from qpool_viz._engine.layer import Layer
 from qpool_viz._tools.outputs.cases.generator import Generator, Menu
-from qpool_viz._tools.outputs.diagnose.diagnosis import Verdict
+from qpool_viz._tools.outputs.diagnose.diagnosis import Diagnosis
 from qpool_viz._tools.outputs.diagnose.experiment import alike
 from qpool_viz._tools.outputs.diagnose.match import Match
 from qpool_viz._tools.outputs.diagnose.numbers import fitted_tails
 from qpool_viz._tools.outputs.diagnose.search import Search
 from qpool_viz._tools.outputs.diagnose.suspects import runtimes
-from qpool_viz._tools.outputs.diagnose.theory import Subject, Theory, cost, has_runtime
+from qpool_viz._tools.outputs.diagnose.theory import Theory, cost, has_runtime
 from qpool_viz.geometry import has_padding
 
-from .outcomes import Outcome
 from .shrink import distractions
+from .suite import Outcome, Rerun
 
-Rerun = Callable[[Case], Outcome | None]
 _LEADS, _MOST_BUGS, _EXPERIMENTS = 4, 3, 40
 _FEATURES: dict[tuple[str, str], Callable[[Layer], bool]] = {
     ("it requantizes", "it does not requantize"): lambda layer: layer.requantizes,
@@ -47,7 +46,7 @@ class Inquiry:
         self._fitted: dict[tuple[Theory, Outcome], bool] = {}
         self._leads: list[tuple[Theory, Outcome]] = []
 
-    def conclude(self) -> tuple[Verdict, str]:
+    def conclude(self) -> tuple[Diagnosis, str]:
         """Return the cause, and a sentence on any answers that it leaves unexplained."""
         theories = self._explain((), self._example)
         best = theories[0] if theories else ()
@@ -61,11 +60,12 @@ class Inquiry:
         elif named:
             theories = [(runtimes()[named[0]],)]
         elif self._is_doubtful(best):
-            return Verdict([], []), ""
+            return Diagnosis._concluded(self._example.evidence, [], []), ""
         else:
             theories = theories[:1]
         causes = list(dict.fromkeys(map(self._needed, theories)))
-        return Verdict(causes, named), self._doubt(theories[0], causes[0])
+        diagnosis = Diagnosis._concluded(self._example.evidence, causes, named)
+        return diagnosis, self._doubt(theories[0], causes[0])
 
     def _explain(self, start: Theory, lead: Outcome) -> list[Theory]:
         """Return the additions to `start` that best predict the sample, cheapest first."""
@@ -146,14 +146,14 @@ class Inquiry:
             theories = list(filter(self._is_complete, distinct))
         if self._rerun is None:
             return theories
-        for subject in self._experiments if len(theories) > 1 else ():
-            outcome = self._rerun(subject.case) if len(alike(theories, [subject])) > 1 else None
+        for case in self._experiments if len(theories) > 1 else ():
+            outcome = self._rerun(case) if len(alike(theories, [case])) > 1 else None
             if outcome and outcome.got is not None:
                 theories = [t for t in theories if outcome.evidence.fits(t)] or theories
         return theories[:1]
 
     @cached_property
-    def _experiments(self) -> list[Subject]:
+    def _experiments(self) -> list[Case]:
         like, draw, found = self._example.vector.case, Generator(0), []
         layer = like.layer
         menu = Menu(
@@ -169,7 +169,7 @@ class Inquiry:
             planes = case.planes if case.quant else draw.values(case.planes.shape, layer.dtype)
             case = case.with_planes(planes, like.layout).replace(dialect=like.dialect)
             if case.try_predict() and not distractions(case)[0]:
-                found.append(Subject(case))
+                found.append(case)
         return found
 
     def _needed(self, theory: Theory) -> Theory:

@@ -1,9 +1,7 @@
 """`check`: a conformance test for someone's own kernel."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,18 +13,19 @@ from qpool_viz._explorer.results import Result, state_of
 from qpool_viz._explorer.scene.state import State
 from qpool_viz._explorer.worksheet import count
 from qpool_viz._progress import progress
-from qpool_viz._tools.outputs.diagnose.diagnosis import Diagnosis, PlainDiagnosis, read_tolerance
+from qpool_viz._tools.outputs.diagnose.diagnosis import Diagnosis, read_tolerance
 from qpool_viz.errors import PoolError
 from qpool_viz.quant import Array
 
-from .inquiry import Inquiry, Rerun
-from .outcomes import Kernel, Outcome, attempt
+from .inquiry import Inquiry
 from .shrink import distractions, shrink
-from .suite import make_suite
+from .suite import Kernel, Outcome, Rerun, attempt, make_suite
 
 
-class PlainCounterexample:
-    def __init__(self, outcome: Outcome, diagnosis: Any) -> None:
+class Counterexample(Result, Picture):
+    """A call on which the kernel fails. `got` is None if it raised `error`."""
+
+    def __init__(self, outcome: Outcome, diagnosis: Diagnosis | None) -> None:
         self._case = case = outcome.vector.case
         self._id, self._diagnosis = outcome.vector.id, diagnosis
         self.x, self.pool = case.x.copy(), case.pool
@@ -47,82 +46,30 @@ class PlainCounterexample:
         }
         return "\n".join(f"  {name:<9} {value}" for name, value in parts.items() if value)
 
+    def _pictured(self) -> State:
+        return self._diagnosis._pictured() if self._diagnosis else state_of(self._case)
 
-@dataclass(frozen=True)
-class Deviations:
-    """How often, and in which direction, the codes of passed cases are off."""
+    def _illustration(self) -> State:
+        return self._pictured()
 
-    outputs: int = 0
-    high: int = 0
-    low: int = 0
-    outward: int = 0  # those that are farther from real zero than expected
-    largest: int = 0
-
-    @classmethod
-    def of(cls, outcomes: list[Outcome]) -> "Deviations":
-        errors, signs = [np.zeros(0)], [np.zeros(0)]
-        for outcome in outcomes:
-            expected, quant = outcome.vector.expected.output, outcome.vector.case.out_quant
-            if quant and outcome.got is not None:
-                errors.append((outcome.got - expected.astype(float)).ravel())
-                signs.append(np.sign(expected.astype(float) - quant.zero_point).ravel())
-        error, sign = np.concatenate(errors), np.concatenate(signs)
-        high, low = int((error > 0).sum()), int((error < 0).sum())
-        outward = int(((error != 0) & (error * sign >= 0)).sum())
-        return cls(error.size, high, low, outward, int(abs(error).max(initial=0)))
-
-    def __str__(self) -> str:
-        if not (off := self.high + self.low):
-            return f"All {self.outputs:,} of their outputs are exact."
-        return (
-            f"{off:,} of their {self.outputs:,} outputs ({off / self.outputs:.1%}) are off, "
-            f"by at most {count(self.largest, 'code')}: {self.high:,} too high and {self.low:,} "
-            f"too low; {self.outward:,} away from real zero and {off - self.outward:,} toward it."
-        )
+    def _html(self) -> str:
+        return ""
 
 
 @dataclass(frozen=True, repr=False)
-class PlainReport:
+class Report(Result):
+    """Counts of the cases `run`, `skipped` and `failed`. It is true if the kernel passed."""
+
     run: int
     skipped: int
     failed: int
     failures_by_aim: dict[str, int]
-    counterexample: PlainCounterexample | None = None
-    diagnosis: PlainDiagnosis | None = None
+    counterexample: Counterexample | None = None
+    diagnosis: Diagnosis | None = None
     doubt: str = ""  # why the diagnosis may not be the whole story
     too_high: int = 0  # outputs of the passed cases that are off, within the tolerance
     too_low: int = 0
     _tolerance_note: str = ""
-
-    _counterexample_type = PlainCounterexample
-    _diagnosis_type = PlainDiagnosis
-
-    @classmethod
-    def _of(
-        cls,
-        outcomes: list[Outcome],
-        rerun: Rerun | None = None,
-        on_shrink: Callable[[], object] = lambda: None,
-    ) -> Self:
-        """Judge a kernel's answers. With `rerun`, also shrink a failure and run experiments."""
-        ran = [outcome for outcome in outcomes if outcome.verdict != "skipped"]
-        failures = [outcome for outcome in ran if outcome.verdict != "passed"]
-        aims = dict(Counter(failure.vector.case.aim for failure in failures).most_common())
-        counterexample, diagnosis, doubt = None, None, ""
-        if failures:
-            example = _smallest_failure(failures, rerun, on_shrink)
-            if example.got is not None:
-                verdict, doubt = Inquiry(example, ran, rerun).conclude()
-                diagnosis = cls._diagnosis_type(example.evidence, verdict)
-            counterexample = cls._counterexample_type(example, diagnosis)
-        off, note = Deviations.of([o for o in ran if o.verdict == "passed"]), ""
-        if off.outputs and (tolerance := ran[0].tolerance):
-            passes = count(len(ran) - len(failures), "case")
-            note = f"{passes} passed with tolerance={tolerance}. {off}"
-        elif failures and all(map(_is_within_one, failures)):
-            note = "No output is off by more than one code. A tolerance of 1 would accept that."
-        counts = len(ran), len(outcomes) - len(ran), len(failures)
-        return cls(*counts, aims, counterexample, diagnosis, doubt, off.high, off.low, note)
 
     @property
     def passed(self) -> bool:
@@ -153,6 +100,52 @@ class PlainReport:
             lines.append(f"Nearly all fail. x comes as {letters}; pass layout= if that is wrong.")
         return lines
 
+    def _illustration(self) -> State | None:
+        return self.counterexample._pictured() if self.counterexample else None
+
+
+def judge(outcomes: list[Outcome], rerun: Rerun | None = None) -> Report:
+    """Judge a kernel's answers. With `rerun`, also shrink a failure and run experiments."""
+    ran = [outcome for outcome in outcomes if outcome.verdict != "skipped"]
+    failures = [outcome for outcome in ran if outcome.verdict != "passed"]
+    aims = dict(Counter(failure.vector.case.aim for failure in failures).most_common())
+    counterexample, diagnosis, doubt = None, None, ""
+    if failures:
+        example = min(failures, key=lambda outcome: distractions(outcome.vector.case))
+        example = shrink(example, rerun) if rerun else example
+        if example.got is not None:
+            diagnosis, doubt = Inquiry(example, ran, rerun).conclude()
+        counterexample = Counterexample(example, diagnosis)
+    high, low, note = _deviations([outcome for outcome in ran if outcome.verdict == "passed"])
+    if not note and failures and all(map(_is_within_one, failures)):
+        note = "No output is off by more than one code. A tolerance of 1 would accept that."
+    counts = len(ran), len(outcomes) - len(ran), len(failures)
+    return Report(*counts, aims, counterexample, diagnosis, doubt, high, low, note)
+
+
+def _deviations(passed: list[Outcome]) -> tuple[int, int, str]:
+    """Count the outputs that are too high and too low within the tolerance, and describe them."""
+    errors, signs = [], []
+    for outcome in passed:
+        expected, quant = outcome.vector.expected.output, outcome.vector.case.out_quant
+        if outcome.tolerance and quant and outcome.got is not None:
+            errors.append((outcome.got - expected.astype(float)).ravel())
+            signs.append(np.sign(expected.astype(float) - quant.zero_point).ravel())
+    if not errors:
+        return 0, 0, ""
+    error, sign = np.concatenate(errors), np.concatenate(signs)
+    high, low = int((error > 0).sum()), int((error < 0).sum())
+    outward = int(((error != 0) & (error * sign >= 0)).sum())
+    note = f"{count(len(passed), 'case')} passed with tolerance={passed[0].tolerance}. "
+    if not (off := high + low):
+        return 0, 0, f"{note}All {error.size:,} of their outputs are exact."
+    note += (
+        f"{off:,} of their {error.size:,} outputs ({off / error.size:.1%}) are off, by at most "
+        f"{count(int(abs(error).max()), 'code')}: {high:,} too high and {low:,} too low; "
+        f"{outward:,} away from real zero and {off - outward:,} toward it."
+    )
+    return high, low, note
+
 
 def _is_within_one(outcome: Outcome) -> bool:
     if outcome.got is None or outcome.vector.case.quant is None:
@@ -160,60 +153,11 @@ def _is_within_one(outcome: Outcome) -> bool:
     return not outcome.vector.expected.difference(outcome.got, 1)
 
 
-def _smallest_failure(
-    failures: list[Outcome], rerun: Rerun | None, on_shrink: Callable[[], object]
-) -> Outcome:
-    """Shrink the plainest of the failures, for as long as the kernel fails in the same way."""
-    failure = min(failures, key=lambda outcome: distractions(outcome.vector.case))
-
-    def still_fails(case: Case) -> bool:
-        nonlocal failure
-        outcome = rerun(case) if rerun else None
-        on_shrink()
-        if outcome is None or outcome.verdict != failure.verdict:
-            return False
-        failure = outcome
-        return True
-
-    if rerun:
-        shrink(failure.vector.case, still_fails)
-    return failure
-
-
 def _briefly(array: Array) -> str:
     if array.size > 64:
         return f"shape {array.shape}, from {array.min()} to {array.max()}"
     # Through a string, a float32 keeps its own few digits.
     return str((array.astype(str).astype(float) if array.dtype.kind == "f" else array).tolist())
-
-
-class Counterexample(PlainCounterexample, Result, Picture):
-    """A call on which the kernel fails. `got` is None if it raised `error`."""
-
-    _diagnosis: Diagnosis | None
-
-    def _pictured(self) -> State:
-        return self._diagnosis._pictured() if self._diagnosis else state_of(self._case)
-
-    def _illustration(self) -> State:
-        return self._pictured()
-
-    def _html(self) -> str:
-        return ""
-
-
-@dataclass(frozen=True, repr=False)
-class Report(PlainReport, Result):
-    """Counts of the cases `run`, `skipped` and `failed`. It is true if the kernel passed."""
-
-    counterexample: Counterexample | None = None
-    diagnosis: Diagnosis | None = None
-
-    _counterexample_type = Counterexample
-    _diagnosis_type = Diagnosis
-
-    def _illustration(self) -> State | None:
-        return self.counterexample._pictured() if self.counterexample else None
 
 
 def check(
@@ -255,5 +199,4 @@ def check(
         return attempt(fn, vector, codes) if vector else None
 
     outcomes = [attempt(fn, vector, codes) for vector in progress("check", "case", suite.vectors)]
-    with progress("shrink", "case") as bar:
-        return Report._of(outcomes, rerun, on_shrink=bar.update)
+    return judge(outcomes, rerun)

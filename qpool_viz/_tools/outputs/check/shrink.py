@@ -1,26 +1,33 @@
 """Make a failing case as small as it can be while it still fails."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from qpool_viz._dialects.case import Case
+from qpool_viz._progress import progress
 from qpool_viz.quant import Quant
+
+from .suite import Outcome, Rerun
 
 _MOST_TRIES = 600
 _LARGEST_TO_EDIT = 16
 _ROUND = (0, 10, 100, 1, 2, -10, -100, -1, -2, 3, 20, 200, -20, 128, 250, 120, -120, 10000, 30000)
 
 
-def shrink(case: Case, still_fails: Callable[[Case], bool]) -> Case:
-    simpler = _simpler(case)
-    for _ in range(_MOST_TRIES):
-        if (candidate := next(simpler, None)) is None:
-            break
-        if distractions(candidate) <= distractions(case) and still_fails(candidate):
-            case, simpler = candidate, _simpler(candidate)
-    return case
+def shrink(failure: Outcome, rerun: Rerun) -> Outcome:
+    """Try simpler cases, and keep each one on which the kernel fails in the same way."""
+    simpler = _simpler(failure.vector.case)
+    with progress("shrink", "case") as bar:
+        for _ in range(_MOST_TRIES):
+            if (case := next(simpler, None)) is None:
+                break
+            outcome = distractions(case) <= distractions(failure.vector.case) and rerun(case)
+            if outcome and outcome.verdict == failure.verdict:
+                failure, simpler = outcome, _simpler(case)
+            bar.update()
+    return failure
 
 
 def distractions(case: Case) -> tuple[bool, int]:

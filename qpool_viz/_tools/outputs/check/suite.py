@@ -1,13 +1,13 @@
-"""The conformance cases for one dialect, type and layout, with their expected outputs."""
+"""The conformance cases for one dialect, type and layout, and what a kernel gave for each."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from qpool_viz._dialects.case import Case
 from qpool_viz._dialects.catalogue import find_dialect
@@ -16,11 +16,13 @@ from qpool_viz._engine.difference import Prediction
 from qpool_viz._engine.layer import Layout, read_layout
 from qpool_viz._tools.outputs.cases.edges import edge_cases
 from qpool_viz._tools.outputs.cases.rows import as_lists, to_row
+from qpool_viz._tools.outputs.diagnose.evidence import Evidence
 from qpool_viz.errors import PoolError, unknown, whole_number
 from qpool_viz.pools import POOL_KINDS, Pool
-from qpool_viz.quant import VALUE_TYPES
+from qpool_viz.quant import VALUE_TYPES, Array, as_array
 
 VECTOR_FORMAT = 1
+Kernel = Callable[[Array, Any, Any, Any], ArrayLike]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,42 @@ class Vector:
     case: Case
     expected: Prediction
     id: str = ""  # of a case that is in the files
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """With neither `got` nor `error`, the kernel skipped the case."""
+
+    vector: Vector
+    tolerance: int
+    got: Array | None = None
+    error: Exception | None = None
+
+    @cached_property
+    def verdict(self) -> str:
+        """This is "passed", "skipped", "wrong", or the name of an exception."""
+        if self.got is None:
+            return "skipped" if self.error is None else type(self.error).__name__
+        return "wrong" if self.vector.expected.difference(self.got, self.tolerance) else "passed"
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        assert self.got is not None
+        return Evidence(self.vector.case, self.got, self.tolerance)
+
+
+Rerun = Callable[[Case], Outcome | None]  # runs the kernel on a case, if the dialect answers it
+
+
+def attempt(fn: Kernel, vector: Vector, tolerance: int) -> Outcome:
+    case = vector.case
+    try:
+        result = fn(case.x.copy(), case.pool, case.quant, case.out_quant)
+        return Outcome(vector, tolerance, as_output(result, case.out_quant, "result").copy())
+    except NotImplementedError:
+        return Outcome(vector, tolerance)
+    except Exception as error:
+        return Outcome(vector, tolerance, error=error)
 
 
 class Suite:

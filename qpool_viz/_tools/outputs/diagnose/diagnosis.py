@@ -1,9 +1,8 @@
 """`diagnose`: I expected this pool and got that output. Why?"""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,12 +20,14 @@ from qpool_viz.quant import Quant, as_output, quant_of
 
 from .evidence import Evidence
 from .experiment import Experiment, alike, experiments, tell_apart
+from .hints import describe_errors, misreadings
 from .match import Match
-from .misreadings import misreadings
-from .regions import describe_errors
 from .search import RIVAL_MARGIN, Search, spare_outputs
 from .suspects import runtimes
-from .theory import Theory, cost, has_runtime
+from .theory import Theory, cost, has_runtime, predict
+
+if TYPE_CHECKING:
+    from qpool_viz._explorer.widgets.widget import Explorer
 
 _MOST_LISTED, _MOST_TOLD_APART, _MOST_MERGED, _LONGEST_INPUT = 4, 16, 16, 40
 # In outputs to spare: below the first a fit is no match, and below the second it gets a warning.
@@ -43,30 +44,29 @@ def read_tolerance(tolerance: object, has_codes: bool) -> int:
     return codes
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """What `check` concludes from a kernel's other answers, in place of a search."""
+class Diagnosis(Result):
+    """Everything that reproduces an observed output. Each part is worked out when first read."""
 
-    theories: list[Theory]
-    runtimes: list[str]
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence, self._case = evidence, evidence.case
 
-
-class PlainDiagnosis:
-    def __init__(self, evidence: Evidence, verdict: Verdict | None = None) -> None:
-        self._evidence, self._case, self._verdict = evidence, evidence.case, verdict
+    @classmethod
+    def _concluded(cls, evidence: Evidence, theories: list[Theory], runtimes: list[str]) -> Self:
+        """Take what `check` concludes from a kernel's other answers, in place of a search."""
+        found = cls(evidence)
+        found.matches = [Match(evidence, theory, who="the kernel") for theory in theories]
+        found.nearest = None if theories else Match(evidence, ())
+        found.runtimes, found.notes = runtimes, []
+        return found
 
     @cached_property
     def runtimes(self) -> list[str]:
         """The names in `DIALECTS` that reproduce the output with the pool as given."""
-        if self._verdict:
-            return self._verdict.runtimes
         return [name for name, runtime in runtimes().items() if self._evidence.fits((runtime,))]
 
     @cached_property
     def matches(self) -> list[Match]:
         """The most likely first. When nothing is wrong, the first is the unchanged pool."""
-        if self._verdict:
-            return [Match(self._evidence, t, who="the kernel") for t in self._verdict.theories]
         current = (DIALECTS[name] for name in self.runtimes if DIALECTS[name] in CURRENT)
         runtime = next(current, None)
         return [Match(self._evidence, first, same, runtime) for first, *same in self._groups]
@@ -78,18 +78,15 @@ class PlainDiagnosis:
     @cached_property
     def nearest(self) -> Match | None:
         """When nothing fits: the closest candidate, which may be the unchanged pool."""
-        if self.matches:
-            return None
-        return Match(self._evidence, () if self._verdict else self._search.nearest())
+        return None if self.matches else Match(self._evidence, self._search.nearest())
 
     @cached_property
     def residue(self) -> str:
         """When nothing fits: where and how the nearest candidate still differs."""
         if self.nearest is None:
             return ""
-        evidence = self._evidence
-        if nearest := evidence.predict(self.nearest._theory):
-            return describe_errors(nearest, evidence.observed, evidence.tolerance)
+        if nearest := predict(self._case, self.nearest._theory):
+            return describe_errors(self._evidence.whole(nearest.plan))
         return "it gives no output at all"
 
     @cached_property
@@ -103,7 +100,7 @@ class PlainDiagnosis:
     @cached_property
     def notes(self) -> list[str]:
         """Warnings of a fit on too few outputs, and signs that the arrays were misread."""
-        if self.nothing_wrong or self._verdict:
+        if self.nothing_wrong:
             return []
         return [*filter(None, [self._warning()]), *misreadings(self._evidence, bool(self.matches))]
 
@@ -206,14 +203,6 @@ class PlainDiagnosis:
         if x.size <= _LONGEST_INPUT:
             shown = re.sub(r"\.0\b", "", f"x = {x.tolist()}")
         return [f"To tell them apart, run .experiment.x ({shown}) and diagnose again."]
-
-
-if TYPE_CHECKING:
-    from qpool_viz._explorer.widgets.widget import Explorer
-
-
-class Diagnosis(PlainDiagnosis, Result):
-    """Everything that reproduces an observed output. Each part is worked out when first read."""
 
     def explore(self) -> "Explorer":
         """Open the expected output beside the observed one, at the first difference."""

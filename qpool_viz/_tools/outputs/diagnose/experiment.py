@@ -12,7 +12,7 @@ from qpool_viz._tools.outputs.cases.generator import Generator
 from qpool_viz.geometry import window_taps
 from qpool_viz.quant import Array
 
-from .theory import Subject, Theory
+from .theory import Theory, predict
 
 _TRIES, _MOST_WORK = 24, 2**21
 
@@ -25,22 +25,22 @@ class Experiment:
     outputs: list[Array | None]
 
 
-def alike(theories: Sequence[Theory], subjects: Iterable[Subject]) -> list[list[Theory]]:
-    """Group the theories that predict the same output for every subject."""
+def alike(theories: Sequence[Theory], cases: Iterable[Case]) -> list[list[Theory]]:
+    """Group the theories that predict the same output for every case."""
     groups = [list(theories)] if theories else []
-    for subject in subjects:
+    for case in cases:
         if len(groups) == len(theories):
             break
-        groups = [part for group in groups for part in _split(group, subject)]
+        groups = [part for group in groups for part in _split(group, case)]
     return sorted(groups, key=lambda group: theories.index(group[0]))
 
 
-def _split(theories: list[Theory], subject: Subject) -> list[list[Theory]]:
+def _split(theories: list[Theory], case: Case) -> list[list[Theory]]:
     if len(theories) == 1:
         return [theories]
     parts: list[tuple[Prediction | None, list[Theory]]] = []
     for theory in theories:
-        ours = subject.predict(theory)
+        ours = predict(case, theory)
         for theirs, part in parts:
             if not ours.difference(theirs.output) if ours and theirs else ours is theirs:
                 part.append(theory)
@@ -53,20 +53,20 @@ def _split(theories: list[Theory], subject: Subject) -> list[list[Theory]]:
 def tell_apart(case: Case, theories: Sequence[Theory], first: int) -> Experiment | None:
     """Return the plainest input among those that best separate the `first` theories."""
     best, most = None, 1
-    for subject in experiments(case):
+    for trial in experiments(case):
         # The expected output is a rival too: an input on which nothing is wrong tells little.
-        parts = _split([(), *theories[:first]], subject)
+        parts = _split([(), *theories[:first]], trial)
         if len(parts) > most and len([part for part in parts if part != [()]]) > 1:
-            best, most = subject, len(parts)
+            best, most = trial, len(parts)
         if most > len(theories[:first]):
             break
     if best is None:
         return None
-    predictions = map(best.predict, theories)
-    return Experiment(best.case.x, [found.output if found else None for found in predictions])
+    predictions = (predict(best, theory) for theory in theories)
+    return Experiment(best.x, [found.output if found else None for found in predictions])
 
 
-def experiments(case: Case) -> Iterator[Subject]:
+def experiments(case: Case) -> Iterator[Case]:
     """Yield the layer with other inputs, starting with small ones of round numbers."""
     layout, axes, draw = case.layer.layout, case.layer.axes, Generator(0)
     for attempt in range(_TRIES):
@@ -84,7 +84,7 @@ def experiments(case: Case) -> Iterator[Subject]:
         ):
             continue
         shape = layout.join(1, channels, sizes)
-        yield Subject(case.replace(x=_values(case, shape, draw, attempt)))
+        yield case.replace(x=_values(case, shape, draw, attempt))
 
 
 def _values(case: Case, shape: tuple[int, ...], draw: Generator, attempt: int) -> Array:

@@ -15,7 +15,7 @@ from qpool_viz._tools.models.rewrite.search import MAX_PLANE, find_recipe
 from qpool_viz.errors import PoolError
 
 from .evidence import Evidence
-from .theory import Suspect, Theory, settings_of_layer
+from .theory import Suspect, Theory, predict, settings_of_layer, under
 
 
 class Match:
@@ -30,7 +30,7 @@ class Match:
         who: str = "the runtime",
     ) -> None:
         self._evidence, self._theory, self._same, self._who = evidence, theory, same, who
-        self._layer, self.dialect = evidence.under(theory)
+        self._layer, self.dialect = under(evidence.case, theory)
         self.pool, self.quant = self._layer.pool, self._layer.quant
         self.out_quant = self._layer.out_quant
         self._is_runtime = len(theory) == 1 and theory[0].runtime is not None
@@ -78,16 +78,16 @@ class Match:
     def _runtime_rules(self) -> tuple[list[str], str]:
         """The runtime's rules that matter here, and those rules in words."""
         evidence = self._evidence
-        wanted = evidence.plan(())
-        theirs = evidence.plan((Suspect(0, "", runtime=self._runtime),))
-        if wanted is None or theirs is None:
+        found = predict(evidence.case, (Suspect(0, "", runtime=self._runtime),))
+        if evidence.as_given is None or found is None:
             return [], ""
+        wanted, theirs = evidence.as_given.plan, found.plan
         rules = Causes(evidence.case.layer, wanted, theirs, evidence.gives_observed).needed(bool)
         return rules, in_words(rules, wanted, theirs)
 
     @cached_property
     def _model_change(self) -> str:
-        layer, wanted = self._evidence.case.layer, self._evidence.plan(())
+        layer, wanted = self._evidence.case.layer, self._evidence.as_given
         if wanted is None or self._runtime is None:
             return ""
         rules = set(self._runtime_rules[0])
@@ -99,7 +99,7 @@ class Match:
         steps = []
         if rules - {"rounding", "ignores"} and math.prod(layer.layout.spatial) <= MAX_PLANE:
             try:
-                recipe = find_recipe(layer, wanted, self._runtime)
+                recipe = find_recipe(layer, wanted.plan, self._runtime)
             except PoolError:
                 recipe = None
             if recipe and any(recipe.effort(layer.pool)):
@@ -117,7 +117,7 @@ class Match:
         rules = choices_for(given.dialect, given.layer)
         return words.format(
             was=_written(given.layer),
-            now=_written(self._evidence.under(theory)[0]),
+            now=_written(under(given, theory)[0]),
             who=self._who,
             where="the kernel" if self._who == "the kernel" else "the layer that gave this output",
             rule={rule: describe(rule, rules[rule]) for rule in CHOICES if rule in words},

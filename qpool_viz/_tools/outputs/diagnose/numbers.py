@@ -6,7 +6,7 @@ the number to an interval, and the roundest number in all the intervals is the s
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 
 from qpool_viz._engine.average import HALF_EVEN, clamp
 from qpool_viz._engine.layer import Layer
+from qpool_viz._engine.rounding import DIRECTIONS
 from qpool_viz._engine.run import run_steps
 from qpool_viz._tools.models.rewrite.adaptive import fixed_pool
 from qpool_viz.geometry import tap_counts
@@ -26,23 +27,18 @@ from .theory import Settings, Suspect
 
 _FINE = 2**16  # the steps for each code, in a mean that is not yet rounded
 _WIDTHS = np.arange(2, 25)  # a wider multiplier is as good as a division
+_ONES = 2.0 ** _WIDTHS[:, None]  # how 1 is stored at each width
 _USUAL_WIDTHS = (8, 16, 15, 12, 10)
 _MOST_POINTS = 2**14
-_SHIFTS: dict[str, Callable[[Array], Array]] = {
-    "half_up": lambda v: np.floor(v + 0.5),
-    "down": np.floor,
-    "half_away": lambda v: np.trunc(v + np.copysign(0.5, v)),
-    "toward_zero": np.trunc,
-}
 
 
-def fitted_numbers(view: View, tolerance: int) -> Iterator[Suspect]:
+def fitted_numbers(view: View) -> Iterator[Suspect]:
     """Yield changes to a prediction's numbers that bring most of it to the observed values."""
     layer = view.predicted.plan.layer
     finite = view.observed[np.isfinite(view.observed)]
     if not finite.size or (finite.size > 1 and finite.min() == finite.max()):
         return  # a constant output fits many numbers, and is evidence for none
-    fit = _Fit(view, tolerance)
+    fit = _Fit(view)
     with np.errstate(all="ignore"):
         found = list(fit.clamps()) if finite.size > 1 else []  # any one value is some clamp
         if fit.y.size and layer.kind != "max":
@@ -96,8 +92,8 @@ def _number(cost: float, **settings: Any) -> Suspect:
 class _Fit:
     """The usable outputs of a view: `y` as observed, and `mean` before any rounding or clamp."""
 
-    def __init__(self, view: View, tolerance: int) -> None:
-        self.view, self.tolerance, self.plan = view, tolerance, view.predicted.plan
+    def __init__(self, view: View) -> None:
+        self.view, self.tolerance, self.plan = view, view.tolerance, view.predicted.plan
         self.layer = layer = self.plan.layer
         self.quant, self.out = layer.quant or Quant(1.0, 0), layer.out_quant or Quant(1.0, 0)
         self.ratio = float(np.float32(self.quant.scale)) / float(np.float32(self.out.scale))
@@ -267,11 +263,11 @@ class _Fit:
             sums.append((False, total + zero_point * divisor, 1.0, zero_point))
         for rank, (made_by, to_multiplier) in enumerate(bugs.TO_MULTIPLIER.items()):
             for centred, total, ratio, offset in sums:
-                exact = ratio * 2.0 ** _WIDTHS[:, None] / counts
-                slopes = np.vectorize(to_multiplier, [float])(exact) / 2.0 ** _WIDTHS[:, None]
-                values = slopes[:, which] * total
-                for shift, to_integer in _SHIFTS.items():
-                    is_right = (abs(to_integer(values) - offset - y) <= self.tolerance).all(axis=1)
+                multipliers = np.vectorize(to_multiplier, [float])(ratio * _ONES / counts)
+                products = multipliers[:, which] * total
+                for shift in ("half_up", "down", "half_away", "toward_zero"):
+                    codes = DIRECTIONS[shift][1](products, _ONES) - offset
+                    is_right = (abs(codes - y) <= self.tolerance).all(axis=1)
                     if is_right[-3:].all():
                         continue  # the width plays no part
                     base = (

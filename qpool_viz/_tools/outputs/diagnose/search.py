@@ -16,7 +16,7 @@ from .evidence import Evidence, Score, View
 from .numbers import fitted_numbers, fitted_tails
 from .shapes import fitted_windows
 from .suspects import known_suspects, runtimes
-from .theory import Suspect, Theory, cost, has_runtime
+from .theory import Suspect, Theory, cost, has_runtime, under
 
 RIVAL_MARGIN = 0.9  # a theory that costs this much more than the best is no longer a rival
 _MOST_SUSPECTS, _BEAM = 3, 3
@@ -28,8 +28,7 @@ class Search:
 
     def __init__(self, evidence: Evidence, start: Theory = (), most: int = _MOST_SUSPECTS) -> None:
         self._evidence, self._start = evidence, start
-        self._scores: dict[Theory, Score] = {}
-        self._views: dict[Theory, View] = {}
+        self._failed: dict[Theory, View] = {}  # each with a part of the output that refutes it
         self._tried: set[frozenset[Suspect]] = set()
         self.found: list[Theory] = []
         self._try(start)
@@ -45,7 +44,7 @@ class Search:
                     self._try(theory)
             if any(self.rank(theory) - cost(start) < 1.5 * (depth + 1) for theory in self.found):
                 break
-            beam = self._promising([theory for theory in extended if theory in self._scores])
+            beam = self._promising([theory for theory in extended if theory in self._failed])
         self.found = sorted(self.found, key=self.rank)
 
     def rank(self, theory: Theory) -> float:
@@ -56,13 +55,16 @@ class Search:
 
     def nearest(self) -> Theory:
         """Return a theory that clearly helps, or else the start."""
-        ranked = sorted(self._scores, key=lambda theory: (self._scores[theory][:2], cost(theory)))
+        ranked = sorted(self._failed, key=lambda theory: (self._score(theory)[:2], cost(theory)))
         best, misses = self._start, self._evidence.misses
         for theory in sorted(ranked[:5], key=cost):
-            is_plausible = not any(s.numbers for s in theory) or self._scores[theory].wrong < 0.5
+            is_plausible = not any(s.numbers for s in theory) or self._score(theory).wrong < 0.5
             if is_plausible and 2 * misses(theory) <= misses(best) and misses(theory) < math.inf:
                 best = theory
         return best
+
+    def _score(self, theory: Theory) -> Score:
+        return self._failed[theory].score if theory in self._failed else _NOWHERE
 
     def _try(self, theory: Theory) -> None:
         evidence = self._evidence
@@ -72,7 +74,7 @@ class Search:
         if (plan := evidence.shaped(theory)) is None:
             return
         if view := evidence.failing_view(plan):
-            self._scores[theory], self._views[theory] = evidence.score(view), view
+            self._failed[theory] = view
         elif not any(map(evidence.fits, self._parts(theory))):
             self.found.append(theory)
 
@@ -84,23 +86,23 @@ class Search:
     def _suspects(self, theory: Theory) -> Iterator[Suspect]:
         evidence, is_first = self._evidence, theory == self._start
         try:
-            layer, dialect = evidence.under(theory)
+            layer, dialect = under(evidence.case, theory)
         except PoolError:
             return
         found = list(known_suspects(layer, choices_for(dialect, layer)))
         if evidence.observed.ndim == len(layer.layout.shape) and evidence.observed.size:
             found += fitted_windows(layer, layer.layout.split(evidence.observed.shape)[2])
-        if view := self._views.get(theory):
+        if view := self._failed.get(theory):
             if is_first:  # the whole output confines a number best
-                view = evidence.whole(evidence.plan(theory) or view.predicted.plan)
-            found += fitted_numbers(view, evidence.tolerance)
+                view = evidence.whole(evidence.shaped(theory) or view.predicted.plan)
+            found += fitted_numbers(view)
             found += fitted_tails(layer, evidence.observed)
         rules = {rule for suspect in theory for rule in suspect.rules}
         if not rules and not any(suspect.numbers for suspect in theory):
             found += [s for s in runtimes().values() if s.runtime != evidence.case.dialect]
         given = evidence.case.layer
         taken = rules | {name for suspect in theory for name in suspect.settings_for(given)}
-        is_near = is_first or self._scores.get(theory, _NOWHERE).far == 0
+        is_near = is_first or self._score(theory).far == 0
         for suspect in found:
             is_idle = "rounding" in suspect.rules and not (is_near or suspect.numbers)
             is_idle |= evidence.is_large and self._is_too_slow(theory, suspect)
@@ -115,23 +117,22 @@ class Search:
         if theory or not (evidence.as_given and (first := evidence.first_difference)):
             return True
         if isinstance(bug, LayoutSwap):
-            return self._scores.get((), _NOWHERE).correlation > 0.5
+            return self._score(()).correlation > 0.5
         plan = evidence.as_given.plan
         outputs = zip(plan.axes, plan.layer.layout.split(first)[2], strict=True)
         return not any(axis.size in axis.taps(output) for axis, output in outputs)
 
     def _promising(self, theories: list[Theory]) -> list[Theory]:
         """Choose the theories to extend: those that come closer than without their last suspect."""
-        scores, distinct = self._scores, dict[int, Theory]()
+        distinct: dict[int, Theory] = {}
         for theory in sorted(theories, key=cost):
-            score, before = scores[theory], scores.get(theory[:-1], _NOWHERE)
+            score, before = self._score(theory), self._score(theory[:-1])
             is_closer = score[:2] < before[:2] or score.correlation > before.correlation + 0.01
-            is_close = score.far < 0.7 or score.correlation > 0.7
-            if is_closer and is_close and not has_runtime(theory):
+            if is_closer and score.is_close and not has_runtime(theory):
                 distinct.setdefault(score.fingerprint, theory)
-        closest = sorted(distinct.values(), key=lambda theory: scores[theory][:2])
-        alike = sorted(distinct.values(), key=lambda theory: -scores[theory].correlation)
-        plainest = sorted(distinct.values(), key=lambda theory: scores[theory].far)[:_BEAM]
+        closest = sorted(distinct.values(), key=lambda theory: self._score(theory)[:2])
+        alike = sorted(distinct.values(), key=lambda theory: -self._score(theory).correlation)
+        plainest = sorted(distinct.values(), key=lambda theory: self._score(theory).far)[:_BEAM]
         return list(dict.fromkeys([*closest[:2], *alike[:2], *plainest, *self._flags(theories)]))
 
     def _flags(self, theories: list[Theory]) -> Iterator[Theory]:
@@ -139,11 +140,11 @@ class Search:
         evidence, start = self._evidence, self._start
         if any(len(theory) > len(start) + 1 for theory in theories):
             return
-        score = self._scores.get(start)
-        if score is None or score.far < 0.7 or score.correlation > 0.7:
+        view = self._failed.get(start)
+        if view is None or view.score.is_close:
             layer = evidence.case.layer
             for suspect in known_suspects(layer, choices_for(evidence.case.dialect, layer)):
-                if suspect.cost == 1 and (score or "ceil_mode" in suspect.settings_for(layer)):
+                if suspect.cost == 1 and (view or "ceil_mode" in suspect.settings_for(layer)):
                     yield (*start, suspect)
 
 

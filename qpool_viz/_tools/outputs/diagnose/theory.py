@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from qpool_viz._dialects.case import Case
@@ -12,7 +12,7 @@ from qpool_viz._engine.difference import Prediction
 from qpool_viz._engine.layer import Layer
 from qpool_viz._engine.plan import Plan
 from qpool_viz.errors import PoolError
-from qpool_viz.quant import Quant, check_fits
+from qpool_viz.quant import Array, Quant, check_fits
 
 Settings = Mapping[str, Any]
 _QUANT_SETTINGS = ("scale", "zero_point", "out_scale", "out_zero_point")
@@ -73,40 +73,29 @@ def changed(layer: Layer, settings: Settings) -> Layer:
     return Layer(layer.layout, pool, layer.dtype, quant, out_quant)
 
 
-@dataclass(frozen=True, eq=False)
-class Subject:
-    """A case to which theories are applied."""
-
-    case: Case
-
-    def under(self, theory: Theory) -> tuple[Layer, Dialect]:
-        """Return the layer and the dialect that a theory says were really run."""
-        layer = self.case.layer
-        for suspect in theory:
-            layer = changed(layer, suspect.settings_for(layer))
-        if runtime := next((suspect.runtime for suspect in theory if suspect.runtime), None):
-            return layer, runtime
-        rules = tuple(rule for suspect in theory for rule in suspect.rules.items())
-        # A faulty kernel is not bound by what the expected runtime refuses.
-        is_unbound = layer != self.case.layer and self._runs and not _plan(layer, self.case.dialect)
-        return layer, _variation(self.case.dialect, rules, is_unbound)
-
-    def plan(self, theory: Theory) -> Plan | None:
-        try:
-            return make_plan(*self.under(theory), self.case.x)
-        except PoolError:
-            return None
-
-    def predict(self, theory: Theory) -> Prediction | None:
-        plan = self.plan(theory)
-        return predict(self.case.x, plan) if plan else None
-
-    @cached_property
-    def _runs(self) -> bool:
-        return _plan(self.case.layer, self.case.dialect) is not None
+def under(case: Case, theory: Theory) -> tuple[Layer, Dialect]:
+    """Return the layer and the dialect that a theory says were really run."""
+    layer, dialect = case.layer, case.dialect
+    for suspect in theory:
+        layer = changed(layer, suspect.settings_for(layer))
+    if runtime := next((suspect.runtime for suspect in theory if suspect.runtime), None):
+        return layer, runtime
+    rules = tuple(rule for suspect in theory for rule in suspect.rules.items())
+    # A faulty kernel is not bound by what the expected runtime refuses.
+    is_unbound = layer != case.layer and _runs(case.layer, dialect) and not _runs(layer, dialect)
+    return layer, _variation(dialect, rules, is_unbound)
 
 
-def predict(x: Any, plan: Plan) -> Prediction:
+def predict(case: Case, theory: Theory) -> Prediction | None:
+    """Plan a theory, unless it gives no output. The output is worked out when it is first read."""
+    try:
+        plan = make_plan(*under(case, theory), case.x)
+    except PoolError:
+        return None
+    return prediction_of(case.x, plan)
+
+
+def prediction_of(x: Array, plan: Plan) -> Prediction:
     """Use NumPy, unless there is so much to add that waiting for a compiler pays."""
     reads = x.size
     for axis in plan.axes:
@@ -114,11 +103,11 @@ def predict(x: Any, plan: Plan) -> Prediction:
     return Prediction(x, plan, compiled=reads > 2**24)
 
 
-def _plan(layer: Layer, dialect: Dialect) -> Plan | None:
+def _runs(layer: Layer, dialect: Dialect) -> bool:
     try:
-        return make_plan(layer, dialect)
+        return bool(make_plan(layer, dialect))
     except PoolError:
-        return None
+        return False
 
 
 @lru_cache(maxsize=1024)
