@@ -24,6 +24,10 @@ def sliding_max(x, kernel):
     return [max(x[i : i + kernel]) for i in range(len(x) - kernel + 1)]
 
 
+def spread(upstream, n, k, s):
+    return sum(np.pad([g] * k, (i * s, n - k - i * s)) for i, g in enumerate(upstream))
+
+
 def clip(code):
     return np.clip(code, 0, 255)
 
@@ -191,6 +195,46 @@ WRONG_ANSWERS = {
         (lambda x, k, p: sliding_max(np.pad(x, p, constant_values=-128), k), "no sample can lose"),
         (lambda x, k, p: sliding_max(np.pad(x, p, "wrap"), k), "no sample can lose"),
         (lambda x, k, p: sliding_max(x, k), "leave the padding out"),
+    ],
+    "gradient.corner": [(0.04, "one window"), (1, "Fewer windows"), (0.6, "two"), (0.25, "Count")],
+    "gradient.backward": [
+        (lambda g, n, k, s: spread(g, n, k, s), "divided too"),
+        (lambda g, n, k, s: spread(np.ones(len(g)), n, k, s) / k, "in proportion"),
+        (lambda g, n, k, s: np.repeat(g, k) / k, "Start from zeros"),
+    ],
+    "gradient.max": [
+        ([0.5, 0.5, 0, 2, 0], "does not split"),
+        ((0, 1, 0, 2, 0), "first wins"),
+        ([1, 0, 0, 1, 0], "wins two"),
+        ([5, 7, 7], "count each sample's wins"),
+    ],
+    "compile.last": [(1 / 2, "eager mode"), (0.33, "not the stride"), (0, "last window")],
+    "compile.affected": [
+        (lambda n, k, s: n % s > 0, "first window"),
+        (lambda n, k, s: n % k > 0, "may overlap"),
+        (lambda n, k, s: s > 1, "needs overhang"),
+    ],
+    "kernel.window": [
+        (lambda x, t, h, left, w: np.sum(x.T[t : t + h, left : left + w]), "first index"),
+        (lambda x, t, h, left, w: sum(x[t : t + h, left : left + w].flat), "wraps around"),
+        (lambda x, t, h, left, w: x[t : t + h + 1, left : left + w + 1].sum(), "below height"),
+    ],
+    "kernel.divisor": [
+        (lambda r, c, pr, pc, flag: (r * c, pr * pc)[flag], "at least 1"),
+        (lambda r, c, pr, pc, flag: max(1, (r + flag * pr) * (c + flag * pc)), "already include"),
+        (lambda r, c, pr, pc, flag: pr + pc if flag else r + c, "Multiply"),
+    ],
+    "kernel.zero_point": [
+        (lambda total, n, d, z: total, "for each sample"),
+        (lambda total, n, d, z: total - z, "once for each"),
+        (lambda total, n, d, z: (total - z * n) / d, "not divide yet"),
+    ],
+    "kernel.rounding": [
+        (lambda n, d, z: clip(n // d + z), "rounds down"),
+        (lambda n, d, z: clip(floor(n / d + 0.5) + z), "upward"),
+        (lambda n, d, z: clip(round(n / d + z)), "Round first"),
+        (lambda n, d, z: round(n / d) + z, "Clamp"),
+        (lambda n, d, z: clip(int(n / d) + z), "ties to even"),
     ],
     "adaptive.window": [
         (lambda n, m, i: (floor(i * n / m), floor((i + 1) * n / m)), "rounded up"),

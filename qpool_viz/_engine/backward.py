@@ -49,9 +49,7 @@ def winners(planes: Array, plan: Plan) -> Array:
 
 def backward(planes: Array, plan: Plan, upstream: Array) -> Array:
     """Pass each output's gradient on to its samples. Both arrays are N, C, spatial."""
-    _refuse_bugs(plan)
-    if plan.rules.nan_samples == "skip" and np.isnan(planes).any():
-        raise NotModelled(f"{plan.dialect.label} skips NaN, which has no gradient. Replace it.")
+    check_backward(planes, plan)
     if plan.layer.kind == "max":
         numbers = winners(planes, plan)
         totals = np.zeros((*planes.shape[:2], math.prod(planes.shape[2:])))
@@ -81,6 +79,12 @@ def _few_windows_at_a_time(axis: Axis) -> Iterator[tuple[slice, Array, Array]]:
         first, count = axis.counts.first_sample[outputs, None], axis.counts.samples[outputs, None]
         positions = np.where(count, first + np.minimum(nth, count - 1) * axis.dilation, 0)
         yield outputs, positions, nth < count
+
+
+def check_backward(x: Array, plan: Plan) -> None:
+    _refuse_bugs(plan)
+    if plan.rules.nan_samples == "skip" and np.isnan(x).any():
+        raise NotModelled(f"{plan.dialect.label} skips NaN, which has no gradient. Replace it.")
 
 
 def _refuse_bugs(plan: Plan) -> None:

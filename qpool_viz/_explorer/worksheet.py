@@ -121,7 +121,8 @@ class Worksheet:
         results = {stage: values[position] for stage, _, values in self._steps}
         if results.get("padding", results["max"]) > results["max"]:
             return None  # a runtime has let the padding win
-        best = np.unravel_index(window.argmax(), window.shape)
+        nans = np.flatnonzero(np.isnan(window))  # as in PyTorch, the last of these wins
+        best = np.unravel_index(nans[-1] if nans.size else window.argmax(), window.shape)
         return tuple(int(run[i]) for run, i in zip(runs, best, strict=True))
 
     @cached_property

@@ -10,6 +10,7 @@ from pathlib import Path
 import nbformat
 import numpy as np
 import pytest
+from numba import njit
 from recordings import rows_of
 
 import qpool_viz as qv
@@ -22,7 +23,7 @@ NOTEBOOKS = {path.name: nbformat.read(path, 4) for path in sorted(COURSE.glob("*
 def graded(source):
     """Run an exercise's cell, whose last line grades it."""
     body, _, last = source.strip().rpartition("\n")
-    names = {"np": np, "qv": qv}
+    names = {"np": np, "qv": qv, "njit": njit}
     exec(body, names)
     return eval(last, names)
 
@@ -117,3 +118,27 @@ def test_the_openvino_script_prints_what_the_case_study_says():
     environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
     printed = subprocess.check_output([sys.executable, "-c", script], text=True, env=environment)
     assert printed == blocks("360-case-openvino.ipynb", "text")[0]
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_the_solved_steps_make_a_kernel_that_passes(compiled):
+    name = "240-write-the-kernel.ipynb"
+    names = {"np": np, "qv": qv, "geometry": qv.geometry, "njit": njit if compiled else lambda f: f}
+    [assembly] = (cell.source for cell in NOTEBOOKS[name].cells if "def my_pool" in cell.source)
+    for source in (*blocks(name, "python"), assembly):
+        exec(source, names)
+    assert names["report"].passed, names["report"]
+
+
+def test_the_compile_script_prints_what_the_case_study_says():
+    torch, name = pytest.importorskip("torch"), "370-case-pytorch-compile.ipynb"
+    printed = subprocess.check_output([sys.executable, "-c", blocks(name, "python")[0]], text=True)
+    assert printed == blocks(name, "text")[0]
+
+    compiled = qv.Dialect("compiled", overhang_counts="with_padding")
+    for change in ({"ceil_mode": False}, {"padding": 1}, {"count_include_pad": False}):
+        pool = torch.nn.AvgPool1d(3, 2, **{"ceil_mode": True} | change)
+        for layer, dialect in ((pool, "pytorch"), (torch.compile(pool, dynamic=False), compiled)):
+            x = torch.ones(1, 1, 6, requires_grad=True)
+            layer(x).sum().backward()
+            assert x.grad.numpy() == pytest.approx(qv.gradient(x, pool, dialect=dialect))

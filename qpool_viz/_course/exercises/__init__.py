@@ -4,12 +4,14 @@ Right answers come from the library, so the solutions in the notebooks are check
 Every exercise also needs a list of plausible wrong answers in tests/wrong_answers.py.
 """
 
-from . import case_studies, geometry, more_pools, quantization, runtimes
+from . import case_studies, geometry, gradients, kernel, more_pools, quantization, runtimes
 
 EXERCISES = (
     geometry.EXERCISES
     | quantization.EXERCISES
     | runtimes.EXERCISES
     | case_studies.EXERCISES
+    | gradients.EXERCISES
+    | kernel.EXERCISES
     | more_pools.EXERCISES
 )

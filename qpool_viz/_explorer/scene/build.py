@@ -5,8 +5,10 @@ import math
 
 import numpy as np
 
+from qpool_viz._engine.plan import Plan
 from qpool_viz._explorer.palette import MARKS
 from qpool_viz._explorer.worksheet import real
+from qpool_viz.errors import NotModelled
 from qpool_viz.geometry import Axes, Axis
 
 from . import grids, notes, viewport
@@ -149,10 +151,13 @@ class _Builder:
             output=None,
             divisors=None,
             winners=None,
+            shares=[],
             windows=[],
             taps=[],
             shape=list(side.spatial),
         )
+        if self.state.show_gradients and plan:
+            self._add_gradients(panel, plan)
         shown, winners = side.block, None
         if plan and sheet:
             shown = [
@@ -178,6 +183,17 @@ class _Builder:
         if shown:
             panel["output"], panel["windows"] = self._outputs(side, shown, winners, panel["taps"])
         return panel
+
+    def _add_gradients(self, panel: Panel, plan: Plan) -> None:
+        from .gradients import NOTE, with_gradients
+
+        assert panel["input"]
+        try:
+            plan = plan.plane(self.state.channel)
+            panel["input"], panel["shares"] = with_gradients(panel["input"], self.state.plane, plan)
+            self.notes.append(NOTE)
+        except NotModelled as error:
+            self.notes.append(str(error))
 
     def _outputs(
         self,

@@ -150,7 +150,7 @@ def _centres(axis: Axis, outputs: Array) -> Array:
 def _kinds(axis: Axis, cells: range, is_adaptive: bool) -> list[str]:
     kinds: list[str] = []
     reach = range(axis.origin, axis.end)
-    for cell, windows in zip(cells, readers(axis, cells), strict=True):
+    for cell, windows in zip(cells, readers(axis, cells)[1].sum(axis=1).tolist(), strict=True):
         kind = axis.kind(cell)
         if not 0 <= cell < axis.size:
             kinds.append(kind if kind == "padding" or cell in reach else "absent")

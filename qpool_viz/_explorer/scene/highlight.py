@@ -109,12 +109,19 @@ def _input_card(scene: Scene, panel: Panel, index: Index, outputs: list[Index]) 
     listed = " ".join(str(list(at)) for at in outputs[:_MOST_LISTED])
     words = amount + f": {listed}" * bool(listed) + " ..." * (len(outputs) > _MOST_LISTED)
     lines: list[Line] = [("kind", [(scene["legend"][cell.kind], "")]), ("lies in", [(words, "")])]
+    if share := panel["shares"] and panel["shares"][position_in(panel["input"], index) or 0]:
+        title, lines = f"gradient of {title}", [*lines, ("gradient", [(share, "")])]
     return Card(panel["label"], title + f" = {cell.text}" * bool(cell.text), lines)
 
 
 def scene_text(scene: Scene) -> str:
     shown = highlight(scene)
-    parts = [_grid_text(grid) for grid, _ in shown.grids[1:]]
+    parts = [
+        _grid_text(panel["input"])
+        for panel in scene["panels"]
+        if panel["input"] and panel["shares"]
+    ]
+    parts += [_grid_text(grid) for grid, _ in shown.grids[1:]]
     for runtime, title, lines in shown.cards:
         parts.append(working_text(title + f" on {runtime}" * bool(runtime), lines))
     errors = dict.fromkeys(panel["error"] for panel in scene["panels"])

@@ -36,6 +36,7 @@ class Panel(TypedDict):
     output: Grid | None
     divisors: Grid | None
     winners: Grid | None
+    shares: list[str]  # if gradients are shown: the working of each cell of `input`
     windows: list[Window]  # one for each cell of `output`
     taps: list[list[list[int]]]  # by axis and output: the input coordinates in view
     shape: list[int]  # of the output's plane

@@ -14,7 +14,7 @@ from qpool_viz.quant import VALUE_TYPES, Quant, check_fits
 
 from .state import State, read_rival
 
-SHOW = ("codes", "real values")
+SHOW = ("codes", "real values", "gradients")
 HOLD = ("real values", "codes")
 SETTINGS_OF = {kind: list(vars(settings(1))) for kind, settings in POOL_KINDS.items()}
 POOL_SETTINGS = list(dict.fromkeys(name for names in SETTINGS_OF.values() for name in names))
@@ -138,7 +138,9 @@ _SETTERS: dict[str, Callable[[State, Any], State]] = {
     "out_scale": lambda s, value: _out_quant(s, "scale", value),
     "out_zero_point": lambda s, value: _out_quant(s, "zero_point", value),
     "hold": lambda s, value: s.but(keep_codes=_among("hold", value, HOLD) == "codes"),
-    "show": lambda s, value: s.but(show_reals=_among("show", value, SHOW) != "codes"),
+    "show": lambda s, value: s.but(
+        show_reals=_among("show", value, SHOW) != "codes", show_gradients=value == "gradients"
+    ),
     "dialect": lambda s, value: s.but(dialect=find_dialect(value)),
     "versus": lambda s, value: s.but(
         rival=read_rival(value, len(s.values.layout.shape), s.layer.out_quant)

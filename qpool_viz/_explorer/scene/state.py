@@ -45,6 +45,7 @@ class State:
     corner: Index | None = None  # of the viewport; None follows the pin
     anchor: Index | None = None  # the output around which those in view lie; None is `pinned`
     show_reals: bool = False
+    show_gradients: bool = False  # in place of the input
     keep_codes: bool = False  # when the quantization changes; otherwise the real values stay
     out_type: Type | None = None  # the type that `out_quant` was set for, if not the input's own
     out_follows: frozenset[str] = frozenset()  # the parts of `out_quant` that follow the input's

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from qpool_viz.geometry import Axis
+from qpool_viz.quant import Array
 
 # By rank, for each axis: the most cells that are shown whole, and how many are shown otherwise.
 _SIZES = {1: [(28, 22)], 2: [(16, 10)] * 2, 3: [(6, 3), (8, 6), (8, 6)]}
@@ -46,11 +47,11 @@ def taps_in_view(axis: Axis, output: int, cells: range) -> list[int]:
     return [cell for cell in cells if cell in taps]
 
 
-def readers(axis: Axis, cells: range) -> list[int]:
-    """Count for each cell the windows that have a tap on it."""
-    counts = axis.crop(_touching(axis, cells)).counts
+def readers(axis: Axis, cells: range) -> tuple[range, Array]:
+    """Return the outputs near the cells, and for each cell which of them have a tap on it."""
+    counts = axis.crop(outputs := _touching(axis, cells)).counts
     tap, gap = np.divmod(np.array(cells)[:, None] - counts.starts, axis.dilation)
-    return list(((tap >= 0) & (tap < counts.taps) & (gap == 0)).sum(axis=1).tolist())
+    return outputs, (tap >= 0) & (tap < counts.taps) & (gap == 0)
 
 
 def _touching(axis: Axis, cells: range) -> range:

@@ -185,7 +185,8 @@ export function createView(root, host = {}) {
       for (const role of OUTPUT_ROLES) light(side, role, fed);
       const { position, index } = cellOf(target).info;
       const { kind, text } = panel.input;
-      return [inputCard(scene, panel.label, { index, kind: kind[position], text: text[position] }, fed)];
+      const cell = { index, kind: kind[position], text: text[position], share: panel.shares[position] };
+      return [inputCard(scene, panel.label, cell, fed)];
     });
     return { cards };
   }

@@ -25,8 +25,8 @@ export function inputName(scene, index) {
 }
 
 // `outputs` holds the indices of the windows that have a tap on this cell.
-export function inputCard(scene, label, { index, kind, text }, outputs) {
-  const title = inputName(scene, index) + (text ? ` = ${text}` : "");
+export function inputCard(scene, label, { index, kind, text, share }, outputs) {
+  const title = (share ? "gradient of " : "") + inputName(scene, index) + (text ? ` = ${text}` : "");
   const isCropped = scene.extent.some(([first, last, from, to]) => to - from < last - first);
   const count = `${outputs.length} output${outputs.length === 1 ? "" : "s"}${isCropped ? " in view" : ""}`;
   const listed = outputs.slice(0, MOST_LISTED).flatMap((at) => [[" ", ""], [`[${at.join(", ")}]`, "value"]]);
@@ -34,6 +34,7 @@ export function inputCard(scene, label, { index, kind, text }, outputs) {
   const lines = [
     ["kind", [[scene.legend[kind], ""]]],
     ["lies in", [[count + (outputs.length ? ":" : ""), ""], ...listed, [rest, ""]]],
+    ...(share ? [["gradient", [[share, ""]]]] : []),
   ];
   return [label, title, lines];
 }

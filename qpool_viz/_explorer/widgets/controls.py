@@ -220,6 +220,7 @@ class Controls:
             self._slide("zero_point", quant.zero_point, limits.min, limits.max)
         tooltip = "" if quant else "Choose an integer type, below"
         self._set("zero_point", readout=bool(quant), tooltip=tooltip, disabled=not quant)
+        self._set("show", value=SHOW[2 if state.show_gradients else state.show_reals or not quant])
         self._set("dtype", value=state.values.dtype.name)
         own = (
             {k: v for k, v in vars(out_quant).items() if k not in state.out_follows}
@@ -228,7 +229,6 @@ class Controls:
         )
         for name, value in {
             "hold": HOLD[state.keep_codes],
-            "show": SHOW[state.show_reals or not quant],
             TYPED + "scale": str(np.float32(quant.scale)) if quant else "",
             TYPED + "out_scale": str(np.float32(own["scale"])) if "scale" in own else "",
             TYPED + "out_zero_point": as_text(own.get("zero_point")),
