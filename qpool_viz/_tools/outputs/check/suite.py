@@ -19,7 +19,7 @@ from qpool_viz._tools.outputs.cases.rows import as_lists, to_row
 from qpool_viz._tools.outputs.diagnose.evidence import Evidence
 from qpool_viz.errors import PoolError, unknown, whole_number
 from qpool_viz.pools import POOL_KINDS, Pool
-from qpool_viz.quant import VALUE_TYPES, Array, as_array
+from qpool_viz.quant import VALUE_TYPES, Array, as_output
 
 VECTOR_FORMAT = 1
 Kernel = Callable[[Array, Any, Any, Any], ArrayLike]
