@@ -1,9 +1,8 @@
 """Print the tables of docs/benchmarks.md, scan.md and tools.md: `python -m benchmarks`."""
 
-from . import diagnose, hot_spots, interaction, kernels, scan
+from . import diagnose, interaction, kernels, scan
 
 kernels.main()
-hot_spots.main()
 print()
 interaction.main()
 print()

@@ -1,5 +1,6 @@
 """Time the pools beside the production kernels, and print their tables in docs/benchmarks.md."""
 
+import contextlib
 import dataclasses
 import itertools
 import math
@@ -55,9 +56,19 @@ PEER_OF_DIALECT = {
 }
 FIRST_CALLS = """
 import time, numpy as np, qpool_viz as qv
-for side in 12, 512:
+x = np.random.default_rng(0).integers(0, 256, (480, 640, 3), "uint8")
+
+def numpy_alone():
+    padded = np.pad(x.astype("int16") - 120, [(1, 1), (1, 1), (0, 0)])
+    total = sum(padded[a : a + 480, b : b + 640] for a in range(3) for b in range(3))
+    return (np.rint(total / 9) + 120).astype("uint8")
+
+def ours():
+    return qv.avg_pool(x, qv.Pool(3, 1, 1), qv.Quant(0.05, 120), layout="HWC")
+
+for call in CALLS:
     start = time.perf_counter()
-    qv.avg_pool(np.zeros((side, side), "uint8"), qv.Pool(3, 1, 1), qv.Quant(1, 0))
+    call()
     print(time.perf_counter() - start)
 """
 
@@ -71,9 +82,11 @@ def main() -> None:
     other_shapes()
     where_the_time_goes()
     dialects()
+    past_the_table()
     window_growth()
     memory()
     whole_calls()
+    first_calls()
 
 
 def against_peers(title: str, cases: list[Case], *dtypes: str) -> None:
@@ -212,14 +225,53 @@ def whole_calls() -> None:
             ),
         }
     )
-    with tempfile.TemporaryDirectory() as cache:
-        for state in "an empty", "a warm":
-            env = os.environ | {"NUMBA_CACHE_DIR": cache}
-            waits = subprocess.check_output([sys.executable, "-c", FIRST_CALLS], env=env).split()
-            best.setdefault("the first call in a process, 12×12", float(waits[0]))
-            best[f"the first on 512×512, with {state} Numba cache"] = float(waits[1])
     rows = [[name, f"{float(f'{seconds * 1e3:.3g}'):,g}"] for name, seconds in best.items()]
     print_table("Whole calls", ["Call", "ms"], rows)
+
+
+def first_calls() -> None:
+    """Pool a photograph in new processes. The first call of each is the median of five."""
+
+    def seconds(calls: str, cache: str) -> list[float]:
+        command = [sys.executable, "-c", FIRST_CALLS.replace("CALLS", calls)]
+        printed = subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": cache})
+        return [*map(float, printed.split())]
+
+    with tempfile.TemporaryDirectory() as cache:
+        turns = [[seconds(f"[{f}]", cache)[0] for f in ("numpy_alone", "ours")] for _ in range(5)]
+        alone, first = np.median(turns, axis=0)
+        cold, warm = (seconds("[ours] * 1000", cache) for _ in range(2))
+    rows = {
+        "NumPy alone, first call": alone,
+        "`avg_pool`, first call": first,
+        f"call {np.argmax(cold) + 1} of a loop, which compiles": max(cold),
+        "the same with a warm Numba cache": max(warm),
+        "the calls after that": statistics.median(cold[-100:]),
+    }
+    cells = [[name, f"{time * 1e3:,.2f}", times(time / alone)] for name, time in rows.items()]
+    print_table("First calls", ["uint8 480×640×3, 3/1/1", "ms", "Against NumPy alone"], cells)
+
+
+def past_the_table() -> None:
+    """Time the dialects on layers that have too many totals to tabulate."""
+    layers = {
+        "int16, 3/1/1": Case((4, 256, 28, 28), 3, 1, 1, "int16"),
+        "uint8, 13/1/6": Case((4, 256, 28, 28), 13, 1, 6),
+        "int8, 13/1/6": Case((4, 256, 28, 28), 13, 1, 6, "int8"),
+    }
+    rows = []
+    for title, case in layers.items():
+        pool, calls = ours(case, case.random_input(), count_include_pad=False), {}
+        for name in qv.DIALECTS:
+            with contextlib.suppress(qv.PoolError):
+                pool(dialect=name)
+                calls[name] = partial(pool, dialect=name)
+        best = measure(calls)
+        ratios = sorted((seconds / best["ideal"], name) for name, seconds in best.items())
+        slow = [f"`{name}` {times(ratio)}" for ratio, name in ratios if ratio > 3]
+        rows.append([title, f"{len(ratios) - len(slow)} of {len(ratios)}", ", ".join(slow) or "-"])
+    head = ["4×256×28×28, padding not counted", "Dialects within 3× of `ideal`", "The others"]
+    print_table("Past the table's limit", head, rows)
 
 
 def variants(cases: Iterable[Case], **changes: Any) -> list[Case]:

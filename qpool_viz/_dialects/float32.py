@@ -56,6 +56,7 @@ add_rounding(
     Rounding(
         "multiplies by a float32 reciprocal, rounds ties to even, then adds the zero point",
         partial(_reciprocal, False),
+        formula=("reciprocal", False),
     ),
 )
 add_rounding(
@@ -63,6 +64,7 @@ add_rounding(
     Rounding(
         "multiplies by a float32 reciprocal, adds the zero point, then rounds ties to even",
         partial(_reciprocal, True),
+        formula=("reciprocal", True),
     ),
 )
 add_rounding(
@@ -89,5 +91,6 @@ add_rounding(
         "folds both scales and the divisor into one float32 factor, rounds ties to even, "
         "then adds the zero point",
         _one_multiplier,
+        formula=("one_multiplier", False),
     ),
 )

@@ -9,6 +9,7 @@ runtime, such as PyTorch or TVM, is this formula with a few rules changed. `Aver
 `WindowRules` in geometry.py list the rules, and `_dialects` holds each runtime's choices.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -28,6 +29,10 @@ from .layer import Layer
 Step = tuple[str, str, Array]
 Steps = Iterator[Step]
 Sums = Callable[[Array, Axes, DTypeLike], Array]
+
+
+def last(steps: Steps) -> Array:
+    return deque(steps, maxlen=1)[0][2]
 
 
 def gather(x: Array, axes: Axes, filler: Any) -> Array:
@@ -208,7 +213,7 @@ class Rounding:
     steps: Callable[[Terms], Steps]
     adds: Literal["centred", "codes", "reals"] = "centred"  # centred is code − zero point
     is_exact: bool = False  # whether no step has a rounding error of its own
-    # For kernels, if it only divides and rounds: the direction, and if the zero point goes first.
+    # For the tuned kernel, if it has this rounding: its name, and if the zero point goes first.
     formula: tuple[str, bool] | None = None
 
 

@@ -42,6 +42,10 @@ def is_gathered(outputs: int, axes: Axes) -> bool:
     return is_uneven or outputs < FEW_OUTPUTS
 
 
+def sample_range(axis: Axis) -> range:
+    return range(max(0, -axis.before), axis.size + min(0, axis.after))  # negative padding crops
+
+
 def _halves(ranges: list[range], planes: Array, axes: Axes) -> Iterator[list[range]]:
     sizes = [len(part) for part in ranges]
     cells = [min(axis.size, n * axis.stride) for axis, n in zip(axes, sizes[2:], strict=True)]
@@ -63,7 +67,7 @@ def _halves(ranges: list[range], planes: Array, axes: Axes) -> Iterator[list[ran
 
 def _trimmed(axis: Axis) -> tuple[Axis, slice]:
     """Cut off the input at each end that the windows do not reach."""
-    first, stop = max(0, -axis.before), axis.size + min(0, axis.after)
+    first, stop = (cells := sample_range(axis)).start, cells.stop
     if isinstance(axis, AdaptiveAxis) or axis.origin >= stop or axis.end <= first:
         return axis, slice(None)
     start, end = axis.origin if axis.origin >= first else 0, axis.end

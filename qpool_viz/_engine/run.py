@@ -9,7 +9,6 @@ import dataclasses
 import itertools
 import math
 import os
-from collections import deque
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from importlib.util import find_spec
@@ -21,9 +20,10 @@ from numpy.typing import DTypeLike
 from qpool_viz.geometry import Axes, Axis, divide_up, window_taps
 from qpool_viz.quant import Array, lowest
 
-from .average import Steps, Sums, gather
-from .blocks import MANY_CHANNELS, blocks, is_gathered, is_small
+from .average import Steps, Sums, gather, last
+from .blocks import MANY_CHANNELS, blocks, is_gathered, is_small, sample_range
 from .plan import Plan, Rules
+from .table import tabulate
 
 # Both are in the units of `Plan.work`. Work is counted and not timed, so that a program gives the
 # same results on every run.
@@ -64,12 +64,18 @@ def run_steps(x: Array, plan: Plan, add: Sums | None = None) -> Array:
     if bug := plan.rules.bug:
         sound = dataclasses.replace(plan, rules=dataclasses.replace(plan.rules, bug=None))
         return np.ascontiguousarray(bug.run(x, sound, run_steps))
-    layout, output = plan.layer.layout, np.empty(plan.shape, plan.layer.dtype)
-    planes, out_planes = layout.to_planes(x), layout.to_planes(output)
-    for channels, rules in plan.channel_runs:
+    layer, add, table = plan.layer, add or _block_sums, None
+    output = np.empty(plan.shape, layer.dtype)
+    planes, out_planes = layer.layout.to_planes(x), layer.layout.to_planes(output)
+    if plan.work >= SMALL_WORK and layer.quant and layer.kind != "max" and x.dtype == layer.dtype:
+        table = plan.has_only_local_rules and tabulate(plan, most=output.size // 4)
+    for nth, (channels, rules) in enumerate(plan.channel_runs):
         for part, axes, place in blocks(planes[:, channels], plan.axes, plan.has_only_local_rules):
-            cropped = plan if axes is plan.axes else dataclasses.replace(plan, axes=axes)
-            values = last(cropped.steps(part, rules, add or _block_sums, _block_maxima))
+            if table:
+                values = table.look_up(nth, add(part, axes, np.int64), plan.axes, axes, place)
+            else:
+                cropped = plan if axes is plan.axes else dataclasses.replace(plan, axes=axes)
+                values = last(cropped.steps(part, rules, add, _block_maxima))
             out_planes[:, channels][place] = values
     return output
 
@@ -77,10 +83,6 @@ def run_steps(x: Array, plan: Plan, add: Sums | None = None) -> Array:
 def steps(planes: Array, plan: Plan, rules: Rules) -> Steps:
     """Yield every step of the operator on an N, C, spatial array."""
     return plan.steps(planes, rules, sums, maxima)
-
-
-def last(steps: Steps) -> Array:
-    return deque(steps, maxlen=1)[0][2]
 
 
 def sums(planes: Array, axes: Axes, dtype: DTypeLike) -> Array:
@@ -148,10 +150,10 @@ def _by_tap(combine: np.ufunc, planes: Array, axes: Axes, blank: Any) -> Array:
 
 def _samples_of_each_tap(axis: Axis) -> Iterator[tuple[slice, slice]]:
     """For each tap, yield the outputs in whose windows it is a sample, and those samples."""
-    low, high = max(0, -axis.before), axis.size + min(0, axis.after)
+    cells = sample_range(axis)
     for position in axis.taps(0):
-        first = max(0, divide_up(low - position, axis.stride))
-        stop = min(axis.outputs, divide_up(high - position, axis.stride))
+        first = max(0, divide_up(cells.start - position, axis.stride))
+        stop = min(axis.outputs, divide_up(cells.stop - position, axis.stride))
         if first < stop:
             start, end = position + first * axis.stride, position + (stop - 1) * axis.stride
             yield slice(first, stop), slice(start, end + 1, axis.stride)

@@ -20,12 +20,12 @@ import pytest
 import qpool_viz as qv
 from qpool_viz._dialects import planning
 from qpool_viz._dialects.rules import CHOICES
-from qpool_viz._engine import blocks, run
-from qpool_viz._engine.tuned import launch, methods, tables, threads
+from qpool_viz._engine import blocks, run, table
+from qpool_viz._engine.tuned import launch, methods, strips, threads
 from qpool_viz._engine.tuned import pool as tuned_pool
-from qpool_viz._engine.tuned.vectors import LANES
 
 QUANT = qv.Quant(0.05, 120)
+UNROLLED = launch.UNROLLED
 IDEAL = qv.DIALECTS["ideal"]
 WITH_A_FORMULA = [
     name
@@ -39,6 +39,7 @@ def tuned_at_once(monkeypatch):
     """Send even a first, small input to the tuned kernel."""
     monkeypatch.setattr(run, "SMALL_WORK", 0)
     monkeypatch.setattr(run, "WORK_BEFORE_COMPILING", 0)
+    monkeypatch.setattr(launch, "UNROLLED", set())  # each unrolled window is a compilation
     run.tuned_kernel.cache_clear()
     yield
     run.tuned_kernel.cache_clear()
@@ -81,12 +82,29 @@ def is_tuned_and_agrees(x, pool, *quants, **options):
     return not spy.called
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_unrolled_windows(dtype, monkeypatch):
+    monkeypatch.setattr(launch, "UNROLLED", UNROLLED)
+    quants = [QUANT] * (dtype == "uint8")
+    for shape, pool in ((2, 9, 9, 40), qv.Pool(3, 1, 1)), ((2, 12, 140, 1), qv.Pool(2)):
+        x = random_values(np.random.default_rng(0), shape, dtype)
+        assert is_tuned_and_agrees(x, pool, *quants, layout="NHWC")
+
+
+def test_a_scale_near_the_limit_of_float32_is_left_to_numpy():
+    x, quants = every_total(9), (qv.Quant(0.3, 127), qv.Quant(1e30, 30))
+    assert not is_tuned_and_agrees(x, qv.Pool(9, 1), *quants, dialect="onnxruntime")
+
+
 def shortcut_divisors(*layer, **options):
     """List the divisors for which the kernel multiplies in 16 bits."""
     with mock.patch.object(launch, "prepare", wraps=launch.prepare) as prepare:
         assert is_tuned_and_agrees(*layer, **options)
     [method] = (arg for arg in prepare.call_args.args if isinstance(arg, methods.Method))
-    return sorted(set(method.shortcuts[:, LANES]))
+    assert all(method.shortcuts)
+    return sorted(
+        {round(2 ** (16 + int(s.shift)) / int(s.multipliers[0])) for s in method.shortcuts}
+    )
 
 
 def random_values(rng, shape, dtype):
@@ -166,13 +184,13 @@ def try_layers(count, draw, kind, dtype, dialect="ideal", requantizes=False):
 
 
 @pytest.mark.usefixtures("several_threads")
-@pytest.mark.parametrize("strip_size", [tables.STRIP_SIZE, 100])
+@pytest.mark.parametrize("strip_size", [strips.STRIP_SIZE, 100])
 @pytest.mark.parametrize(
     ("kind", "dtype"),
     [("average", "uint8"), ("average", "float32"), ("average", "float64"), ("max", "uint8")],
 )
 def test_any_windows(kind, dtype, strip_size, monkeypatch):
-    monkeypatch.setattr(tables, "STRIP_SIZE", strip_size)
+    monkeypatch.setattr(strips, "STRIP_SIZE", strip_size)
 
     count = 100 + (strip_size == 100)
     assert try_layers(count, wild_layer, kind, dtype) == count
@@ -236,7 +254,7 @@ def test_usual_roundings_take_the_shortcut(rounding):
 
 @pytest.mark.usefixtures("several_threads")
 @pytest.mark.parametrize("dialect", ["ideal", "onnxruntime"])
-@pytest.mark.parametrize("out_scale", [0.3, 0.6, 0.15, 0.07, 1e30])
+@pytest.mark.parametrize("out_scale", [0.3, 0.6, 0.15, 0.07, 1e11])
 def test_every_total_when_requantizing(out_scale, dialect):
     for taps in 1, 2, 6, 9, 49:
         x, quants = every_total(taps), (qv.Quant(0.3, 127), qv.Quant(out_scale, 30))
@@ -288,7 +306,7 @@ def test_a_rounding_with_no_table_or_formula_follows_the_tuned_sums():
 @pytest.mark.usefixtures("several_threads")
 @pytest.mark.parametrize("rounding", WITH_A_FORMULA)
 def test_a_formula_gives_what_its_rounding_gives(rounding, monkeypatch):
-    monkeypatch.setattr(methods, "LARGEST_TABLE", 0)
+    monkeypatch.setattr(table, "LARGEST_TABLE", 0)
     dialect = IDEAL.replace(rounding=rounding)
     assert try_layers(12, wild_layer, "average", "uint8", dialect, requantizes=True) == 12
     assert try_layers(6, usual_layer, "average", "int16", dialect, requantizes=True) == 6

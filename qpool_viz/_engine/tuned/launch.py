@@ -1,4 +1,4 @@
-"""Run the tuned kernel on an array: find its order in memory, lay out tables, share the rows."""
+"""Run the tuned kernel on an array: find its order in memory, lay out strips, share the rows."""
 
 import math
 from collections.abc import Callable
@@ -7,21 +7,24 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numba import typeof
 
 from qpool_viz._engine.layer import Layout
-from qpool_viz.geometry import AdaptiveAxis, Axes, Axis
+from qpool_viz._engine.table import for_outputs
+from qpool_viz.geometry import AdaptiveAxis, Axes, Axis, divide_up
 from qpool_viz.kernels import ONE_CELL
 from qpool_viz.quant import Array
 
-from . import loops, tables
-from .compiler import address_of, compiled_for
-from .kernel import STRETCH, Steps, pool_strip
-from .means import Kept, shortcut_at
+from . import loops, strips
+from .compiler import Literal, Loop, bind, compiled_for
+from .kernel import Steps, pool_strip
+from .means import Kept
 from .methods import Method
-from .tables import Rows, Strip, for_outputs
+from .strips import Rows
 from .threads import share, thread_count
 from .vectors import LANES
 
+UNROLLED = {(1, 2), (1, 3), (2, 2)}  # rows and taps
 BYTES_PER_THREAD = 2**21  # of input and output; less than this is done before a thread wakes up
 
 Job = Callable[[Array], tuple[Array, bool]]  # gives the output, and whether it is surely finite
@@ -48,7 +51,7 @@ def prepare(
     sides = [(ONE_CELL, np.array([method.combine.identity]))] * (3 - len(axes))
     sides += zip(axes, method.labels, strict=True)
     sides.sort(key=lambda side: side[0].size * side[0].outputs > 1)
-    if len(axes) == 1 and channels >= LANES and axes[0].span * channels > tables.STRIP_SIZE:
+    if len(axes) == 1 and channels >= LANES and axes[0].span * channels > strips.STRIP_SIZE:
         sides = [*sides[1:], sides[0]]  # adding down needs no line as long as the window
     (depth, by_depth), (height, by_height), (width, by_width) = sides
     stack = _count_lines(depth, height, width, channels, method.order == "fixed")
@@ -60,17 +63,17 @@ def prepare(
         layers = for_outputs(depth, by_depth, np.arange(depth.outputs))
         return np.asarray(method.combine.outer(layers, for_outputs(height, by_height, outputs)))
 
-    rows = tables.lay_rows((depth, height, width), channels, planes, row_labels, method.order)
+    rows = strips.lay_rows((depth, height, width), channels, planes, row_labels, method.order)
     is_global = all(axis.outputs == 1 and axis.counts.samples[0] == axis.size for axis in axes)
     folds = is_global and channels == 1 and planes >= 8 and method.order != "fixed"
     if folds:  # each line is then a plane's total
         width, method = ONE_CELL, method._replace(down=method.direct)
     labels = by_width.astype(method.label_type), np.broadcast_to(method.channel_labels, channels)
-    strips = [
-        tables.lay_strip(width, outputs, *labels, stack, method.order)
-        for outputs in tables.cut_width(width, channels * max(1, stack))
-    ]
-    pools = [_compile(in_type, dtype, method, rows, strip, folds) for strip in strips]
+    laid = (
+        strips.lay_strip(width, outputs, labels, rows, stack, method.order)
+        for outputs in strips.cut_width(width, channels * max(1, stack))
+    )
+    pools = [_compile((in_type, dtype), method, rows, folds, strip) for strip in laid]
     shape, row_count = layout.resized([a.outputs for a in axes]).shape, planes * depth.outputs
     out_shape, row_count = [shape[at] for at in order], row_count * height.outputs
     restored = order != sorted(order) and np.argsort(order).tolist()
@@ -78,14 +81,15 @@ def prepare(
     def job(x: Array) -> tuple[Array, bool]:
         out, finite = np.empty(out_shape, dtype), True
         # This copies only an input that is not contiguous in any order.
-        flat, flat_out = (x.transpose(order) if restored else x).ravel(), out.ravel()
+        flat = (x.transpose(order) if restored else x).ravel().view("B")
+        flat_out = out.ravel().view("B")
         threads = (x.nbytes + out.nbytes) // BYTES_PER_THREAD
         if threads < 2 or (threads := min(threads, thread_count())) < 2:
             for pool in pools:
-                finite &= pool(flat, (0, row_count), flat_out)
+                finite &= pool(flat, flat_out, (0, row_count))
         else:
             spans = [*pairwise(sorted({row_count * nth // threads for nth in range(threads + 1)}))]
-            tasks = [partial(pool, flat, span, flat_out) for pool in pools for span in spans]
+            tasks = [partial(pool, flat, flat_out, span) for pool in pools for span in spans]
             finite = all(share(tasks, threads))
         return np.ascontiguousarray(out.transpose(restored)) if restored else out, finite
 
@@ -101,42 +105,70 @@ def _count_lines(depth: Axis, height: Axis, width: Axis, channels: int, keeps_or
 
 
 def _compile(
-    in_type: Any, out_type: Any, method: Method, rows: Rows, strip: Strip, folds: bool
-) -> Callable[[Array, tuple[int, int], Array], bool]:
+    kinds: tuple[Any, Any], method: Method, rows: Rows, folds: bool, laid: strips.Laid
+) -> Callable[[Array, Array, tuple[int, int]], bool]:
     """Compile the loops that a strip needs, and return a function that pools a span of its rows."""
-    down, across = method.down, method.across if strip.stack else method.direct
-    kinds = in_type, down.blank.dtype, across.blank.dtype, STRETCH, out_type
-    x, lines, wide, stretches, out = (np.empty(0, kind) for kind in kinds)
-    widen = loops.accumulate if strip.accumulates else len(strip.widths) and loops.widen
-    sums = wide if widen else lines if strip.stack else x
-    task = (
-        strip.labels,
-        loops.Runs(0, 0, 0, 0, 0, 0, 0, 0, 0, loops.Ahead(0, 0)),
-        loops.Window(*[0] * 5),
-    )
-    is_quick = method.shortcuts[:, LANES].astype(bool) & (not strip.runs["is_mixed"].any())
-    slides = strip.stack and rows.table["slides"].any()
-    quick = shortcut_at(method.shortcuts[0])
-    addresses = (
-        address_of(loop, *arguments) if is_needed else 0
-        for is_needed, loop, arguments in (
-            (strip.stack and not folds, loops.add_runs, (x, lines, down, Kept(), *task)),
-            (slides, loops.slide_line, (x, lines, down, rows.table[0], (0,) * 6)),
-            (folds, loops.fold_planes, (x, lines, down, 0)),
-            (widen, widen, (lines, wide, across, strip, 0)),
-            (not is_quick.all(), loops.add_runs, (sums, out, across, method.mean, *task)),
-            (is_quick.any(), loops.add_runs, (sums, out, across, quick, *task)),
-        )
-    )
-    fetches = x.dtype.kind == "f" and strip.step >= LANES  # elsewhere it costs more than it saves
-    fixed = Steps(down, across, method.mean, method.shortcuts, fetches, *addresses), rows, strip
-    entry = compiled_for(pool_strip, x, *fixed, (0, 0), (lines, wide, stretches, out)).entry_point
-    size = strip.band_size + 3 * LANES  # with room to start on a cache line
+    (strip, labels, widening, setting), down, kept = laid, method.down, []  # type: ignore[var-annotated]
+    across = method.across if strip.stack else method.direct
+    x, out = (np.empty(0, kind) for kind in kinds)
+    lines, wide = (np.full(8 // how.blank.itemsize, how.blank) for how in (down, across))
 
-    def pool(x: Array, span: tuple[int, int], out: Array) -> bool:
-        own_lines = np.empty(strip.stack * size, lines.dtype)
-        own_wide = np.empty(size, wide.dtype) if widen else wide
-        own_stretches = np.empty(strip.band, STRETCH)
-        return bool(entry(x, *fixed, span, (own_lines, own_wide, own_stretches, out)))
+    def bound(loop: Any, source: Array, target: Array, *constants: Any) -> Loop:
+        place = (
+            loops.Runs(0, 0, 0, 0, 0, 0, 0, 0, 0, loops.Ahead(0, 0)),
+            loops.Window(0, 0, 0, 0, 0),
+        )
+        return bind(loop, constants, (source, target, *place, strip.spans), kept)
+
+    group, run = (t[t[size].argmax()] for t, size in ((rows.table, "count"), (strip.runs, "taps")))
+    add_down = widen = Loop()
+    if folds:
+        add_down = bound(loops.fold_planes, x, lines, down, rows.plane_size)
+    elif rows.shared:
+        loop = loops.slide if method.order == "subtracts" else loops.share
+        add_down = bound(loop, x, lines, down, strip.pitch)
+    elif strip.stack:
+        shape = _unrolled(*((group["layers"], group["count"]) if strip.stack == 1 else (1, 1)), 1)
+        add_down = bound(loops.add_runs, x, lines, down, Kept(), np.zeros(LANES, np.int32), shape)
+    if widening:
+        widen = bound(getattr(loops, widening), lines, wide, across, setting)
+    sums, height = (
+        (wide, 1) if widening else (lines, strip.stack) if strip.stack else (x, group["count"])
+    )
+    shape = _unrolled(height, run["taps"], strip.spread)
+    ways = () if strip.runs["is_mixed"].any() else method.shortcuts
+    quick = [
+        bound(loops.add_runs, sums, out, across, way, labels, shape) if way else Loop()
+        for way in ways
+    ]
+    is_all_quick = quick and all(loop.code for loop in quick)
+    usual = (
+        Loop()
+        if is_all_quick
+        else bound(loops.add_runs, sums, out, across, method.mean, labels, shape)
+    )
+    words = divide_up(strip.stack * strip.band_size * lines.itemsize, 64) * 8
+    steps = Steps(
+        *(add_down, widen, usual, max(quick, default=Loop()).code),
+        shortcuts=np.array([loop.constants for loop in quick], np.int64),
+        blanks=(int(lines.view(np.int64)[0]), int(wide.view(np.int64)[0])),
+        words=words,
+        in_bytes=x.itemsize,
+        out_bytes=out.itemsize,
+        fetches=x.dtype.kind == "f"
+        and strip.step >= LANES,  # elsewhere it costs more than it saves
+    )
+    words += strip.wide_size * wide.itemsize // 8 + 8  # with room to start on a cache line
+    arrays = np.frombuffer(b"", np.uint8), np.empty(0, np.uint8), np.empty(0, np.int64), strip.spans
+    entry = compiled_for(pool_strip, *map(typeof, (arrays, steps, rows, strip, (0, 0)))).entry_point
+
+    def pool(x: Array, out: Array, span: tuple[int, int], kept: object = kept) -> bool:
+        arrays = x, out, np.empty(words, np.int64), np.empty(strip.band, strips.SPAN)
+        return entry(arrays, steps, rows, strip, span)  # type: ignore[no-any-return]
 
     return pool
+
+
+def _unrolled(rows: int, taps: int, spread: int) -> tuple[Literal, ...]:
+    """Choose the window that gets a loop of its own: the usual one if small, or else any row."""
+    return tuple(map(Literal, (rows, taps, spread) if (rows, taps) in UNROLLED else (1, 0, 1)))

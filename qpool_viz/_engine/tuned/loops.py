@@ -1,4 +1,8 @@
-"""The tuned kernel's inner loops. Each is compiled alone, when a layer first needs it."""
+"""The tuned kernel's inner loops. Each is compiled alone, when a layer first needs it.
+
+They all take the same arguments: their constants, the memory to read and to write, where in it to
+work, the window, and for windows that differ, where each one starts and stops.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -7,9 +11,8 @@ import numpy as np
 
 from qpool_viz.quant import Array
 
-from .compiler import inlined, kernel
-from .means import Adder, Combine, Mean, Sum, add, finish
-from .tables import Record, Strip
+from .compiler import Memory, inlined, kernel
+from .means import Combine, Sum, add, finish
 from .vectors import (
     LANES,
     Vector,
@@ -17,6 +20,7 @@ from .vectors import (
     lane,
     load,
     load_clipped,
+    numbers,
     pick,
     prefetch,
     store,
@@ -24,7 +28,7 @@ from .vectors import (
     vector,
 )
 
-_NUMBERS = np.arange(LANES, dtype=np.int16)
+LOOPED, UNROLLED, CLIPPED = range(3)  # the last reads and writes nothing past an array's end
 
 
 class Ahead(NamedTuple):
@@ -58,46 +62,36 @@ class Window(NamedTuple):
 
 
 @kernel
-def add_runs(
-    x: Array, to: Array, how: Adder, mean: Mean, labels: Array, runs: Runs, window: Window
-) -> bool:
+def add_runs(constants: Any, x: Memory, to: Memory, runs: Runs, window: Window, _: Array) -> bool:
     """Add a window for each result. Return false if a result may not be finite."""
+    how, mean, labels, literal = constants[0]
     task = x, to, how, mean, labels, runs, window
     shape = window.rows, window.taps, window.spread
+    usual = np.intp(literal[0]), np.intp(literal[1] or window.taps), np.intp(literal[2])
     reach = (window.rows - 1) * window.row_step + (abs(window.taps) - 1) * window.step
     last_source = runs.source + (runs.repeats - 1) * runs.source_hop + reach
     last_target = runs.target + (runs.repeats - 1) * runs.target_hop
     # Each call is compiled into a loop of its own, with no test left of the constants.
-    if runs.length < LANES and (last_source + LANES > len(x) or last_target + LANES > len(to)):
-        check = write_runs(task, shape, True)
-    elif shape == (1, 2, 1):
-        check = write_runs(task, (1, 2, 1), False)
-    elif shape == (1, 3, 1):
-        check = write_runs(task, (1, 3, 1), False)
-    elif shape == (1, 2, 2):
-        check = write_runs(task, (1, 2, 2), False)
-    elif shape == (1, 3, 2):
-        check = write_runs(task, (1, 3, 2), False)
-    elif shape == (2, 2, 1):
-        check = write_runs(task, (2, 2, 1), False)
-    elif window.rows == window.spread == 1:
-        check = write_runs(task, (1, window.taps, 1), False)
+    if runs.length < LANES and (last_source + LANES > x.size or last_target + LANES > to.size):
+        check = write_runs(task, shape, np.intp(CLIPPED))
+    elif usual[0] and shape == usual:
+        check = write_runs(task, usual, np.intp(UNROLLED if literal[1] else LOOPED))
     else:
-        check = write_runs(task, shape, False)
+        check = write_runs(task, shape, np.intp(LOOPED))
     return math.isfinite(fold(Sum(0), check))
 
 
 @inlined
-def write_runs(task: Any, shape: tuple[int, int, int], may_end: bool) -> Vector:
+def write_runs(task: Any, shape: tuple[int, int, int], way: int) -> Vector:
     (x, to, how, mean, labels, runs, given), (rows, taps, spread) = task, shape
     window = Window(rows, given.row_step, taps, given.step, spread)
     start, check = vector(how.blank, how.blank) - how.base * rows * taps, vector(0, to)
-    fixed = x, how, mean, labels, runs, window, start, may_end
+    fixed = x, how, mean, labels, runs, window, start, way
     at, target, repeats, last = runs.source, runs.target, runs.repeats, runs.length - LANES
-    while repeats and (may_end or last < 0):  # what a short run spills must leave padding blank
+    while repeats and (way == CLIPPED or last < 0):  # what a short run spills must be blank
         results = results_at(fixed, at, target, 0)
-        results = if_less(load(_NUMBERS, 0), runs.length, results, vector(how.blank, results))
-        if may_end:
+        results = if_less(numbers(), runs.length, results, vector(how.blank, results))
+        if way == CLIPPED:
             store_clipped(to, target, results)
         else:
             store(to, target, results)
@@ -116,126 +110,166 @@ def write_runs(task: Any, shape: tuple[int, int, int], may_end: bool) -> Vector:
 
 @inlined
 def results_at(fixed: Any, at: int, target: int, column: int) -> Vector:
-    x, how, mean, labels, runs, window, start, may_end = fixed
+    x, how, mean, labels, runs, window, start, way = fixed
     at += column * window.spread
-    total = add_window(how.combine, start, x, at, window, may_end)
+    total = add_window(how.combine, start, x, at, window, way)
     if window.spread == 2:
-        total = pick(total, add_window(how.combine, start, x, at + LANES, window, may_end), 0, 2)
+        total = pick(total, add_window(how.combine, start, x, at + LANES, window, way), 0, 2)
     if runs.ahead.rate:
         prefetch(runs.ahead.address + (target + column) * runs.ahead.rate)
     return finish(mean, total, runs.label, load(labels, runs.column + column * runs.is_mixed))
 
 
 @inlined
-def add_window(
-    how: Combine, total: Vector, x: Array, at: int, window: Window, may_end: bool
-) -> Vector:
-    """Add in row-major order, as the core does."""
+def add_window(how: Combine, total: Vector, x: Memory, at: int, window: Window, way: int) -> Vector:
+    """Add in row-major order, as NumPy does."""
     if window.taps < 0:
         return total + load(x, at - window.taps * window.step) - load(x, at)
-    if window.rows == window.taps == 2 and not may_end:
-        total = add_taps(how, total, x, at, window.step, 2, False)
-        return add_taps(how, total, x, at + window.row_step, window.step, 2, False)
+    if way == UNROLLED:  # the sides are constants, so no test is left in the machine code
+        total = add_few(how, total, x, at, window)
+        if window.rows > 1:
+            total = add_few(how, total, x, at + window.row_step, window)
+        return total
     row = 0
-    while row != window.rows:
-        total = add_taps(how, total, x, at, window.step, window.taps, may_end)
+    while row != window.rows:  # LLVM would unroll a `for`, which a few taps never repay
+        tap, end = at, at + window.taps * window.step
+        while tap != end:
+            total = add(how, total, load_clipped(x, tap) if way == CLIPPED else load(x, tap))
+            tap += window.step
         row, at = row + 1, at + window.row_step
     return total
 
 
 @inlined
-def add_taps(
-    how: Combine, total: Vector, x: Array, at: int, step: int, taps: int, may_end: bool
-) -> Vector:
-    if 2 <= taps <= 3 and not may_end:  # the commonest windows, written out
-        total = add(how, add(how, total, load(x, at)), load(x, at + step))
-        return add(how, total, load(x, at + 2 * step)) if taps == 3 else total
-    end = at + taps * step
-    while at != end:  # LLVM would unroll a `for`, which a few taps never repay
-        total, at = add(how, total, load_clipped(x, at) if may_end else load(x, at)), at + step
-    return total
+def add_few(how: Combine, total: Vector, x: Memory, at: int, window: Window) -> Vector:
+    total = add(how, add(how, total, load(x, at)), load(x, at + window.step))
+    return add(how, total, load(x, at + 2 * window.step)) if window.taps == 3 else total
+
+
+@inlined
+def add_taps(how: Combine, total: Vector, x: Memory, at: int, step: int, taps: int) -> Vector:
+    return add_window(how, total, x, at, Window(1, 0, taps, step, 1), np.intp(LOOPED))
 
 
 @kernel
-def slide_line(x: Array, lines: Array, how: Adder, group: Record, place: Any) -> bool:
-    """Take the line above, add the rows that enter the window and subtract those that leave."""
-    at, above, line, length, layer_step, step = place
-    layers, gains, losses, zero = group.layers, group.enter, group.leave, vector(0, lines)
-    enters, leaves = at + (group.count - gains) * step, at - losses * step
-    start = zero - how.base * layers * (gains - losses)
-    task = x, lines, how.combine, start, (enters, leaves, above, line, length, layer_step, step)
-    if layers == gains == losses == 1:
-        slide_columns(task, 1, 1, 1)
-    elif layers == gains + losses == 1:
-        slide_columns(task, 1, gains & 1, ~gains & 1)
-    else:
-        slide_columns(task, layers, gains, losses)
-    store(lines, line + length, zero)  # the last vector may have spilt into the padding
+def share(constants: Any, x: Memory, to: Memory, runs: Runs, window: Window, spans: Array) -> bool:
+    """Add long windows that overlap, at the cost of about two taps each.
+
+    Cut the axis at a point that several windows contain. Each is then a running total from the cut
+    to the left, plus one from the cut to the right. Nothing is subtracted, so this suits maxima,
+    and a NaN stays in its own windows.
+    """
+    (how, hop), step, begin = constants[0], window.step, 0
+    while begin < len(spans):
+        cut, end = spans[begin].stop, begin + 1
+        while (
+            end < len(spans) and spans[end - 1].first <= spans[end].first < cut <= spans[end].stop
+        ):
+            end += 1
+        for run in range(runs.repeats):
+            for column in range(0, runs.length, LANES):
+                source = runs.source + run * runs.source_hop + column
+                target, room = runs.target + run * runs.target_hop + column, runs.length - column
+                total, at = vector(how.blank, to), cut
+                for nth in range(end - 1, begin - 1, -1):
+                    while at > spans[nth].first:
+                        at -= step
+                        total = add(how.combine, total - how.base, load_clipped(x, source + at))
+                    store_first(to, target + nth * hop, total, room)
+                total, at = vector(how.blank, to), cut
+                for nth in range(begin + 1, end):
+                    while at < spans[nth].stop:
+                        total = add(how.combine, total - how.base, load_clipped(x, source + at))
+                        at += step
+                    both = add(how.combine, total, load(to, target + nth * hop))
+                    store_first(to, target + nth * hop, both, room)
+        begin = end
+    return True
+
+
+@kernel
+def slide(constants: Any, x: Memory, to: Memory, runs: Runs, window: Window, spans: Array) -> bool:
+    """For integers: take the line above, add the rows that enter and subtract those that leave."""
+    (how, hop), step, zero = constants[0], window.step, vector(0, to)
+    for nth in range(len(spans)):
+        span, above, target = spans[nth], spans[max(0, nth - 1)], runs.target + nth * hop
+        follows = nth > 0 and above.first <= span.first < above.stop <= span.stop
+        enters, leaves = (above.stop, above.first) if follows else (span.first, span.first)
+        gains, losses = (span.stop - enters) // step, (span.first - leaves) // step
+        start, whole = zero - how.base * (gains - losses), 0
+        if follows and gains == losses == 1:
+            whole = runs.length - runs.length % LANES
+            for at in range(0, whole, LANES):
+                total = load(to, target - hop + at) + load(x, enters + at) - load(x, leaves + at)
+                store(to, target + at, total)
+        entering, leaving = Window(1, 0, gains, step, 1), Window(1, 0, losses, step, 1)
+        for at in range(whole, runs.length, LANES):
+            total = start + load(to, target - hop + at) if follows else start
+            total = add_window(how.combine, total, x, enters + at, entering, np.intp(CLIPPED))
+            total = total - add_window(how.combine, zero, x, leaves + at, leaving, np.intp(CLIPPED))
+            store_first(to, target + at, total, runs.length - at)
     return True
 
 
 @inlined
-def slide_columns(task: Any, layers: int, gains: int, losses: int) -> None:
-    x, lines, how, start, (enters, leaves, above, line, length, layer_step, step) = task
-    entering = Window(layers, layer_step, gains, step, 1)
-    leaving = Window(layers, layer_step, losses, step, 1)
-    for column in range(0, length, LANES):
-        gain = add_window(how, start, x, enters + column, entering, False)
-        loss = add_window(how, vector(0, lines), x, leaves + column, leaving, False)
-        store(lines, line + column, load(lines, above + column) + gain - loss)
+def store_first(to: Memory, at: int, v: Vector, count: int) -> None:
+    store(to, at, v if count >= LANES else if_less(numbers(), count, v, load(to, at)))
 
 
 @kernel
-def fold_planes(x: Array, totals: Array, how: Adder, size: int) -> bool:
+def fold_planes(constants: Any, x: Memory, to: Memory, runs: Runs, _: Window, __: Array) -> bool:
     """Add up whole planes of one channel. The lanes share each plane's samples."""
+    how, size = constants[0]
     (whole, rest), blank = divmod(size - 1, LANES), vector(how.blank, how.blank)
-    for plane in range(len(totals)):
-        total = add_taps(how.combine, blank, x, plane * size, LANES, whole, False)
-        more = add(how.combine, total, load_clipped(x, plane * size + whole * LANES))
-        total = if_less(load(_NUMBERS, 0), rest + 1, more, total)
-        totals[plane] = fold(how.combine, total) - how.base * size
+    for plane in range(runs.repeats):
+        at = runs.source + plane * size
+        total = add_taps(how.combine, blank, x, at, LANES, whole)
+        more = add(how.combine, total, load_clipped(x, at + whole * LANES))
+        total = if_less(numbers(), rest + 1, more, total)
+        to.data[runs.target + plane] = fold(how.combine, total) - how.base * size
     return True
 
 
 @kernel
-def accumulate(lines: Array, wide: Array, how: Adder, strip: Strip, size: int) -> bool:
+def accumulate(_: Any, x: Memory, to: Memory, runs: Runs, window: Window, __: Array) -> bool:
     """Keep a running total along the lines, so that any window is the difference of two."""
-    carry = zero = vector(0, wide)
-    if strip.step > 1:
-        for at in range(0, size + 1, LANES):
-            store(wide, at + strip.step, load(wide, at) + load(lines, at))
-        return True
-    for at in range(0, size + 1, LANES):
-        v = zero + load(lines, at)
+    carry = zero = vector(0, to)
+    for at in range(0, runs.repeats * runs.source_hop + 1, LANES):
+        if window.step > 1:
+            store(to, at + window.step, load(to, at) + load(x, runs.source + at))
+            continue
+        v = zero + load(x, runs.source + at)
         total = v + pick(zero, v, 31, 1)
         total = total + pick(zero, total, 30, 1)
         total = total + pick(zero, total, 28, 1)
         total = total + pick(zero, total, 24, 1)
         total = total + pick(zero, total, 16, 1)
-        store(wide, at, carry + total - v)
+        store(to, at, carry + total - v)
         carry = carry + pick(total, total, 31, 0)
     return True
 
 
 @kernel
-def widen(lines: Array, wide: Array, how: Adder, strip: Strip, size: int) -> bool:
-    """Build wide sums from narrower ones, 15 taps as 5 sums of 3.
+def widen(constants: Any, x: Memory, to: Memory, runs: Runs, window: Window, _: Array) -> bool:
+    """Build wide sums from narrower ones, 15 taps as 5 sums of 3, for too few channels to `share`.
 
-    That costs the logarithm of the width, but subtracts nothing, so a NaN stays in its windows.
+    That costs the logarithm of the width, and subtracts nothing either.
     """
-    blank, step, known = vector(how.blank, how.blank), strip.step, strip.widths[0]
-    window = Window(strip.stack, strip.band_size, known, step, 1)
+    (how, widths), size, step = constants[0], runs.repeats * runs.source_hop, window.step
+    blank, known = vector(how.blank, how.blank), widths.data[0]
+    first = Window(window.rows, window.row_step, known, step, 1)
     for at in range(0, size - (known - 1) * step, LANES):
-        store(wide, at, add_window(how.combine, blank, lines, at, window, False))
-    for width in strip.widths[1:]:
-        groups, singles = divmod(width, known)
+        store(to, at, add_window(how.combine, blank, x, runs.source + at, first, np.intp(LOOPED)))
+    for stage in range(1, widths.size):
+        width = widths.data[stage]
+        groups, singles = width // known, width % known
         for at in range(0, size - (width - 1) * step, LANES):
-            rest = at + groups * known * step
-            total = add_taps(how.combine, blank, lines, rest, step, singles, False)
-            store(wide, at, add_taps(how.combine, total, wide, at, known * step, groups, False))
+            rest = runs.source + at + groups * known * step
+            total = add_taps(how.combine, blank, x, rest, step, singles)
+            store(to, at, add_taps(how.combine, total, to, at, known * step, groups))
         known = width
-    for kept in range(size // strip.thinning if strip.thinning > 2 else 0):
-        wide[kept] = wide[np.uintp(kept * strip.thinning)]  # the windows that the stride lands on
+    for kept in range(size // window.spread if window.spread > 2 else 0):
+        to.data[kept] = to.data[kept * window.spread]  # the windows that the stride lands on
     return True
 
 

@@ -13,7 +13,7 @@ from numba.extending import overload
 from qpool_viz.quant import Array
 
 from .compiler import INLINE_OPTIONS, inlined
-from .vectors import LANES, Vector, if_less, load, look_up, maximum, rint, vector
+from .vectors import Vector, if_less, load, look_up, maximum, rint, vector
 
 
 class Sum(NamedTuple):
@@ -77,6 +77,19 @@ class ExactMean(NamedTuple):
         return to_codes(if_less(mean, 0, mean - self.nudge, mean + self.nudge), self.codes)
 
 
+class ScaledMean(NamedTuple):
+    """Multiply by numerator / (denominator × divisor) and round, all in float32."""
+
+    numerator: np.float32
+    denominator: np.float32
+    offset: int  # a zero point that is added before rounding
+    codes: tuple[int, int, int]
+
+    def of(self, total: Vector, row: int, columns: Vector) -> Vector:
+        factor = vector(self.numerator, columns) / (columns * row * self.denominator)
+        return to_codes(rint(factor * total + self.offset), self.codes)
+
+
 class DequantizedMean(NamedTuple):
     """Average real values in float32 and quantize the result, one operation at a time."""
 
@@ -89,7 +102,7 @@ class DequantizedMean(NamedTuple):
 
 
 class TabledMean(NamedTuple):
-    """Any rounding of an integer total: the code that the core's own steps gave for that total."""
+    """Any rounding of an integer total: the code that its table has for that total."""
 
     codes: Array
     per_label: int
@@ -99,18 +112,17 @@ class TabledMean(NamedTuple):
     def of(self, total: Vector, row: int, columns: Vector) -> Vector:
         place = (vector(total, np.int32) - self.least) & self.mask
         place = place + (columns + row) * self.per_label
-        return look_up(self.codes, clamp(place, 0, len(self.codes) - 1))
+        return look_up(self.codes, clamp(place, 0, self.codes.size - 1))
 
 
 class Shortcut(NamedTuple):
     """A division in 16 bits, which gives the same 8-bit codes as one label's part of a table.
 
     The quotient is (total + bias) // divisor. The multiplier is 2^(16 + shift) / divisor, rounded
-    up. It is stored as a row of uint16: LANES copies of the multiplier, then the other fields.
+    up.
     """
 
-    multipliers: Array  # read from memory, so that LLVM sees a 16-bit multiplication
-    divisor: int  # 0 if there is no shortcut
+    multipliers: Any  # LANES copies, read from memory so that LLVM sees a 16-bit multiplication
     shift: int
     bias: int
     pivot: int  # if total + bias is below this, `extra` is added too
@@ -127,22 +139,14 @@ class Shortcut(NamedTuple):
         return divide(n, self) + self.lowest
 
 
-NO_SHORTCUTS = np.zeros((1, LANES + len(Shortcut._fields) - 1), np.uint16)
-
 Combine = Sum | Largest | Dequantized
-Mean = Kept | RealMean | ExactMean | DequantizedMean | TabledMean | Shortcut
+Mean = Kept | RealMean | ExactMean | ScaledMean | DequantizedMean | TabledMean | Shortcut
 
 
 class Adder(NamedTuple):
     combine: Combine
     blank: Any  # the total of nothing, in the type of the totals
     base: int = 0  # taken off each sample, so that padding adds nothing
-
-
-@inlined
-def shortcut_at(row: Array) -> Shortcut:
-    divisor, shift, bias, pivot, extra, ties, lowest = row[LANES:]
-    return Shortcut(row, divisor, shift, bias, pivot, extra, ties, lowest)
 
 
 @inlined

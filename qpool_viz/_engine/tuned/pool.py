@@ -8,21 +8,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from qpool_viz._engine.average import clamp
+from qpool_viz._engine.average import clamp, last
 from qpool_viz._engine.blocks import BLOCK_SIZE, blocks
 from qpool_viz._engine.layer import Layout
 from qpool_viz._engine.plan import Plan
-from qpool_viz._engine.run import last, run_steps, steps, sums
+from qpool_viz._engine.run import run_steps, steps, sums
+from qpool_viz._engine.table import has_few_groups
 from qpool_viz.geometry import Axes, divide_up, window_taps
 from qpool_viz.quant import Array, lowest
 
-from . import launch, means, methods, tables
+from . import launch, means, methods
 
 
 def kernel_for(plan: Plan, strides: tuple[int, ...]) -> Callable[[Array], Array] | None:
     """Return the kernel for inputs with these strides, or None if it would not pay."""
     layer = plan.layer
-    if not tables.can_lay_out(plan.axes):
+    if not has_few_groups(plan.axes):
         return None
     if (method := methods.choose_method(plan)) is None:
         return partial(run_steps, plan=plan, add=_sums)

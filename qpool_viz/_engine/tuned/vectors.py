@@ -22,6 +22,7 @@ _INT32S = ir.VectorType(ir.IntType(32), LANES)
 
 class _Vector(types.Type):  # type: ignore[misc]
     def __init__(self, like: Any) -> None:
+        like = like[0] if isinstance(like, types.BaseTuple) else like  # a `Memory`
         self.dtype = getattr(like, "dtype", like)
         self.is_real = isinstance(self.dtype, types.Float)
         super().__init__(f"Vector({self.dtype})")
@@ -71,23 +72,21 @@ class _Code:
 
     def access(self, may_end: bool) -> Any:
         """Load or store at array[at]. NUMBA_BOUNDSCHECK=1 checks this, as it does any indexing."""
-        array = self.context.make_array(self.kinds[0])(self.context, self.ir, self.args[0])
-        at, lanes = self.args[1], self.context.get_value_type(_Vector(self.kinds[0]))
+        (data, size), at = cgutils.unpack_tuple(self.ir, self.args[0]), self.args[1]
+        lanes = self.context.get_value_type(kind := _Vector(self.kinds[0]))
         for ahead in (0, 0 if may_end else LANES - 1) if self.context.enable_boundscheck else ():
-            cgutils.do_boundscheck(
-                self.context, self.ir, self.ir.add(at, at.type(ahead)), array.nitems
-            )
-        place = address = self.ir.bitcast(self.ir.gep(array.data, [at]), lanes.as_pointer())
+            cgutils.do_boundscheck(self.context, self.ir, self.ir.add(at, at.type(ahead)), size)
+        place = address = self.ir.bitcast(self.ir.gep(data, [at]), lanes.as_pointer())
         if may_end:  # the array's last few numbers go by way of a spare vector
-            room, spare = self.ir.sub(array.nitems, at), cgutils.alloca_once(self.ir, lanes)
+            room, spare = self.ir.sub(size, at), cgutils.alloca_once(self.ir, lanes)
             ends = self.ir.icmp_signed("<", room, at.type(LANES))
             place = self.ir.select(ends, spare, address)
         if stores := len(self.args) > 2:
-            self.ir.store(self.lanes(2, self.kinds[0]), place, align=1)
+            self.ir.store(self.lanes(2, kind), place, align=1)
         if may_end:
             with self.ir.if_then(ends, likely=False):
                 target, source = (address, spare) if stores else (spare, address)
-                cgutils.raw_memcpy(self.ir, target, source, room, array.itemsize)
+                cgutils.raw_memcpy(self.ir, target, source, room, kind.dtype.bitwidth // 8)
         return None if stores else self.ir.load(place, align=1)
 
 
@@ -122,6 +121,13 @@ load_clipped, store_clipped = _load(True), _store(True)  # these stop at the arr
 def vector(_: Any, value: Any, like: Any) -> Any:
     """np.full(LANES, value, like), where `like` is a type or anything that has one."""
     return _writes(_Vector(like)(value, like), lambda code: code.lanes(0, code.result))
+
+
+@_intrinsic
+def numbers(_: Any) -> Any:
+    """np.arange(LANES)"""
+    lanes = ir.VectorType(ir.IntType(16), LANES)(list(range(LANES)))
+    return _writes(_Vector(types.int16)(), lambda code: lanes)
 
 
 @_intrinsic
@@ -189,7 +195,7 @@ def look_up(_: Any, table: Any, v: Any) -> Any:
     """table[v], for a table of 32-bit numbers."""
 
     def write(code: _Code) -> Any:
-        data = code.context.make_array(table)(code.context, code.ir, code.args[0]).data
+        data = code.ir.extract_value(code.args[0], 0)
         addresses = code.ir.gep(data, [ir.IntType(32)(0)])  # llvmlite builds only one address
         addresses.indices, addresses.type = [code.args[1]], ir.VectorType(data.type, LANES)
         lanes, every = code.context.get_value_type(code.result), ir.VectorType(ir.IntType(1), LANES)

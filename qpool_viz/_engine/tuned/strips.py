@@ -1,68 +1,30 @@
-"""The tuned kernel's tables: the windows, as offsets into flat arrays.
+"""The tuned kernel's windows, as offsets into flat arrays.
 
 The input is seen as planes × depth × height × width × channels, where `channels` is whatever
 follows the width in memory. A *row* is width × channels. Very long rows are cut into *strips*.
-Windows that lie wholly inside the input are alike, and form one *group*. Each other window is a
-group of its own, so a table grows with the border and not with the input.
+There is a record for each group of windows, so their number grows only with the border.
 """
 
-import math
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from qpool_viz.geometry import AdaptiveAxis, Axes, Axis, divide_up
+from qpool_viz._engine.blocks import sample_range
+from qpool_viz._engine.table import for_outputs, group_starts, picked
+from qpool_viz.geometry import AdaptiveAxis, Axes, Axis
 from qpool_viz.quant import Array
 
 from .vectors import LANES
 
 BAND_SIZE = 2**12  # sums in a band of short lines, which should fit the first-level cache
 STRIP_SIZE = 2**16  # sums in one long line, which should fit the second
+MOST_SHARED = 32  # output rows that share their additions, each of which needs a line
 
 # How freely samples may be added: in row-major order, in any order, or even with subtraction.
 Order = Literal["fixed", "free", "subtracts"]
+# Some neighbouring windows that have one label, and the first one's samples.
+SPAN = np.dtype([(name, np.int64) for name in ("label", "count", "first", "stop")])
 Record: TypeAlias = Any  # an element of a structured array; Numba reads its fields as attributes
-
-
-@dataclass(frozen=True)
-class Picked(Axis):
-    """Only some of an axis's windows."""
-
-    whole: Axis = Axis(1, 1)  # noqa: RUF009
-    picks: tuple[int, ...] = ()
-
-    def window(self, output: Any) -> tuple[Any, Any]:
-        return self.whole.window(np.array(self.picks)[output])
-
-
-def picked(axis: Axis, outputs: Array) -> Picked:
-    settings = axis.size, axis.kernel, axis.stride, axis.dilation, axis.before, axis.after
-    return Picked(*settings, len(outputs), whole=axis, picks=tuple(outputs.tolist()))
-
-
-def alike_windows(axis: Axis) -> range:
-    """Return the outputs that belong to the group of the output before them."""
-    cells = _samples(axis)
-    first = max(0, divide_up(cells.start - axis.origin, axis.stride))
-    stop = min(axis.outputs, (cells.stop - axis.span - axis.origin) // axis.stride + 1)
-    return range(0) if isinstance(axis, AdaptiveAxis) else range(first + 1, stop) or range(0)
-
-
-def can_lay_out(axes: Axes) -> bool:
-    """Say whether the tables would be of a sensible size."""
-    groups = [axis.outputs - len(alike_windows(axis)) for axis in axes]
-    return max(math.prod([axis.outputs for axis in axes[:-2]] + groups[-2:-1]), *groups) <= 2**16
-
-
-def group_starts(axis: Axis) -> Array:
-    alike = alike_windows(axis)
-    return np.concatenate([np.arange(alike.start), np.arange(alike.stop, axis.outputs)])
-
-
-def for_outputs(axis: Axis, by_group: Array, outputs: Any) -> Array:
-    """Give each of some outputs the entry of its group."""
-    return np.asarray(by_group[np.searchsorted(group_starts(axis), outputs, "right") - 1])
 
 
 class Rows(NamedTuple):
@@ -73,11 +35,11 @@ class Rows(NamedTuple):
     step: int  # between two rows of a window
     hop: int  # between the windows of a group
     out_length: int  # of a whole output row
+    shared: int  # how many output rows share their additions, or 0
 
 
 class Strip(NamedTuple):
     runs: Array  # a record for each run of outputs in a row that have equally many taps
-    labels: Array  # the width's part of the labels, from each run's `column` on
     start: int  # the part of each input row that it reads
     length: int
     out_start: int  # the part of each output row that it writes
@@ -91,8 +53,19 @@ class Strip(NamedTuple):
     margin: int  # the padding before the samples of a line
     pitch: int  # from one line to the next
     band_size: int  # of a band's lines, with room for what the last one spills
-    widths: Array  # the stages in which windows are widened beforehand, if they are
-    accumulates: bool  # whether each column becomes the sum of all before it instead
+    batch: int  # lines that are added across at a time
+    wide_pitch: int  # from one widened line to the next
+    wide_size: int  # of a batch of those
+    spans: Array  # each output's samples in a line, if the windows share their additions
+
+
+class Laid(NamedTuple):
+    """A strip, and what only its loops need."""
+
+    strip: Strip
+    labels: Array  # the width's part of the labels, from each run's `column` on
+    widening: str  # the name of the loop that adds up wide windows before the last step, if any
+    setting: Any  # that loop's constant
 
 
 def lay_rows(axes: Axes, channels: int, planes: int, labels: Any, order: Order) -> Rows:
@@ -105,14 +78,7 @@ def lay_rows(axes: Axes, channels: int, planes: int, labels: Any, order: Order) 
     step = min(height.dilation, height.size) * row_size
     hop = min(height.stride, height.size) * row_size if height.outputs > 1 else layer_size
     starts, per_plane = group_starts(height), depth.outputs * height.outputs
-    # A running sum saves the rows that a window shares with the one above, and costs a few.
-    cost = max(4, 32 * LANES // row_size)
-    may_slide = order == "subtracts" and height.dilation == 1 and height.kernel > cost
-    if may_slide:  # it reaches a group's first window from the border, so that one stays apart
-        starts = np.union1d(starts, alike_windows(height)[:1]).astype(int)
-    rows, above = picked(height, starts).counts, picked(height, np.maximum(starts - 1, 0)).counts
-    layers, leave = depth.counts.samples[:, None], rows.first_sample - above.first_sample
-    enter = leave + rows.samples - above.samples
+    rows, layers = picked(height, starts).counts, depth.counts.samples[:, None]
     first = depth.counts.first_sample[:, None] * layer_size + rows.first_sample * row_size
     table = _records(
         output=np.arange(depth.outputs)[:, None] * height.outputs + starts,
@@ -121,15 +87,22 @@ def lay_rows(axes: Axes, channels: int, planes: int, labels: Any, order: Order) 
         layers=layers,
         count=rows.samples,  # of rows in each layer
         label=labels(starts),
-        slides=may_slide & (starts > 0) & (rows.samples - enter - leave > cost),
-        enter=enter,
-        leave=leave,
     )
     is_even = (rows.samples == height.kernel).all() and not isinstance(height, AdaptiveAxis)
     if is_even and depth.outputs == 1 and height.outputs * hop == plane_size:
         table, per_plane = table[:1], planes * per_plane  # one group goes on through every plane
         table["repeats"] = per_plane
-    return Rows(table, per_plane, plane_size, layer_step, step, hop, width.outputs * channels)
+    shared = _shared(height, order) if depth.kernel == 1 else 0
+    steps = layer_step, step, hop
+    return Rows(table, per_plane, plane_size, *steps, width.outputs * channels, shared)
+
+
+def _shared(axis: Axis, order: Order) -> int:
+    """Count the windows that overlap, if they are enough to gain by sharing their additions."""
+    overlapping = min(axis.outputs, axis.kernel // axis.stride, MOST_SHARED)
+    if order == "fixed" or axis.dilation > 1 or overlapping <= (5 if order == "subtracts" else 7):
+        return 0
+    return min(axis.outputs, MOST_SHARED) if order == "subtracts" else overlapping
 
 
 def cut_width(width: Axis, cell_size: int) -> list[range]:
@@ -140,10 +113,16 @@ def cut_width(width: Axis, cell_size: int) -> list[range]:
 
 
 def lay_strip(
-    width: Axis, outputs: range, by_group: Array, by_channel: Array, stack: int, order: Order
-) -> Strip:
+    width: Axis,
+    outputs: range,
+    labelling: tuple[Array, Array],
+    rows: Rows,
+    stack: int,
+    order: Order,
+) -> Laid:
     """A label is the sum of its group's entry and its channel's."""
-    axis, samples, channels = width.crop(outputs), _samples(width), len(by_channel)
+    by_group, by_channel = labelling
+    axis, samples, channels = width.crop(outputs), sample_range(width), len(by_channel)
     read = range(max(axis.origin, samples.start), min(axis.end, samples.stop)) or range(0)
     cells, is_adaptive = axis.end - axis.origin, isinstance(axis, AdaptiveAxis)
     stride, step = axis.stride if axis.outputs > 1 else cells, min(axis.dilation, cells) * channels
@@ -154,17 +133,28 @@ def lay_strip(
     is_dense = stride == thinning and not (is_adaptive or by_channel.any())
     # Widening costs about as much as ten taps at every column, and accumulating as much as five.
     cost = stack * axis.kernel * (1 if is_dense else _round_up(channels, LANES) / stride / channels)
-    accumulates = order == "subtracts" and cost > 5 and thinning <= 2 and not 1 < step < LANES
-    widens = thinning > 2 or (cost > 10 and order != "fixed" and not (accumulates or is_adaptive))
-    widths = [] if not widens else [axis.kernel] if order == "fixed" else _widths(axis.kernel)
+    widening, spans = "", np.empty(0, SPAN)
+    if order == "subtracts" and cost > 5 and thinning <= 2 and not 1 < step < LANES:
+        widening = "accumulate"
+    elif stack and channels >= LANES and _shared(axis, order):
+        widening, stride, is_dense = "share", 1, not by_channel.any()
+        first = np.where(axis.counts.samples, axis.counts.first_sample - read.start, 0) * channels
+        spans = _records(label=0, count=1, first=first, stop=first + axis.counts.samples * step)
+    elif thinning > 2 or (cost > 10 and order != "fixed" and not is_adaptive):
+        widening = "widen"
 
     # Few channels or a wide border make short runs, so pad the line until its windows are alike.
-    is_mostly_border = accumulates and axis.kernel > 16 and channels <= 8 * LANES
+    is_mostly_border = (
+        widening in ("share", "accumulate") and axis.kernel > 16 and channels <= 8 * LANES
+    )
     is_one_run = is_dense and (channels < LANES or is_mostly_border)
     starts = np.array([0]) if is_one_run else group_starts(axis)
     counts, pixels = picked(axis, starts).counts, np.diff(starts, append=axis.outputs)
-    if widens or is_one_run:
-        source, taps = counts.starts - axis.origin, 1 if widens else counts.taps
+    if widening == "share":
+        source, taps, margin, pitch = starts, np.ones_like(starts), 0, max(1, len(read))
+    elif widening == "widen" or is_one_run:
+        source = counts.starts - axis.origin
+        taps = np.ones_like(starts) if widening == "widen" else counts.taps
         margin, pitch = (read.start - axis.origin) * bool(read), _round_up(cells, thinning)
     else:
         source, taps = np.where(counts.samples, counts.first_sample - read.start, 0), counts.samples
@@ -174,12 +164,12 @@ def lay_strip(
     kinds, kind = np.unique(label, return_inverse=True)
     is_mixed, pattern = bool(by_channel.any()), np.pad(by_channel, (0, LANES), "edge")
     labels = np.add.outer(kinds, pattern if is_mixed else pattern[:LANES])
-    each = for_outputs(width, by_group, outputs.start + np.arange(axis.outputs))
+    each = for_outputs(width, by_group, np.arange(outputs.start, outputs.stop))
     if is_one_run and np.ptp(each):
         is_mixed, labels = True, np.pad(each.repeat(channels), (0, LANES), "edge")[None]
     runs = _records(
         source=source * channels,
-        taps=-taps if accumulates else taps,
+        taps=-taps if widening == "accumulate" else taps,
         target=starts * channels,
         repeats=1 if is_dense else pixels,
         length=(pixels if is_dense else 1) * channels,
@@ -188,10 +178,12 @@ def lay_strip(
         is_mixed=is_mixed,
     )
     pitch *= channels
-    band = max(1, BAND_SIZE // max(pitch * stack, axis.outputs * channels))
-    return Strip(
+    batch = max(1, BAND_SIZE // max(pitch * stack, axis.outputs * channels))
+    band, spread = max(batch, rows.shared), 2 if thinning == 2 else 1
+    wide_pitch = axis.outputs * channels if widening == "share" else pitch // thinning * spread
+    wide_size = _round_up(batch * max(pitch, wide_pitch) + step, LANES) + 4 * LANES
+    strip = Strip(
         runs=runs,
-        labels=labels.ravel().astype(by_group.dtype),
         start=read.start * channels,
         length=len(read) * channels,
         out_start=outputs.start * channels,
@@ -199,27 +191,29 @@ def lay_strip(
         step=step,
         hop=stride * channels,
         thinning=thinning,
-        spread=2 if thinning == 2 else 1,
+        spread=spread,
         band=band,
         stack=stack,
         margin=margin * channels,
         pitch=pitch,
-        band_size=_round_up(band * pitch + step * accumulates, LANES) + 4 * LANES,
-        widths=np.array(widths, np.int64),
-        accumulates=accumulates,
+        band_size=_round_up(band * pitch, LANES) + 4 * LANES,
+        batch=batch,
+        wide_pitch=wide_pitch,
+        wide_size=wide_size if widening else 0,
+        spans=spans,
     )
+    stages = np.array([axis.kernel] if order == "fixed" else _widths(axis.kernel))
+    setting = stages if widening == "widen" else step
+    return Laid(strip, labels.ravel().astype(by_group.dtype), widening, setting)
 
 
 def _widths(taps: int) -> list[int]:
+    """List the stages in which to widen a window."""
     return [taps] if taps < 8 else [*_widths(taps // 4), taps]
 
 
 def _round_up(number: int, multiple: int) -> int:
     return number + -number % multiple
-
-
-def _samples(axis: Axis) -> range:
-    return range(max(0, -axis.before), axis.size + min(0, axis.after))  # negative padding crops
 
 
 def _records(**fields: Any) -> Array:
