@@ -128,7 +128,7 @@ def _compile(
         loop = loops.slide if method.order == "subtracts" else loops.share
         add_down = bound(loop, x, lines, down, strip.pitch)
     elif strip.stack:
-        shape = _unrolled(*((group["layers"], group["count"]) if strip.stack == 1 else (1, 1)), 1)
+        shape = _unrolled(group["layers"], group["count"] if strip.stack == 1 else 1, 1)
         add_down = bound(loops.add_runs, x, lines, down, Kept(), np.zeros(LANES, np.int32), shape)
     if widening:
         widen = bound(getattr(loops, widening), lines, wide, across, setting)

@@ -67,7 +67,7 @@ def add_runs(constants: Any, x: Memory, to: Memory, runs: Runs, window: Window, 
     how, mean, labels, literal = constants[0]
     task = x, to, how, mean, labels, runs, window
     shape = window.rows, window.taps, window.spread
-    usual = np.intp(literal[0]), np.intp(literal[1] or window.taps), np.intp(literal[2])
+    usual: Any = np.intp(literal[0]), np.intp(literal[1] or window.taps), np.intp(literal[2])
     reach = (window.rows - 1) * window.row_step + (abs(window.taps) - 1) * window.step
     last_source = runs.source + (runs.repeats - 1) * runs.source_hop + reach
     last_target = runs.target + (runs.repeats - 1) * runs.target_hop
@@ -82,7 +82,7 @@ def add_runs(constants: Any, x: Memory, to: Memory, runs: Runs, window: Window, 
 
 
 @inlined
-def write_runs(task: Any, shape: tuple[int, int, int], way: int) -> Vector:
+def write_runs(task: Any, shape: tuple[int, int, int], way: Any) -> Vector:
     (x, to, how, mean, labels, runs, given), (rows, taps, spread) = task, shape
     window = Window(rows, given.row_step, taps, given.step, spread)
     start, check = vector(how.blank, how.blank) - how.base * rows * taps, vector(0, to)
@@ -121,7 +121,7 @@ def results_at(fixed: Any, at: int, target: int, column: int) -> Vector:
 
 
 @inlined
-def add_window(how: Combine, total: Vector, x: Memory, at: int, window: Window, way: int) -> Vector:
+def add_window(how: Combine, total: Vector, x: Memory, at: int, window: Window, way: Any) -> Vector:
     """Add in row-major order, as NumPy does."""
     if window.taps < 0:
         return total + load(x, at - window.taps * window.step) - load(x, at)
