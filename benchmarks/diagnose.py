@@ -23,6 +23,10 @@ def outputs(x: Any, quant: qv.Quant | None) -> Iterator[tuple[str, Any]]:
     damaged = run(uncounted)
     damaged[0, 200, 9:, 9:] //= 2
     yield "a flipped flag and a damaged channel", damaged
+    if not quant:
+        yield "the flipped flag, printed to 4 decimals", run(uncounted).round(4)
+        yield "the flipped flag, in float16", run(uncounted).astype(np.float16)
+        yield "the damage, in float16", damaged.astype(np.float16)
     if quant:
         yield "output scale 0.0937", run(out_quant=qv.Quant(0.0937, 128))
         yield "8-bit multiplier", run(rounding=qv.FixedPoint(8))

@@ -125,7 +125,7 @@ def _parser() -> argparse.ArgumentParser:
     check = commands.add_parser("check", help="judge and diagnose a kernel's answers to vectors")
     check.add_argument("vectors", metavar="VECTORS", type=Path, help="the JSON Lines or the header")
     check.add_argument("results", metavar="RESULTS", type=Path, help="what the harness printed")
-    check.add_argument("--tolerance", type=int, default=0, help="in codes")
+    check.add_argument("--tolerance", type=float, default=0, help="in codes, or in real units")
     check.set_defaults(command=_check)
 
     verify = commands.add_parser("verify", help="test the dialects against installed runtimes")
@@ -194,6 +194,8 @@ def _vectors(options: argparse.Namespace) -> int:
     if path:
         check_target(path, options.overwrite)
     suite = make_suite(options.dialect, options.dtype, options.rank, options.layout, options.kind)
+    if suite.dtype == "float16":
+        raise PoolError("Test vectors have no float16. Use float32, or qv.check(dtype='float16').")
     lines = [c_header(suite)] if options.format == "c" else suite.json_lines()
     if path:
         write_file(path, "".join(lines).encode(), options.overwrite)

@@ -214,6 +214,12 @@ WRONG_ANSWERS = {
         (lambda n, k, s: n % k > 0, "may overlap"),
         (lambda n, k, s: s > 1, "needs overhang"),
     ],
+    "narrow.stall": [(1.0, "exact mean"), (256, "Divide"), (0.249, "reaches 256"), (0.5, "257")],
+    "narrow.taps": [
+        (lambda bits, top: (2**bits - 1) // top, "the sign"),
+        (lambda bits, top: 2**bits // 2 // top, "one below"),
+        (lambda bits, top: 2 ** (bits - 9), "at most"),
+    ],
     "kernel.window": [
         (lambda x, t, h, left, w: np.sum(x.T[t : t + h, left : left + w]), "first index"),
         (lambda x, t, h, left, w: sum(x[t : t + h, left : left + w].flat), "wraps around"),

@@ -54,22 +54,6 @@ add_choice(
 add_choice("nan_samples", "skip", "skips NaN samples as if they were uncounted padding", "skip")
 
 
-def _narrow_sum(dtype: str, holds_codes: bool, centred: Array, zero_points: Array) -> Any:
-    held = centred + zero_points if holds_codes else centred
-    return f"{{x}} after a sum in {dtype}", held.astype(dtype) - held
-
-
-for _type in ("int16", "uint16"):
-    _words = f"adds the codes in {_type}, which wraps"
-    add_choice("accumulator", _type, _words, partial(_narrow_sum, _type, True))
-add_choice(
-    "accumulator",
-    "int16_centred",
-    "adds code - zero point in int16, which wraps",
-    partial(_narrow_sum, "int16", False),
-)
-
-
 def _wrap(codes: Array, dtype: np.dtype[Any]) -> Steps:
     if dtype.kind != "f":
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max

@@ -50,7 +50,7 @@ _IDEAL = {
     "overhang_fill": ("nothing", "adds nothing for overhang"),
     "empty_window": ("nan", "gives NaN for a window with nothing to count"),
     "nan_samples": ("spread", "lets a NaN sample reach its outputs"),
-    "accumulator": ("wide", "never overflows its sum"),
+    "accumulator": ("wide", "keeps its sum in a type that is wide enough"),
     "rounding": ("half_even", TEXTBOOK["half_even"].words),
     "overflow": ("clamp", "clamps the result to its type"),
     "bug": ("none", "has none of the code bugs that `diagnose` can put here"),

@@ -92,6 +92,9 @@ def _average_reals(
         if layer.divisor_override is None:
             divisor = divisor - add(is_nan.view(np.uint8), axes, np.int64)
     yield "sum", "", (total := add(x, axes, np.float64))  # padding adds 0, so it is left out
+    if (narrow := rules.accumulator) and narrow.sum_of_reals:
+        total = narrow.sum_of_reals(x, axes)
+        yield "narrow sum", f"{{x}} after a sum in {narrow.type}", total
     yield "divisor", "", divisor
     yield "divide", "{x} / {divisor}", (mean := (total / divisor).astype(x.dtype))
     if rules.empty_window and not divisor.all():  # otherwise 0 / 0 gives NaN
@@ -118,9 +121,9 @@ def _average_codes(
             zero_points = quant.zero_point * per_window(counted_taps(a, layer, rules) for a in axes)
             total = centred + zero_points if rounding.adds == "codes" else centred
         yield "sum", "", total
-        if rules.accumulator:
-            words, error = rules.accumulator(centred, zero_points)
-            yield "overflow", words, (total := total + error)
+        if (narrow := rules.accumulator) and narrow.error_on_codes:
+            error = narrow.error_on_codes(x, axes, quant.zero_point, centred, centred + zero_points)
+            yield "overflow", f"{{x}} after a sum in {narrow.type}", (total := total + error)
     yield "divisor", "", divisor
 
     is_empty = divisor == 0
@@ -250,6 +253,15 @@ class EmptyWindow(NamedTuple):
     is_zero: bool = False
 
 
+class Accumulator(NamedTuple):
+    """A narrow type for the sum. It applies to real values or to codes."""
+
+    type: str
+    sum_of_reals: Callable[[Array, Axes], Array] | None = None
+    # From the codes, the windows, the zero point, and the exact sums without and with it.
+    error_on_codes: Callable[[Array, Axes, int, Array, Array], Array] | None = None
+
+
 @dataclass(frozen=True)
 class AverageRules:
     """The decisions that runtimes make differently. The defaults are the ideal rules."""
@@ -260,6 +272,6 @@ class AverageRules:
     overhang_fill: Callable[[int, bool], int] = lambda zero_point, counts: 0  # code − zero point
     empty_window: EmptyWindow | None = None
     nan_samples: Literal["spread", "skip"] = "spread"
-    accumulator: Callable[[Array, Array], tuple[str, Array]] | None = None  # if a sum can wrap
+    accumulator: Accumulator | None = None  # if a sum is kept in too few bits
     rounding: Rounding = HALF_EVEN
     overflow: Callable[[Array, np.dtype[Any]], Steps] = clamp  # if a result is out of range

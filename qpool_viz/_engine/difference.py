@@ -3,6 +3,7 @@
 Codes must be equal, unless the caller allows some distance. Floats may differ by 1e-5 of their
 value, plus the rounding error that a float32 sum of that window's own samples can have. A huge
 sample elsewhere in the input therefore hides nothing, and cancellation within a window passes.
+Floats that were printed, or stored in 16 bits, may also differ by that rounding: see precision.py.
 """
 
 import math
@@ -16,6 +17,7 @@ from qpool_viz.geometry import tap_counts
 from qpool_viz.quant import Array
 
 from .plan import Plan
+from .precision import EXACT, Precision
 from .run import run, run_steps, sums
 
 RELATIVE = 1e-5
@@ -78,8 +80,10 @@ class Prediction:
         parts = (np.array_split(y.ravel(), 1 + y.size // 2**18) for y in (self.output, other))
         return all(map(np.array_equal, *parts))
 
-    def difference(self, other: Array, tolerance: int = 0) -> Difference:
-        """Judge a whole output against this one. `tolerance` is in codes."""
+    def difference(
+        self, other: Array, tolerance: float = 0, precision: Precision = EXACT
+    ) -> Difference:
+        """Judge a whole output against this one. `tolerance` is in codes, or in real units."""
         ours, shapes = self.output, (self.plan.shape, other.shape)
         if ours.ndim != other.ndim:
             return Difference(shapes, np.zeros((0,) * ours.ndim, bool))
@@ -94,12 +98,27 @@ class Prediction:
             if self.plan.layer.quant:
                 is_close = abs(a - b) <= tolerance
             else:
-                is_close = np.isclose(b, a, RELATIVE, 0, equal_nan=True)
-                if not is_close.all():
-                    allowed = RELATIVE * abs(a) + self._summation_error[shared][differs]
-                    is_close |= np.isfinite(a) & (abs(a - b) <= allowed)
+                allowed = RELATIVE * abs(a) + tolerance + precision.output_error(b)
+                gap = np.where(np.isnan(a) & np.isnan(b), 0, abs(a - b))
+                allowed[~np.isfinite(allowed)] = 0
+                if not (gap <= allowed).all():
+                    errors = self._summation_error + self.input_error(precision)
+                    allowed += errors[shared][differs]
+                is_close = gap <= allowed
         differs[differs.copy()] = ~is_close
         return Difference(shapes, differs)
+
+    def input_error(self, precision: Precision) -> Array | float:
+        """Bound how far the rounding of the samples moves each output."""
+        plan, layout = self.plan, self.plan.layer.layout
+        # The largest of some rounded samples is the largest sample, rounded.
+        if plan.layer.kind == "max" or not (precision.half or any(precision.input)):
+            return 0
+        errors = precision.input_error(layout.to_planes(self.x))
+        if plan.rules.bug:  # it may read any sample
+            return float(errors.max())
+        totals = sums(errors.astype(np.float32), plan.axes, np.float64)
+        return layout.from_planes(totals / np.maximum(abs(plan.divisors()), 1))
 
     @cached_property
     def _summation_error(self) -> Array:

@@ -106,7 +106,7 @@ def _block_sums(planes: Array, axes: Axes, dtype: DTypeLike) -> Array:
     if is_small(planes, axes):
         return _by_window(np.add, planes, axes, zero)
     if zero.dtype.kind == "f" and zero.itemsize <= planes.itemsize:  # the order shows in the sum
-        return _in_order(np.add, planes, axes, zero)
+        return in_order(np.add, planes, axes, zero)
     if zero.dtype == np.int64:  # narrow integers are quicker
         zero = np.min_scalar_type(-min(256**planes.itemsize * window_taps(axes), 2**63)).type(0)
     return _axis_by_axis(np.add, planes, axes, zero).astype(dtype, copy=False)
@@ -124,11 +124,11 @@ def _axis_by_axis(combine: np.ufunc, planes: Array, axes: Axes, blank: Any) -> A
     """Pool the height and then the width, which takes 5 + 5 steps in place of 5 × 5."""
     for at, axis in enumerate(axes):
         cells = [Axis(size, 1, outputs=size) for size in planes.shape[2:]]
-        planes = _in_order(combine, planes, (*cells[:at], axis, *cells[at + 1 :]), blank)
+        planes = in_order(combine, planes, (*cells[:at], axis, *cells[at + 1 :]), blank)
     return planes
 
 
-def _in_order(combine: np.ufunc, planes: Array, axes: Axes, blank: Any) -> Array:
+def in_order(combine: Any, planes: Array, axes: Axes, blank: Any) -> Array:
     way = _by_window if is_gathered(math.prod(_shape(planes, axes)), axes) else _by_tap
     return way(combine, planes, axes, blank)
 

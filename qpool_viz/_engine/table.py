@@ -8,7 +8,7 @@ are of one *kind*, and share a part of the table.
 import dataclasses
 import math
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,6 +80,7 @@ class Table(NamedTuple):
         return np.asarray(self.codes[run].take(sums))
 
 
+@lru_cache(maxsize=8)
 @np.errstate(all="ignore")
 def tabulate(plan: Plan, most: float = math.inf) -> Table | None:
     """Return the table of a plan on codes, if it has at most `most` entries and leaves no doubt."""

@@ -4,7 +4,16 @@ Right answers come from the library, so the solutions in the notebooks are check
 Every exercise also needs a list of plausible wrong answers in tests/wrong_answers.py.
 """
 
-from . import case_studies, geometry, gradients, kernel, more_pools, quantization, runtimes
+from . import (
+    case_studies,
+    geometry,
+    gradients,
+    kernel,
+    more_pools,
+    narrow_sums,
+    quantization,
+    runtimes,
+)
 
 EXERCISES = (
     geometry.EXERCISES
@@ -14,4 +23,5 @@ EXERCISES = (
     | gradients.EXERCISES
     | kernel.EXERCISES
     | more_pools.EXERCISES
+    | narrow_sums.EXERCISES
 )

@@ -11,6 +11,7 @@ import numpy as np
 from qpool_viz._dialects.causes import Causes, in_words
 from qpool_viz._engine.difference import Prediction
 from qpool_viz._engine.plan import Plan
+from qpool_viz._engine.precision import EXACT, precisions
 from qpool_viz._explorer.worksheet import real
 from qpool_viz.errors import PoolError
 from qpool_viz.quant import Array
@@ -100,7 +101,12 @@ def _judge(state: State, sides: list[Side]) -> Verdict | None:
             remarks.append("The observed output is read as codes, not as real values.")
         if not state.values.is_as_given:
             remarks.append("The input has been changed here, and the observed output has not.")
-    difference = Prediction(state.values.x, plan, compiled).difference(theirs)
+    ours = Prediction(state.values.x, plan, compiled)
+    readings = [EXACT] if other else precisions(ours.x, theirs)
+    differences = {precision: ours.difference(theirs, 0, precision) for precision in readings}
+    precision, difference = min(differences.items(), key=lambda found: found[1].count)
+    if precision.words:
+        remarks.append(f"They are compared at the precision of {precision.words}.")
     if plan.shape != theirs.shape:
         swapped = " (the same sizes in another order)" * (
             sorted(plan.shape) == sorted(theirs.shape)

@@ -116,6 +116,13 @@ def _dtype(state: State, name: Any) -> State:
     return state.but(values=state.values.retyped(name))
 
 
+def _show(state: State, value: Any) -> State:
+    reals, gradients = _among("show", value, SHOW) != "codes", value == "gradients"
+    if not state.values.quant and (not reals or gradients or state.show_gradients):
+        reals = state.show_reals  # floats have no codes, so keep the choice for an integer type
+    return state.but(show_reals=reals, show_gradients=gradients)
+
+
 def _plane(state: State, name: str, letter: str, value: Any) -> State:
     size = state.values.layout.size(letter)
     if whole_number(name, value, least=0) >= size:
@@ -138,9 +145,7 @@ _SETTERS: dict[str, Callable[[State, Any], State]] = {
     "out_scale": lambda s, value: _out_quant(s, "scale", value),
     "out_zero_point": lambda s, value: _out_quant(s, "zero_point", value),
     "hold": lambda s, value: s.but(keep_codes=_among("hold", value, HOLD) == "codes"),
-    "show": lambda s, value: s.but(
-        show_reals=_among("show", value, SHOW) != "codes", show_gradients=value == "gradients"
-    ),
+    "show": _show,
     "dialect": lambda s, value: s.but(dialect=find_dialect(value)),
     "versus": lambda s, value: s.but(
         rival=read_rival(value, len(s.values.layout.shape), s.layer.out_quant)

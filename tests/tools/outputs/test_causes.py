@@ -36,7 +36,7 @@ def assert_named(cause, x, observed, *settings, layout=None):
     assert_matches_reproduce(found, x, observed, layout)
 
 
-@pytest.mark.parametrize("name", ROWS)
+@pytest.mark.parametrize("name", STATED)
 def test_mismatches(name):
     row = ROWS[name]
     quants = (row[key] and qv.Quant(**row[key]) for key in ("quant", "out_quant"))

@@ -134,7 +134,7 @@ def test_real_values_for_codes_get_a_message():
         (QUANT, lambda y: y.transpose(0, 2, 3, 1), "transposed by (0, 2, 3, 1)"),
         (QUANT, lambda y: y[0], "reshaped to (2, 5, 6)"),
         (None, lambda y: np.rint(y).astype(np.uint8), "with quant"),
-        (None, lambda y: y.astype(np.float16), "float16"),
+        (None, lambda y: np.nextafter(y.astype(np.float16), np.float16(0)), "float16"),
     ],
 )
 def test_a_misread_output_gets_a_note(quant, spoil, words):
@@ -214,7 +214,7 @@ def test_a_tolerance_leaves_the_structural_cause():
     assert qv.diagnose(X, wrong, pool, QUANT).matches == []
     assert "count_include_pad" in qv.diagnose(X, wrong, pool, QUANT, tolerance=1).matches[0].reason
     with pytest.raises(qv.PoolError, match="number of codes"):
-        qv.diagnose(X, right, pool, tolerance=1)
+        qv.diagnose(X, right, pool, QUANT, tolerance=0.5)
 
 
 @pytest.mark.parametrize(

@@ -139,6 +139,9 @@ class _Maker:
             axes = [(side, side, 1, 0, 0)] * self.rank
             for values, zero_point in ((self.high, self.low), (self.low, self.high), (None, 1)):
                 yield self.case("large window", axes, values=values, zero_point=zero_point)
+        if self.dtype == np.float16:  # a sum in that type stalls at 2,048, and ends at 65,504
+            for side, values in (round(4096 ** (1 / self.rank)), 1), (3, 30000):
+                yield self.case("large window", [(side, side, 1, 0, 0)] * self.rank, values=values)
 
     def ties(self) -> Iterator[Case]:
         for zero_point, rows, kernel in itertools.product((self.middle, self.odd), (1, 2), (2, 6)):

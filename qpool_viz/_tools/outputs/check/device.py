@@ -120,7 +120,7 @@ def _read_vector(line: str, where: str) -> Vector:
         ) from None
 
 
-def read_results(path: Path, vectors: Sequence[Vector], tolerance: int) -> list[Outcome]:
+def read_results(path: Path, vectors: Sequence[Vector], tolerance: float) -> list[Outcome]:
     """Read a log. Lines without a case's id, and text before an id, are no part of the results."""
     by_id, outcomes, lines = {v.id: v for v in vectors}, dict[str, Outcome](), dict[str, int]()
     for number, name, rest in _result_lines(path, checksum(vectors)):

@@ -28,7 +28,7 @@ class Counterexample(Result, Picture):
     def __init__(self, outcome: Outcome, diagnosis: Diagnosis | None) -> None:
         self._case = case = outcome.vector.case
         self._id, self._diagnosis = outcome.vector.id, diagnosis
-        self.x, self.pool = case.x.copy(), case.pool
+        self.x, self.pool = outcome.vector.x, case.pool
         self.quant, self.out_quant = case.quant, case.out_quant
         self.expected: Array = outcome.vector.expected.output.copy()
         self.got: Array | None = outcome.got
@@ -167,7 +167,7 @@ def check(
     dtype: DTypeLike = "uint8",
     rank: int = 2,
     layout: str | None = None,
-    tolerance: int = 0,
+    tolerance: float = 0,
     kind: str = "average",
 ) -> Report:
     """Test `fn(x, pool, quant, out_quant)` against a dialect.
@@ -182,21 +182,22 @@ def check(
         fn: The kernel. Its `pool` has a tuple for each setting, with padding as (before, after)
             pairs. It may raise `NotImplementedError` to skip a case.
         dialect: The runtime that the kernel should agree with.
-        dtype: The type of `x`: uint8, int8, int16, float32 or float64.
+        dtype: The type of `x`: uint8, int8, int16, float16, float32 or float64.
         rank: The number of spatial axes.
         layout: The order of the axes of `x`. The default is N, C and then the spatial axes.
-        tolerance: How many codes an output may be off by. Use 1 for a fixed-point kernel.
+        tolerance: How far an output may be off: in codes, or for floats in real units. Use 1 for
+            a fixed-point kernel.
         kind: "average", "max" or "adaptive". `pool` is then a `Pool`, a `MaxPool` or an
             `AdaptivePool`.
     """
     if not callable(fn):
         raise PoolError(f"fn must be a function fn(x, pool, quant, out_quant), got {fn!r:.80}.")
     suite = make_suite(dialect, dtype, rank, layout, kind)
-    codes = read_tolerance(tolerance, suite.dtype.kind != "f")
+    gap = read_tolerance(tolerance, suite.dtype.kind != "f")
 
     def rerun(case: Case) -> Outcome | None:
         vector = suite.answer(case)
-        return attempt(fn, vector, codes) if vector else None
+        return attempt(fn, vector, gap) if vector else None
 
-    outcomes = [attempt(fn, vector, codes) for vector in progress("check", "case", suite.vectors)]
+    outcomes = [attempt(fn, vector, gap) for vector in progress("check", "case", suite.vectors)]
     return judge(outcomes, rerun)

@@ -1,5 +1,6 @@
 """The conformance cases for one dialect, type and layout, and what a kernel gave for each."""
 
+import dataclasses
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from qpool_viz._dialects.catalogue import find_dialect
 from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._engine.difference import Prediction
 from qpool_viz._engine.layer import Layout, read_layout
+from qpool_viz._engine.precision import Precision, to_half
 from qpool_viz._tools.outputs.cases.edges import edge_cases
 from qpool_viz._tools.outputs.cases.rows import as_lists, to_row
 from qpool_viz._tools.outputs.diagnose.evidence import Evidence
@@ -32,6 +34,11 @@ class Vector:
     case: Case
     expected: Prediction
     id: str = ""  # of a case that is in the files
+    half: str = ""  # "float16" if the kernel gets that type, in place of the case's float32
+
+    @property
+    def x(self) -> Array:
+        return self.case.x.astype(self.half or self.case.x.dtype)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +46,7 @@ class Outcome:
     """With neither `got` nor `error`, the kernel skipped the case."""
 
     vector: Vector
-    tolerance: int
+    tolerance: float
     got: Array | None = None
     error: Exception | None = None
 
@@ -48,21 +55,22 @@ class Outcome:
         """This is "passed", "skipped", "wrong", or the name of an exception."""
         if self.got is None:
             return "skipped" if self.error is None else type(self.error).__name__
-        return "wrong" if self.vector.expected.difference(self.got, self.tolerance) else "passed"
+        limits = self.tolerance, Precision(self.vector.half)
+        return "wrong" if self.vector.expected.difference(self.got, *limits) else "passed"
 
     @cached_property
     def evidence(self) -> Evidence:
         assert self.got is not None
-        return Evidence(self.vector.case, self.got, self.tolerance)
+        return Evidence(self.vector.case, self.got, self.tolerance, Precision(self.vector.half))
 
 
 Rerun = Callable[[Case], Outcome | None]  # runs the kernel on a case, if the dialect answers it
 
 
-def attempt(fn: Kernel, vector: Vector, tolerance: int) -> Outcome:
+def attempt(fn: Kernel, vector: Vector, tolerance: float) -> Outcome:
     case = vector.case
     try:
-        result = fn(case.x.copy(), case.pool, case.quant, case.out_quant)
+        result = fn(vector.x, case.pool, case.quant, case.out_quant)
         return Outcome(vector, tolerance, as_output(result, case.out_quant, "result").copy())
     except NotImplementedError:
         return Outcome(vector, tolerance)
@@ -78,9 +86,7 @@ class Suite:
         self.options |= {"layout": layout.letters, "kind": kind}
         name = f"{kind}-{dtype}-{self.rank}d".removeprefix("average-")
         answered = filter(None, map(self.answer, edge_cases(dtype, self.rank, kind)))
-        self.vectors = [
-            Vector(v.case, v.expected, f"{name}-{n:04}") for n, v in enumerate(answered)
-        ]
+        self.vectors = [dataclasses.replace(v, id=f"{name}-{n:04}") for n, v in enumerate(answered)]
         if not self.vectors:
             raise PoolError(
                 f"{dialect.label} answers no case in {dtype} with layout {layout.letters} for "
@@ -90,8 +96,10 @@ class Suite:
     def answer(self, case: Case) -> Vector | None:
         """Add the expected output, unless the dialect gives none."""
         case = case.with_planes(case.planes, self.layout.letters).replace(dialect=self.dialect)
+        if half := "float16" * (self.dtype == np.float16):
+            case = case.replace(x=to_half(case.x, half))
         expected = case.try_predict()
-        return Vector(case, expected) if expected else None
+        return Vector(case, expected, half=half) if expected else None
 
     def json_lines(self) -> Iterator[str]:
         for vector in self.vectors:
@@ -131,6 +139,6 @@ def _read_type(dtype: DTypeLike) -> np.dtype[Any]:
         name = np.dtype(dtype).name
     except TypeError:
         name = str(dtype)
-    if name not in VALUE_TYPES:
-        raise unknown("dtype", name, VALUE_TYPES)
+    if name not in (types := (*VALUE_TYPES, "float16")):
+        raise unknown("dtype", name, types)
     return np.dtype(name)

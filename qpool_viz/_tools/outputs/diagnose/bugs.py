@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from qpool_viz._dialects.accumulators import wraps
 from qpool_viz._dialects.fixed_point import FixedPoint, multiply_and_shift
 from qpool_viz._engine.average import HALF_EVEN, Rounding, Steps, Terms, clamp, round_once
 from qpool_viz._engine.plan import Bug, Plan
@@ -98,8 +99,8 @@ ENDS_ROUNDED_DOWN = _axes_bug(
 
 
 @cache
-def copies_samples(mode: Any, into_overhang: bool, only_if_counted: bool) -> Bug:
-    """Pad by one of NumPy's modes, as a kernel does that clamps or mirrors its indices."""
+def fills_padding(mode: Any, into_overhang: bool, only_if_counted: bool) -> Bug:
+    """Pad with a number, or by a mode of NumPy's, as a kernel does that clamps its indices."""
 
     def pool(x: Array, plan: Plan, run: Run) -> Array:
         def widths(axis: Axis) -> tuple[int, int]:
@@ -111,10 +112,12 @@ def copies_samples(mode: Any, into_overhang: bool, only_if_counted: bool) -> Bug
 
         if only_if_counted and not plan.counts_padding:
             return run(x, plan)
-        padded = np.pad(x, [(0, 0), (0, 0), *map(widths, plan.axes)], mode)
+        way: Any = {"mode" if mode in modes else "constant_values": mode}
+        padded = np.pad(x, [(0, 0), (0, 0), *map(widths, plan.axes)], **way)
         return run(padded, _with_axes(plan, grown))
 
-    how = {"edge": "by replicating the edge samples", "reflect": "by mirroring the input"}[mode]
+    modes = {"edge": "by replicating the edge samples", "reflect": "by mirroring the input"}
+    how = modes.get(mode) or f"with the constant {mode:g}"
     what = "padding and overhang" if into_overhang else "padding"
     return _bug(f"fills {'counted ' * only_if_counted}{what} {how}", pool)
 
@@ -264,12 +267,9 @@ def divides_each(direction: str, centred: bool) -> Bug:
 
 @cache
 def adds_in(dtype: str) -> Bug:
-    def overflow(centred: Array, zero_points: Array) -> tuple[str, Array]:
-        return "", (held := centred + zero_points).astype(dtype) - held
-
     return _bug(
         f"adds the codes in {dtype}, which overflows and wraps",
-        lambda x, plan, run: run(x, _with_rules(plan, accumulator=overflow)),
+        lambda x, plan, run: run(x, _with_rules(plan, accumulator=wraps(dtype))),
     )
 
 

@@ -1,8 +1,10 @@
 """`diagnose`: I expected this pool and got that output. Why?"""
 
+import math
 import re
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,13 +12,14 @@ from numpy.typing import ArrayLike
 from qpool_viz._dialects.case import Case
 from qpool_viz._dialects.catalogue import CURRENT, DIALECTS
 from qpool_viz._dialects.dialect import Dialect, label_for
+from qpool_viz._engine.precision import precisions
 from qpool_viz._explorer.results import Result, state_of
 from qpool_viz._explorer.scene.state import Rival, State
 from qpool_viz._explorer.widgets.explore import open_explorer
 from qpool_viz._explorer.worksheet import count, real
 from qpool_viz.errors import PoolError, whole_number
 from qpool_viz.pools import AnyPool
-from qpool_viz.quant import Quant, as_output, quant_of
+from qpool_viz.quant import Array, Quant, as_output, quant_of
 
 from .evidence import Evidence
 from .experiment import Experiment, alike, experiments, tell_apart
@@ -34,14 +37,13 @@ _MOST_LISTED, _MOST_TOLD_APART, _MOST_MERGED, _LONGEST_INPUT = 4, 16, 16, 40
 _FEWEST_SPARE, _ENOUGH_SPARE = 2, 8
 
 
-def read_tolerance(tolerance: object, has_codes: bool) -> int:
-    codes = whole_number("tolerance", tolerance, least=0)
-    if codes and not has_codes:
-        raise PoolError(
-            f"tolerance={codes} is a number of codes, but these values are floats, which have a "
-            "tolerance of their own. Leave it out."
-        )
-    return codes
+def read_tolerance(tolerance: Any, has_codes: bool) -> float:
+    if has_codes:
+        return whole_number("tolerance, a number of codes,", tolerance, least=0)
+    is_number = isinstance(tolerance, Real) and not isinstance(tolerance, bool)
+    if not (is_number and 0 <= tolerance < math.inf):
+        raise PoolError(f"tolerance must be a distance of 0 or more, got {tolerance!r:.80}.")
+    return float(tolerance)
 
 
 class Diagnosis(Result):
@@ -58,6 +60,11 @@ class Diagnosis(Result):
         found.nearest = None if theories else Match(evidence, ())
         found.runtimes, found.notes = runtimes, []
         return found
+
+    @property
+    def precision(self) -> str:
+        """The rounding that was allowed for, such as "float16". It is empty for exact data."""
+        return self._evidence.precision.words
 
     @cached_property
     def runtimes(self) -> list[str]:
@@ -148,10 +155,14 @@ class Diagnosis(Result):
 
     def __repr__(self) -> str:
         if self.nothing_wrong:
-            label, codes = label_for(self._case.dialect, self._case.layer), self._evidence.tolerance
-            within = f", within {count(codes, 'code')}" * bool(codes)
+            label, gap = label_for(self._case.dialect, self._case.layer), self._evidence.tolerance
+            amount = count(int(gap), "code") if self._case.quant else real(gap)
+            within = f", within {amount}" * bool(gap)
+            within += f", at the precision of {self.precision}" * bool(self.precision)
             return f"Nothing is wrong: this is what the pool gives on {label}{within}."
-        return "\n".join([*self._findings(), *self._advice(), *(f"Note: {n}" for n in self.notes)])
+        judged = [f"Compared at the precision of {self.precision}."] * bool(self.precision)
+        notes = (f"Note: {note}" for note in self.notes)
+        return "\n".join([*self._findings(), *judged, *self._advice(), *notes])
 
     def _findings(self) -> list[str]:
         if self.nearest:
@@ -159,7 +170,8 @@ class Diagnosis(Result):
             return ["No known cause reproduces this output.", self._difference(), nearest]
         lines = [*self._causes(), self._difference()]
         if named := ", ".join(DIALECTS[name].label for name in self.runtimes):
-            exactly = "this, within the tolerance" if self._evidence.tolerance else "exactly this"
+            exactly = "this" if self.precision else "exactly this"
+            exactly = "this, within the tolerance" if self._evidence.tolerance else exactly
             lines.append(f"Runtimes that give {exactly}: {named}.")
         if fix := self.matches[0].fix:
             lines.append(f"{'Fix' if len(self._listed) == 1 else 'Fix for the first'}: {fix}")
@@ -224,7 +236,7 @@ class Diagnosis(Result):
 
     def _rival(self) -> Rival | None:
         """Return the first cause as a second side, if that side can show its working."""
-        if self.nothing_wrong or not self.matches or self._evidence.tolerance:
+        if self.nothing_wrong or not self.matches or self._evidence.tolerance or self.precision:
             return None
         match, case = self.matches[0], self._case
         is_same_kind = type(match.pool) is type(case.pool) and match.dialect.bug == "none"
@@ -246,7 +258,7 @@ def diagnose(
     *,
     dialect: str | Dialect = "ideal",
     layout: str | None = None,
-    tolerance: int = 0,
+    tolerance: float = 0,
 ) -> Diagnosis:
     """Explain why `observed` is not what `pool` gives for `x` under `dialect`.
 
@@ -263,7 +275,8 @@ def diagnose(
         out_quant: The scale and zero point of the output. The default is `quant`.
         dialect: The runtime whose rules to follow: a name from `DIALECTS`, or a `Dialect`.
         layout: A letter for each axis of `x`, such as "NHWC".
-        tolerance: How many codes an output may be off by, and still count as explained.
+        tolerance: How far an output may be off, and still count as explained: in codes, or for
+            floats in real units. Printed digits and 16-bit floats are allowed for without it.
     """
     case = Case.read(x, pool, quant, out_quant, dialect, layout)
     if case.quant and not out_quant and (own := quant_of(observed, name="observed")):
@@ -274,5 +287,22 @@ def diagnose(
             "With quant, observed must hold codes, but it holds fractions. "
             "Use quant.quantize(observed, x.dtype), or the output's quantization if it has one."
         )
-    codes = read_tolerance(tolerance, case.quant is not None)
-    return Diagnosis(Evidence(case.replace(x=case.x.copy(order="K")), np.array(seen), codes))
+    gap = read_tolerance(tolerance, case.quant is not None)
+    return _at_its_precision(case.replace(x=case.x.copy(order="K")), np.array(seen), gap)
+
+
+def _at_its_precision(case: Case, observed: Array, tolerance: float) -> Diagnosis:
+    """Try each precision that the output may have, and keep the finest that explains it."""
+    exact = Diagnosis(Evidence(case, observed, tolerance))
+    if case.quant or exact.nothing_wrong or not (coarse := precisions(case.x, observed)[1:]):
+        return exact
+    tries = [exact, *(Diagnosis(Evidence(case, observed, tolerance, each)) for each in coarse)]
+    expected = exact._evidence.is_large and exact._evidence.as_given
+    if expected and coarse[-1] not in precisions(case.x, expected.output):
+        # So many outputs are not coarse by chance, so one search is enough.
+        best = [match._theory for match in tries[-1].matches[:1]]
+        return next((found for found in tries if any(map(found._evidence.fits, best))), tries[-1])
+    for found in tries:
+        if found.nothing_wrong or (found.matches and not found._warning()):
+            return found
+    return min(tries, key=lambda d: d._evidence.misses(d.nearest._theory) if d.nearest else -1)

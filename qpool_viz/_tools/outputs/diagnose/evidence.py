@@ -13,6 +13,7 @@ from qpool_viz._dialects.rules import OUTPUT_RULES
 from qpool_viz._engine.difference import Difference, Prediction
 from qpool_viz._engine.layer import Layout
 from qpool_viz._engine.plan import Plan
+from qpool_viz._engine.precision import EXACT, Precision
 from qpool_viz._engine.rounding import Lanes
 from qpool_viz.geometry import IDEAL_WINDOWS, window_taps
 from qpool_viz.quant import Array
@@ -42,11 +43,12 @@ class View:
 
     predicted: Prediction
     observed: Array
-    tolerance: int
+    tolerance: float
+    precision: Precision
 
     @cached_property
     def difference(self) -> Difference:
-        return self.predicted.difference(self.observed, self.tolerance)
+        return self.predicted.difference(self.observed, self.tolerance, self.precision)
 
     @cached_property
     def score(self) -> Score:
@@ -67,7 +69,8 @@ class View:
 class Evidence:
     case: Case
     observed: Array
-    tolerance: int = 0
+    tolerance: float = 0
+    precision: Precision = EXACT
     _probes: list[tuple[int, ...]] = field(default_factory=list, init=False)
     _wholes: dict[Any, View] = field(default_factory=dict, init=False)
 
@@ -106,7 +109,7 @@ class Evidence:
         """Return the view of every output, which plans with the same effect share."""
         if (key := _rules_of(plan)) not in self._wholes:
             self._wholes[key] = View(
-                prediction_of(self.case.x, plan), self.observed, self.tolerance
+                prediction_of(self.case.x, plan), self.observed, self.tolerance, self.precision
             )
         return self._wholes[key]
 
@@ -145,14 +148,14 @@ class Evidence:
         layer = part.layer.replace(layout=Layout("C" + layout.spatial_letters, x.shape))
         part = dataclasses.replace(part, layer=layer, shape=(count, *part.spatial))
         observed = observed[np.ix_(range(count), *block)]
-        return View(Prediction(x, part, compiled=False), observed, self.tolerance)
+        return View(Prediction(x, part, compiled=False), observed, self.tolerance, self.precision)
 
 
 def _rules_of(plan: Plan) -> tuple[Any, ...]:
     """Return what decides a plan's output. On any one layer, many runtimes agree in it."""
     idle = {"declared_size", *vars(IDEAL_WINDOWS)}  # the axes show these
     if plan.layer.quant is None:
-        idle |= {"rounding", "accumulator", "padding_fill", "overhang_fill"}
+        idle |= {"rounding", "padding_fill", "overhang_fill"}
     if not any(axis.overhang for axis in plan.axes) and not plan.rules.bug:
         idle |= {"overhang_counts", "overhang_fill"}
     rules = ((rule, plan.choices[rule]) for rule in OUTPUT_RULES if rule not in idle)

@@ -43,6 +43,8 @@ def fitted_numbers(view: View) -> Iterator[Suspect]:
         found = list(fit.clamps()) if finite.size > 1 else []  # any one value is some clamp
         if fit.y.size and layer.kind != "max":
             found += fit.divisors()
+        if fit.y.size and not layer.quant:
+            found += fit.padding_constants()
         if fit.y.size and layer.quant:
             found += map(fit.honoured, [*fit.zero_points(), *fit.scales()])
             found += fit.multipliers() if layer.kind != "max" else ()
@@ -101,13 +103,17 @@ class _Fit:
         means = layer.layout.to_planes(self._unrounded) / (_FINE if layer.quant else 1)
         divisors = np.ones(1) if layer.kind == "max" else self.plan.divisors()
         samples = np.ones(1) if layer.kind == "max" else tap_counts(self.plan.axes)[0]
+        padding = tap_counts(self.plan.axes)[1]
         low, high = layer.clip or self._limits
         usable = (low < observed) & (observed < high) & np.isfinite(means) & (divisors != 0)
         step = 1 + int(usable.sum()) // _MOST_POINTS
-        self.y, self.mean, self.divisor, self.samples = (
+        self.y, self.mean, self.divisor, self.samples, self.padding = (
             np.broadcast_to(values, usable.shape)[usable][::step]
-            for values in (observed - self.out.zero_point, means, divisors, samples)
+            for values in (observed - self.out.zero_point, means, divisors, samples, padding)
         )
+        # For floats: the largest error that the caller's tolerance and coarse data allow.
+        self.slack = view.tolerance + np.max(view.precision.output_error(self.y), initial=0)
+        self.slack += np.max(view.predicted.input_error(view.precision))
         self.steps = self.mean * self.ratio  # what `y` would be, if nothing were wrong
 
     @property
@@ -136,7 +142,7 @@ class _Fit:
         guess = np.median((target / weight)[abs(weight) >= np.median(abs(weight))])
         errors = np.array([0.5, 1.0]) + self.tolerance + 1e-4  # to nearest, or by truncation
         if not self.layer.quant:
-            errors = np.array([1e-4]) * np.median(abs(target))
+            errors = np.array([1e-4]) * np.median(abs(target)) + self.slack
         is_near = abs(target - guess * weight) <= 2.5 * errors[-1]
         for kept in (np.ones_like(is_near), is_near) if is_near.mean() > 0.5 else ():
             centres = target[kept] / weight[kept]
@@ -168,6 +174,20 @@ class _Fit:
                 fix = "In the kernel, divide each sum by the count of its own window."
                 settings, cost = partial(_with_divisor, divisor), 2.6 if is_scale else 1.9
                 yield Suspect(cost, reason, fix, settings, rules, numbers=1, brief=reason)
+
+    def padding_constants(self) -> Iterator[Suspect]:
+        is_max, gain = self.layer.kind == "max", self.y - self.mean
+        if is_max:
+            won = self.y[(self.padding > 0) & (gain > self.slack)]
+            solved = self._solve(won, np.ones_like(won))
+        else:
+            solved = self._solve(gain, self.padding / self.divisor * self.plan.counts_padding)
+        if solved and solved[0] * solved[1] > 0:
+            low, high = sorted(map(abs, solved))
+            fix = "let padding never win" if is_max else "pad with 0"
+            for cost, size in (1.9, roundest(low, high)), (2.2, (low + high) / 2):
+                bug = bugs.fills_padding(math.copysign(size, solved[0]), False, False)
+                yield code_bug(cost, bug, fix, 1)
 
     def honoured(self, suspect: Suspect) -> Suspect:
         """Give a wrong quantization an effect, where the expected runtime ignores quantization."""
@@ -226,7 +246,7 @@ class _Fit:
         unclamped = self._unrounded / (_FINE if layer.quant else 1) * self.ratio
         unclamped = np.clip(unclamped + self.out.zero_point, *self._limits)
         ends = np.nanmin(observed).item(), np.nanmax(observed).item()
-        errors = 1.0 + self.tolerance if layer.quant else 1e-4 * abs(observed)
+        errors = 1.0 + self.tolerance if layer.quant else 1e-4 * abs(observed) + self.slack
         if np.mean(abs(np.clip(unclamped, *ends) - observed) <= errors) <= 0.5:
             return
         margin = 0.5 if layer.quant else errors

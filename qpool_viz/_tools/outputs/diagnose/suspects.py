@@ -10,6 +10,7 @@ import numpy as np
 from qpool_viz._dialects.catalogue import CURRENT, DIALECTS
 from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._dialects.rules import CHOICES, choice_of, describe
+from qpool_viz._engine.average import Accumulator
 from qpool_viz._engine.layer import Layer
 from qpool_viz._engine.plan import Bug
 from qpool_viz.errors import PoolError
@@ -57,7 +58,8 @@ def known_suspects(layer: Layer, choices: Settings) -> Iterator[Suspect]:
             continue
     for rule in filter(_can_matter(layer, axes), CHOICES):
         for name, choice in CHOICES[rule].items():
-            if name not in (choices[rule], "ignored") and not choice.check:
+            is_idle = rule == "accumulator" and not _can_show(choice.behaviour, layer)
+            if name not in (choices[rule], "ignored") and not (choice.check or is_idle):
                 yield _rule_change(rule, name)
     if choices["ignores"]:
         yield _HONOURS_ALL
@@ -274,7 +276,7 @@ def _border_bugs(layer: Layer, axes: Axes) -> Iterator[tuple[float, Any, str]]:
         for mode, cost in ("edge", 1.6), ("reflect", 1.9):
             for into_overhang in (False, True)[: 1 + overhangs]:
                 for if_counted in (False, True)[: 1 + layer.count_include_pad]:
-                    bug = bugs.copies_samples(mode, into_overhang, if_counted)
+                    bug = bugs.fills_padding(mode, into_overhang, if_counted)
                     yield cost + (into_overhang + if_counted) / 50, bug, fix
     every = tuple(range(layer.rank))
     fix = "read a tap if and only if 0 <= index < size"
@@ -287,6 +289,16 @@ def _border_bugs(layer: Layer, axes: Axes) -> Iterator[tuple[float, Any, str]]:
         if any(axes[i].end > axes[i].size for i in chosen):
             for into_overhang in (False, True)[: 1 + overhangs]:
                 yield 1.8, bugs.reads_past_end(chosen, lines, into_overhang), fix
+
+
+def _can_show(narrow: Accumulator | None, layer: Layer) -> bool:
+    if narrow is None:
+        return True
+    taps = window_taps(layer.axes)
+    if layer.quant:
+        return bool(narrow.error_on_codes) and taps > 128 * (layer.dtype.itemsize == 1)
+    # NumPy has no bfloat16, so such a sum takes a step of Python for each tap.
+    return bool(narrow.sum_of_reals) and (narrow.type == "float16" or taps <= 2**14)
 
 
 def _can_matter(layer: Layer, axes: Axes) -> Callable[[str], bool]:
@@ -307,9 +319,7 @@ def _can_matter(layer: Layer, axes: Axes) -> Callable[[str], bool]:
         "overhang_fill": has_codes and not is_max and layer.ceil_mode,
         "empty_window": not is_max and has_empty,
         "nan_samples": not has_codes,
-        "accumulator": has_codes
-        and not is_max
-        and window_taps(axes) > 128 * (layer.dtype.itemsize == 1),
+        "accumulator": not is_max,
         "rounding": rounds,
         "max_padding": is_max and is_padded,
         "empty_max": is_max and has_empty,
