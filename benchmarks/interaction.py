@@ -119,6 +119,17 @@ def _drag_lag(page: Any) -> float:
     return 1000 * (time.perf_counter() - start)
 
 
+def _network_times(lab: Any) -> list[float]:
+    """Click the two flags of the lesson's classifier in turn, with a pool open in the explorer."""
+    source = "from qpool_viz import lessons\nlessons.network()"
+    with lab.open(lab.write(source), height=1400) as notebook:
+        notebook.run_all()
+        page, picture = notebook.page, ".widget-html-content img"
+        page.get_by_role("button", name="pool 1").click()
+        flags = [page.get_by_label(flag).first for flag in ("count_include_pad", "ceil_mode")]
+        return [_timed(page, "click", picture, flag.click) for flag in flags * EVENTS]
+
+
 def _summary(times: list[float]) -> str:
     p95 = statistics.quantiles(times, n=20, method="inclusive")[-1]
     return f"{statistics.median(times):.0f} / {p95:.0f}"
@@ -153,12 +164,14 @@ def main() -> None:
                 if selector == ".qv-card":
                     times[name, "hover"] += _hover_times(page)
                     times[name, "drag"].append(_drag_lag(page))
+        network = _network_times(lab)
         compiled = len(list(Path(home).glob("numba/*/*.nbc")))
 
     columns = [f"{name} | Sooner" for name in ("Zero point", "Padding", "The two in turn")]
     print(f"| Median / p95, in ms | {' | '.join(columns)} | Hover | After a drag | First picture |")
     print("|---" * 10 + "|")
     print("\n".join(_row(name, times) for name in SUBJECTS))
+    print(f"\nThe network, from a click to its repaint: {_summary(network)} ms.")
     print(f"\nEach first picture is in a new kernel. Functions that Numba compiled: {compiled}.")
 
 

@@ -1,20 +1,22 @@
-"""The photograph and the plots of the lessons. They also work in a browser, with only NumPy."""
+"""The photograph, the plots and the network of the lessons. They also work in a browser."""
 
 import base64
 import html
-import struct
 import sys
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._course.png import png
 from .quant import Array
 
-__all__ = ["line_plot", "photograph", "side_by_side"]
+if TYPE_CHECKING:
+    from ._course.network.view import Network
+
+__all__ = ["line_plot", "network", "photograph", "side_by_side"]
 
 # A colour and a dash pattern for each line, so that lines that coincide can be told apart.
 _STYLES = (("#0072b2", "none"), ("#d55e00", "8 6"), ("#009e73", "2 5"), ("#a8508a", "12 4 2 4"))
@@ -64,18 +66,23 @@ def side_by_side(images: Mapping[str, Array]) -> _Output:
         np.pad(image, [(0, 0), (0, 0), (0, 1)], constant_values=255) for image in images.values()
     ]
     spaced = [np.pad(image, [(0, 0), (0, 8), (0, 0)]) for image in framed]
-    png = base64.b64encode(_png(np.hstack(spaced)[:, :-8].astype(np.uint8))).decode()
-    return _Output(f"From left to right: {'; '.join(images)}.", {"image/png": png})
+    picture = png(np.hstack(spaced)[:, :-8])
+    return _Output(f"From left to right: {'; '.join(images)}.", {"image/png": picture})
 
 
-def _png(rgba: Array) -> bytes:
-    height, width, _ = rgba.shape
-    rows = np.pad(rgba.reshape(height, -1), [(0, 0), (1, 0)])  # each row starts with filter type 0
-    header = b"IHDR" + struct.pack(">2I5B", width, height, 8, 6, 0, 0, 0)
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-        for chunk in (header, b"IDAT" + zlib.compress(rows.tobytes()), b"IEND")
-    )
+def network(**settings: Any) -> "Network":
+    """Return a widget that runs a trained int8 classifier on 500 digits, with pools of your choice.
+
+    >>> network().accuracy, network(padding_fill="code_zero").accuracy
+    (0.992, 0.1)
+
+    Args:
+        **settings: Where the controls start: `count_include_pad`, `ceil_mode`, `runtime`,
+            `padding_fill` and `rounding`. The default is the network as it was trained.
+    """
+    from ._course.network.view import Network
+
+    return Network(**settings)
 
 
 def line_plot(

@@ -220,6 +220,13 @@ WRONG_ANSWERS = {
         (lambda bits, top: 2**bits // 2 // top, "one below"),
         (lambda bits, top: 2 ** (bits - 9), "at most"),
     ],
+    "network.border": [
+        (lambda n: 4 / n, "corner twice"),
+        (lambda n: (2 * n - 1) / n**2, "all four sides"),
+        (lambda n: (n - 2) ** 2 / n**2, "without padding"),
+        (lambda n: 4 * n - 4, "first and last"),
+    ],
+    "network.corner": [(-128, "with the bug"), (71, "code itself"), (-71, "4 samples"), (0, "Add")],
     "kernel.window": [
         (lambda x, t, h, left, w: np.sum(x.T[t : t + h, left : left + w]), "first index"),
         (lambda x, t, h, left, w: sum(x[t : t + h, left : left + w].flat), "wraps around"),

@@ -11,6 +11,7 @@ from . import (
     kernel,
     more_pools,
     narrow_sums,
+    network,
     quantization,
     runtimes,
 )
@@ -24,4 +25,5 @@ EXERCISES = (
     | kernel.EXERCISES
     | more_pools.EXERCISES
     | narrow_sums.EXERCISES
+    | network.EXERCISES
 )

@@ -1,0 +1,1 @@
+"""The classifier of the lesson "Does it matter?", and its views."""

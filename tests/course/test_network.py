@@ -1,0 +1,110 @@
+"""The classifier of "Does it matter?", its widget, and the same network on real runtimes."""
+
+import sys
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper, numpy_helper, save
+
+import qpool_viz as qv
+from qpool_viz import lessons
+from qpool_viz._course.network.model import BEFORE, LAYERS, quant_after, stored
+
+
+def test_the_controls_change_the_labels_and_come_back():
+    network = lessons.network()
+    trained, text = network.labels, repr(network)
+    assert network.accuracy > 0.99
+    network.controls["padding_fill"].value = "code_zero"
+    assert network.accuracy < 0.2
+    assert f"changed: {(network.labels != trained).sum()} of 500" in network.children[1].value
+    network.controls["padding_fill"].index = 0
+    assert repr(network) == text
+
+
+def test_a_click_opens_that_pool_and_it_follows_the_controls():
+    network = lessons.network(count_include_pad=False)
+    network.children[2].children[2].click()
+    assert network.explorer.layout.display is None
+    assert network.explorer.x.shape[1:] == (16, 9, 9)
+    assert "count_include_pad=False" in repr(network.explorer)
+    network.set(count_include_pad=True, runtime="openvino-qdq")
+    network.open_pool("pool 3")
+    assert "fills padding with code 0" in repr(network.explorer)
+
+
+@pytest.mark.parametrize("settings", [{"runtime": "tvm"}, {"ceil": False}, {"ceil_mode": "no"}])
+def test_a_bad_setting_is_refused(settings):
+    with pytest.raises(qv.PoolError):
+        lessons.network(**settings)
+
+
+def onnx_model(**changes):
+    """Write the network as a converter would, with each layer between quantization nodes."""
+    nodes, constants = [], []
+
+    def node(kind, *inputs, **attributes):
+        names = [each if isinstance(each, str) else constant(each) for each in inputs]
+        nodes.append(helper.make_node(kind, names, [f"t{len(nodes)}"], **attributes))
+        return nodes[-1].output[0]
+
+    def constant(value):
+        constants.append(numpy_helper.from_array(np.asarray(value), f"c{len(constants)}"))
+        return constants[-1].name
+
+    def quantization(layer):
+        return np.float32(quant_after(layer).scale), np.int8(quant_after(layer).zero_point)
+
+    codes = node("QuantizeLinear", "x", *quantization("input"))
+    for layer, pool in LAYERS.items():
+        y = node("DequantizeLinear", codes, *quantization(BEFORE[layer]))
+        if isinstance(pool, qv.Pool):
+            flags = {
+                f: int(changes.get(f, vars(pool)[f])) for f in ("ceil_mode", "count_include_pad")
+            }
+            y = node(
+                "AveragePool",
+                y,
+                kernel_shape=[3, 3],
+                strides=[pool.stride] * 2,
+                pads=[1] * 4,
+                **flags,
+            )
+        elif pool:
+            y = node("GlobalAveragePool", y)
+        else:
+            w, scales, bias = (
+                stored()[f"{layer}.{n}"] for n in ("weights", "weight_scales", "bias")
+            )
+            weights = node("DequantizeLinear", w, scales, np.zeros(len(w), np.int8), axis=0)
+            bias = node("DequantizeLinear", bias, scales * quantization(BEFORE[layer])[0], axis=0)
+            y = node("Conv", y, weights, bias, pads=[w.shape[-1] // 2] * 4)
+        codes = node("QuantizeLinear", y, *quantization(layer))
+    scores = node("DequantizeLinear", codes, *quantization("scores"))
+    x = helper.make_tensor_value_info("x", TensorProto.FLOAT, [500, 1, 16, 16])
+    y = helper.make_tensor_value_info(scores, TensorProto.FLOAT, [500, 10, 1, 1])
+    graph = helper.make_graph(nodes, "digits", [x], [y], constants)
+    return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 19)])
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"count_include_pad": False}, {"ceil_mode": False}], ids=str
+)
+@pytest.mark.parametrize("runtime", ["onnxruntime-qlinear", "openvino-qdq"])
+def test_a_real_runtime_gives_the_predicted_labels(runtime, changes, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openvino.tools.ovc", None)  # it would start telemetry
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    real = pytest.importorskip(runtime.partition("-")[0])
+    save(onnx_model(**changes), path := str(tmp_path / "digits.onnx"))
+    x = stored()["pixels"] / np.float32(255)
+    if runtime == "onnxruntime-qlinear":
+        [scores] = real.InferenceSession(path).run(None, {"x": x})
+    else:
+        scores = real.Core().compile_model(path, "CPU")(x)[0]
+    predicted = lessons.network(runtime=runtime, **changes)
+    differs = scores.reshape(500, 10).argmax(1) != predicted.labels
+    print(f"{runtime} {changes}: {differs.sum()} labels are not the predicted ones")
+    # A tie in a pool may go the other way, which can decide between two close scores.
+    second, first = np.sort(predicted._run.codes["scores"].reshape(500, 10).astype(int)).T[-2:]
+    assert differs.mean() <= 0.02
+    assert (first - second)[differs].max(initial=0) <= 4
