@@ -5,6 +5,7 @@ import gzip
 import html
 import itertools
 import json
+from collections.abc import Collection
 from string import Template
 from typing import Any
 
@@ -22,32 +23,34 @@ _CHOICES: dict[str, list[Any]] = {
     "ceil_mode": [False, True],
     "count_include_pad": [False, True],
 }
+CONTROLS = (*_CHOICES, "zero_point")
 
 
 def offline_page(state: State, title: str) -> str:
-    data = json.dumps(page_data(state)).encode()
     return Template(assets.read("page.html")).substitute(
         title=html.escape(title or f"{kind_of(state.pool).capitalize()} pooling"),
         about=html.escape(_about(state)),
         style=assets.stylesheet(),
-        data=base64.b64encode(gzip.compress(data, 6, mtime=0)).decode(),
+        data=packed_scenes(state),
         script=assets.script("page.js"),
     )
 
 
-def page_data(state: State) -> dict[str, Any]:
-    """Work out every position of the main controls, so that the page needs no arithmetic."""
-    controls, scenes = _controls(state), []
-    for settings in itertools.product(*(choices for choices, _ in controls.values())):
+def packed_scenes(state: State, controls: Collection[str] = CONTROLS) -> str:
+    """Work out every position of some controls, so that page.js needs no arithmetic."""
+    offered = {name: each for name, each in _controls(state).items() if name in controls}
+    scenes = []
+    for settings in itertools.product(*(choices for choices, _ in offered.values())):
         varied = state
-        for name, value in zip(controls, settings, strict=True):
+        for name, value in zip(offered, settings, strict=True):
             varied = change(varied, name, value)
         scenes.append(build_scene(varied))
     described = [
         {"name": name, "choices": [str(c) for c in choices], "chosen": choices.index(chosen)}
-        for name, (choices, chosen) in controls.items()
+        for name, (choices, chosen) in offered.items()
     ]
-    return {"controls": described, "scenes": scenes}
+    data = json.dumps({"controls": described, "scenes": scenes}, separators=(",", ":"))
+    return base64.b64encode(gzip.compress(data.encode(), 6, mtime=0)).decode()
 
 
 def _controls(state: State) -> dict[str, tuple[list[Any], Any]]:

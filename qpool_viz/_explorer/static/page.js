@@ -1,20 +1,21 @@
-// The offline page: each control picks among scenes that Python worked out in advance.
+// Explorers with no kernel: each control picks among scenes that Python worked out in advance.
 
 import { html } from "./dom.js";
 import { createView } from "./view.js";
 
-const root = document.getElementById("view");
-const packed = Uint8Array.from(atob(root.dataset.scenes), (letter) => letter.charCodeAt(0));
-const unpacked = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
-const { controls, scenes } = await new Response(unpacked).json();
-const view = createView(root);
-
-// The reader's pin stays as the controls move, while its cell is there.
-function repaint(keepsPin) {
-  view.update(scenes[controls.reduce((at, c) => at * c.choices.length + c.chosen, 0)], keepsPin);
+async function openScenes(root) {
+  const packed = Uint8Array.from(atob(root.dataset.scenes), (letter) => letter.charCodeAt(0));
+  const unpacked = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const { controls, scenes } = await new Response(unpacked).json();
+  // The reader's pin stays as the controls move, while its cell is there.
+  const repaint = (keepsPin) =>
+    view.update(scenes[controls.reduce((at, c) => at * c.choices.length + c.chosen, 0)], keepsPin);
+  root.replaceChildren(html("div", "qv-choices", ...controls.map((each) => drawChoice(each, () => repaint(true)))));
+  const view = createView(root);
+  repaint(false);
 }
 
-for (const control of controls) {
+function drawChoice(control, onChange) {
   const isFlag = control.choices[0] === "False";
   const input = html("input");
   const readout = html("output", "", isFlag ? "" : control.choices[control.chosen]);
@@ -24,9 +25,9 @@ for (const control of controls) {
   input.addEventListener("input", () => {
     control.chosen = Number(isFlag ? input.checked : input.value);
     if (!isFlag) readout.textContent = control.choices[control.chosen];
-    repaint(true);
+    onChange();
   });
-  const parts = isFlag ? [input, control.name] : [control.name.replace("_", " "), input, readout];
-  document.getElementById("controls").append(html("label", "", ...parts));
+  return html("label", "", ...(isFlag ? [input, control.name] : [control.name.replace("_", " "), input, readout]));
 }
-repaint(false);
+
+document.querySelectorAll("[data-scenes]").forEach(openScenes);

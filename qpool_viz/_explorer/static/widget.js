@@ -35,17 +35,23 @@ export default asWidget((el, send, widgets) => {
 
   const code = html("pre");
   const status = setAttributes(html("span", "qv-hint"), { role: "status" });
-  const copy = button("Copy", () => (answer.code && !answer.is_code_shortened ? copyText(answer.code) : ask("copy")));
-  el.append(html("details", "qv-code", html("summary", "", "Code for this view"), code, copy, status));
+  const copy = button("Copy code", () => (answer.code && !answer.is_code_shortened ? copyText(answer.code) : ask("copy")));
+  const link = button("Copy link", () => ask("link"));
+  const summary = html("summary", "", "Code for this view, and a link to it");
+  el.append(html("details", "qv-code", summary, code, copy, link, status));
 
-  async function copyText(text) {
+  async function copyText(bare) {
+    // The course's site names the page that opens its links.
+    const page = bare.startsWith("qpool-view-") && document.querySelector("link[rel=qv-view]")?.href;
+    const text = page ? `${page}#${bare}` : bare;
     try {
       await navigator.clipboard.writeText(text);
-      setText(status, "Copied.");
+      const isBare = text.startsWith("qpool-view-");
+      setText(status, isBare ? "Copied. Open it with qv.explore(link), or paste it into the course's site." : "Copied.");
     } catch {
       setText(code, text);
       getSelection().selectAllChildren(code);
-      setText(status, "The browser blocks copying here. The code is selected, so press Ctrl+C.");
+      setText(status, "The browser blocks copying here. The text is selected, so press Ctrl+C.");
     }
   }
 
@@ -55,9 +61,10 @@ export default asWidget((el, send, widgets) => {
     ahead = {};
     view.update(answer, isWaitingFor("pin"));
     if (answer.code) setText(code, answer.code);
-    if (answer.to_copy && asked.copy) {
-      delete asked.copy;
-      copyText(answer.to_copy);
+    if ((answer.to_copy || answer.not_copied) && (asked.copy || asked.link)) {
+      asked.copy = asked.link = 0;
+      if (answer.to_copy) copyText(answer.to_copy);
+      else setText(status, answer.not_copied);
     }
     setHidden(history, !answer.can_undo && !history.contains(document.activeElement));
     setAttributes(undo, { "aria-disabled": !answer.can_undo });

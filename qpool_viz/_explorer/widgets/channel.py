@@ -19,6 +19,7 @@ The explorer's requests:
     jump(step)         Pin the next difference, or the previous one.
     complete()         Follow a brief answer with a whole one.
     copy()             Send the code in full.
+    link()             Send a link to the view.
     undo(), reset()    The same as the methods.
 
 The explorer's answer is a `Scene`, with these entries besides:
@@ -29,7 +30,8 @@ The explorer's answer is a `Scene`, with these entries besides:
     can_undo           Whether there is a step to take back.
     ahead              After `complete`: the `slider` that moved last, and the `scenes` one step
                        to either side of it, so that the browser can draw that step at once.
-    to_copy            After `copy`: the code in full.
+    to_copy            After `copy` or `link`: the code in full, or the link.
+    not_copied         After `link`: why this view has none.
 
 The atlas has one request, choose(size, kernel, stride, padding). Its answer holds the `chart` and
 the `point` that is open.
@@ -81,6 +83,9 @@ class Canvas(anywidget.AnyWidget):  # type: ignore[misc]
         super().__init__(channel=channel.model_id)
 
 
-def with_picture(live: dict[str, Any], picture: str) -> Bundle:
-    """Add what a saved notebook shows until it is run. notebook.js looks for the metadata."""
-    return live | {"text/html": picture}, {"qpool_viz": {"saved_as": "text/html"}}
+def with_picture(live: dict[str, Any], picture: str, **view: str) -> Bundle:
+    """Add what a saved notebook shows until it is run. notebook.js looks for the metadata.
+
+    From `view`, the site makes a picture that answers to the pointer.
+    """
+    return live | {"text/html": picture}, {"qpool_viz": {"saved_as": "text/html", **view}}

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._engine.layer import check_types
 from qpool_viz._explorer.scene.state import State, read_state
+from qpool_viz.errors import PoolError
 from qpool_viz.pools import AnyPool, read_pool
 from qpool_viz.quant import Array, Quant
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def explore(
-    x: ArrayLike | None = None,
+    x: ArrayLike | str | None = None,
     pool: AnyPool | None = None,
     quant: Quant | None = None,
     out_quant: Quant | None = None,
@@ -36,7 +37,8 @@ def explore(
 
     Args:
         x: The input: real numbers, or integer codes if `quant` is given. It is copied, so edits
-            in the explorer do not change it. The default is a small example.
+            in the explorer do not change it. The default is a small example. A link that an
+            explorer copied opens that view, and takes no other arguments.
         pool: A `Pool`, a `MaxPool` or an `AdaptivePool`.
         quant: The scale and zero point of the codes in `x`.
         out_quant: The scale and zero point of the output. The default is `quant`.
@@ -44,10 +46,18 @@ def explore(
         versus: A second runtime, or an output of your own, to set beside the first.
         layout: A letter for each axis of `x`, such as "HWC".
     """
-    if all(given is None for given in (x, pool, quant, out_quant, versus, layout)) and (
-        dialect == "ideal"
-    ):
+    settings = pool, quant, out_quant, versus, layout
+    is_alone = all(given is None for given in settings) and dialect == "ideal"
+    if x is None and is_alone:
         return open_explorer(None)
+    if isinstance(x, str):
+        from .link import read_link
+        from .widget import Explorer
+
+        linked = read_link(x)
+        if not is_alone:
+            raise PoolError("A link holds its own settings. Open it alone, then call `set`.")
+        return Explorer(linked)
     pool = DEFAULT_POOL if pool is None else pool
     if x is None:
         check_types(layout, quant, out_quant)

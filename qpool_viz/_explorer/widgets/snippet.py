@@ -29,7 +29,7 @@ def is_long(state: State) -> bool:
 
 def snippet(state: State, *, shortened: bool = False) -> str:
     values, rival, imports = state.values, state.rival, set[str]()
-    left_out = '...  # too long to show here, but "Copy" includes it'
+    left_out = '...  # too long to show here, but "Copy code" includes it'
     quants = {"quant": values.quant, "out_quant": state.own_out_quant}
     body = [
         f"x = {left_out if shortened else _array(values.x, imports)}",

@@ -12,7 +12,7 @@ from qpool_viz._explorer.pictures.markup import scene_html
 from qpool_viz._explorer.pictures.picture import Picture
 from qpool_viz._explorer.scene.build import build_scene
 from qpool_viz._explorer.scene.highlight import position_in, scene_text
-from qpool_viz._explorer.scene.schema import Pin
+from qpool_viz._explorer.scene.schema import Pin, Scene
 from qpool_viz._explorer.scene.settings import change, parse, slide
 from qpool_viz._explorer.scene.state import State
 from qpool_viz.errors import PoolError
@@ -37,6 +37,7 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
             jump=self._jump,
             complete=lambda: self._answer(self._problem, ahead=self._next_steps()),
             copy=lambda: self._answer(self._problem, to_copy=self.code),
+            link=self._copy_link,
             undo=self.undo,
             reset=self.reset,
         )
@@ -87,6 +88,13 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
         return snippet(self._state)
 
     @property
+    def link(self) -> str:
+        """A link to this view, which `qv.explore` and the course's site open."""
+        from .link import link_to, on_the_site
+
+        return on_the_site(link_to(self._state))
+
+    @property
     def controls(self) -> dict[str, Any]:
         """The ipywidgets controls, by the name of their setting."""
         return {
@@ -128,7 +136,27 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
 
     def _repr_mimebundle_(self, **options: Any) -> Bundle:
         live = ipywidgets.VBox._repr_mimebundle_(self, **options) | {"text/plain": repr(self)}
-        return with_picture(live, scene_html(build_scene(self._state, only_pinned=True)))
+        scene = build_scene(self._state, only_pinned=True)
+        return with_picture(live, scene_html(scene), **self._for_reading_pages(scene))
+
+    def _for_reading_pages(self, scene: Scene) -> dict[str, str]:
+        """Save a link only if the picture shows the whole input, since a link gives it all away."""
+        from qpool_viz._explorer.pictures.page import packed_scenes
+
+        from .link import link_to
+
+        layout = self._state.values.layout
+        is_cropped = any(extent[:2] != extent[2:] for extent in scene["extent"])
+        if layout.size("N") == layout.size("C") == 1 and not is_cropped:
+            with contextlib.suppress(PoolError):
+                return {"link": link_to(self._state, with_scene=False)}
+        return {"scenes": packed_scenes(self._state, controls=())}
+
+    def _copy_link(self) -> None:
+        try:
+            self._answer(self._problem, to_copy=self.link)
+        except PoolError as error:
+            self._answer(self._problem, not_copied=str(error))
 
     @property
     def _state(self) -> State:
