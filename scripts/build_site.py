@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
 from qpool_viz._course.folder import relinked, topic  # noqa: E402
-from website import front_page, jupyter  # noqa: E402
+from website import front_page, jupyter, reading, viewer  # noqa: E402
 
 
 def joined_lines(path: Path) -> bytes:
@@ -63,6 +63,8 @@ def build(out: Path, sources: list[Path]) -> None:
         gather(sources, notebooks)
         site.mkdir()
         front_page.build(site, notebooks)
+        reading.build(site, notebooks)
+        viewer.build(site, notebooks)
         jupyter.build(site / "jupyter", notebooks, scratch)
         shutil.copytree(site, out, dirs_exist_ok=True)
 

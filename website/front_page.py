@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 from string import Template
-from urllib.parse import quote
 
 import nbformat
 
 import qpool_viz as qv
 
-HERE = Path(__file__).parent
-INDEX = "index.ipynb"
+from .reading import HERE, INDEX, address, title_of
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ def build(site: Path, notebooks: Path) -> None:
     sections = list_notebooks(notebooks)
     page = Template(_read("front_page.html")).substitute(
         style=_read("front_page.css"),
-        first=_address(next(iter(sections.values()))[0]),
+        first=address(next(iter(sections.values()))[0].file),
         sections="\n".join(_section(*section) for section in sections.items()),
     )
     (site / "index.html").write_text(page, encoding="utf-8")
@@ -54,9 +52,7 @@ def list_notebooks(folder: Path) -> dict[str, list[Entry]]:
                 )
     heading = "More notebooks" if sections else "Notebooks"
     for file, text in unlisted.items():
-        title = re.search(r"^# (.+)", text, re.M)
-        entry = Entry(file, title[1] if title else Path(file).stem)
-        sections.setdefault(heading, []).append(entry)
+        sections.setdefault(heading, []).append(Entry(file, title_of(text, file)))
     return sections or {heading: [Entry(INDEX, "Index")]}
 
 
@@ -69,17 +65,14 @@ def _read(name: str) -> str:
     return (HERE / name).read_text(encoding="utf-8")
 
 
-def _address(entry: Entry) -> str:
-    return f"jupyter/notebooks/index.html?path={quote(entry.file)}"
-
-
 def _text(markdown: str) -> str:
     return re.sub("`(.+?)`", r"<code>\1</code>", escape(markdown))
 
 
 def _section(heading: str, entries: list[Entry]) -> str:
     items = "\n".join(
-        f'<li><a href="{_address(entry)}"><span class="number">{_text(entry.number) or "→"}</span>'
+        f'<li><a href="{address(entry.file)}">'
+        f'<span class="number">{_text(entry.number) or "→"}</span>'
         f"<strong>{_text(entry.title)}</strong>"
         f'<span class="minutes">{entry.minutes and entry.minutes + " min"}</span>'
         f'<span class="summary">{_text(entry.summary[:1].upper() + entry.summary[1:])}</span>'

@@ -1,6 +1,7 @@
 """Build JupyterLite with the notebooks, the browser's Python and the course's toolbar."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -35,6 +36,21 @@ def build(out: Path, notebooks: Path, scratch: Path) -> None:
     needed = [*wheels.glob("*.whl"), *kernel.glob("p*.whl"), *kernel.glob("ipykernel*.whl")]
     _configure(out, python.build(pyodide, sorted(set(needed) - {widgets}), scratch))
     _add_toolbar(out, python.downloads(pyodide))
+    _add_page_for_links(out)
+
+
+def _add_page_for_links(out: Path) -> None:
+    """Copy the notebook page, but keep its data in memory. A frame may be denied any storage."""
+    (folder := out / "notebooks/linked").mkdir()
+    page = (out / "notebooks/index.html").read_bytes()
+    deeper = re.sub(rb"""(?<=["'])(?=\.\.|toolbar\.)""", b"../", page)
+    (folder / "index.html").write_bytes(deeper)
+    stores = ("contents", "settings", "workspaces")
+    options = {f"{store}StorageDrivers": ["memoryStorageDriver"] for store in stores}
+    paths = {"fullStaticUrl": "../../build", "settingsUrl": "../../build/schemas"}
+    config = {"jupyter-config-data": {"enableMemoryStorage": True, **options, **paths}}
+    (folder / "jupyter-lite.json").write_text(json.dumps(config))
+    shutil.copy(out / "notebooks/jupyter-lite.ipynb", folder)
 
 
 def _configure(out: Path, packages: list[str]) -> None:
@@ -60,7 +76,7 @@ def _add_toolbar(out: Path, downloads: dict[str, int]) -> None:
     for name in ("toolbar.js", "toolbar.css"):
         shutil.copyfile(HERE / name, out / "notebooks" / name)
     tags = (
-        '<link rel="stylesheet" href="toolbar.css">'
+        '<link rel="stylesheet" href="toolbar.css"><link rel="qv-view" href="../../view.html">'
         f'<script id="qv-downloads" type="application/json">{json.dumps(downloads)}</script>'
         '<script type="module" src="toolbar.js"></script>'
     )

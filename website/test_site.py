@@ -5,10 +5,6 @@ To test a site that is already built, set QPOOL_VIZ_SITE to its folder.
 """
 
 import json
-import os
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 from urllib.parse import urljoin
 
@@ -19,54 +15,8 @@ from playwright.sync_api import expect
 import qpool_viz as qv
 
 from . import front_page
-from .visitor import offline_chromium, open_notebook, run_here, serve, wait_for_python
-
-ROOT = Path(__file__).parent.parent
-COURSE = sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb"))
-PATIENCE = 300_000  # milliseconds; only a failure waits this long
-expect.set_options(timeout=PATIENCE // 5)
-
-
-def build_site(*arguments):
-    command = [sys.executable, ROOT / "scripts/build_site.py", *arguments]
-    return subprocess.run(command, capture_output=True, text=True)
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    if "QPOOL_VIZ_SITE" in os.environ:
-        return Path(os.environ["QPOOL_VIZ_SITE"])
-    folder = tmp_path_factory.mktemp("site")
-    shutil.copytree(ROOT / "homework/source", folder / "source")
-    shutil.copy(ROOT / "homework/nbgrader_config.py", folder)
-    generate = [sys.executable, "-m", "nbgrader", "generate_assignment", "case-studies"]
-    subprocess.run(generate, cwd=folder, check=True)
-    built = build_site(folder / "out", folder / "release/case-studies")
-    assert built.returncode == 0, built.stderr
-    return folder / "out"
-
-
-@pytest.fixture(scope="module")
-def server(site):
-    with serve(site) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def context(server):
-    with offline_chromium() as browser:
-        context = browser.new_context(viewport={"width": 1200, "height": 900})
-        context.set_default_timeout(PATIENCE)
-        context.requested, context.errors = [], []
-        context.on("request", lambda request: context.requested.append(request.url))
-        context.on("weberror", lambda error: context.errors.append(str(error.error)))
-        yield context
-
-
-@pytest.fixture
-def page(context):
-    with context.new_page() as opened:
-        yield opened
+from .conftest import COURSE, PATIENCE, ROOT, build_site
+from .visitor import open_notebook, run_here, wait_for_python
 
 
 @pytest.fixture(scope="module")
@@ -108,14 +58,15 @@ def test_the_front_page_works_before_any_python_loads(page, server):
     already = len(server.sent)
     page.goto(server.address)
     explorer = page.frame_locator("iframe")
-    seen = [explorer.locator("#view:has(.qv-cell)").inner_text()]
+    seen = [explorer.locator("[data-scenes]:has(.qv-cell)").inner_text()]
     for name in ("count_include_pad", "ceil_mode", "padding", "zero_point"):
         key = "ArrowRight" if name in ("padding", "zero_point") else "Space"
-        explorer.locator(f"#controls [name={name}]").press(key)
-        expect(explorer.locator("#view")).not_to_have_text(seen[-1], use_inner_text=True)
-        seen.append(explorer.locator("#view").inner_text())
+        explorer.locator(f".qv-choices [name={name}]").press(key)
+        expect(explorer.locator("[data-scenes]")).not_to_have_text(seen[-1], use_inner_text=True)
+        seen.append(explorer.locator("[data-scenes]").inner_text())
     assert not [path for path, _ in server.sent[already:] if "jupyter" in path]
-    links = page.locator(".notebooks a").evaluate_all("links => links.map(a => a.search.slice(6))")
+    links = page.locator(".notebooks a").evaluate_all("links => links.map(a => a.pathname)")
+    links = [f"{Path(link).stem}.ipynb" for link in links]
     assert sorted(links) == sorted({*COURSE, "homework.ipynb"} - {"index.ipynb"})
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
@@ -124,6 +75,7 @@ def test_the_front_page_works_before_any_python_loads(page, server):
 def test_a_learner_edits_comes_back_downloads_and_resets(page, server):
     page.goto(server.address)
     page.click(".start a")
+    page.click("text=Open live")
     wait_for_python(page)
     assert "\n," not in page.inner_text(".jp-Notebook")  # between the lines of a saved output
     title = page.inner_text(".jp-RenderedMarkdown h1")
@@ -132,7 +84,7 @@ def test_a_learner_edits_comes_back_downloads_and_resets(page, server):
     page.keyboard.press("Control+Home")
     page.keyboard.insert_text("# my own note\n")
     page.click("#qv-toolbar [name=run]")
-    page.wait_for_selector(".qv-explorer .qv-cell")
+    page.wait_for_selector(".qv-explorer .qv-cell >> visible=true")
 
     # The link to the next lesson stays in this tab.
     with page.expect_navigation():
@@ -281,7 +233,7 @@ def test_a_teachers_notebooks_are_listed_by_their_titles(tmp_path):
     front_page.build(tmp_path, tmp_path)
     page = (tmp_path / "index.html").read_text(encoding="utf-8")
     assert "Week &lt;1&gt; &amp; <code>pad</code>" in page
-    assert "?path=my%20week%20%231.ipynb" in page
+    assert "read/my%20week%20%231.html" in page
 
 
 def test_the_build_refuses_solutions_and_a_folder_in_use(tmp_path):

@@ -20,7 +20,7 @@ async function downloadPython() {
   const sizes = JSON.parse(document.getElementById("qv-downloads").textContent);
   progress.max = Object.values(sizes).reduce((total, size) => total + size);
   const fetchOne = async (name) => {
-    const response = await fetch(`../pyodide/${name}`, { priority: "low" });
+    const response = await fetch(new URL(`../pyodide/${name}`, import.meta.url), { priority: "low" });
     if (!response.ok) throw new Error(`${name}: ${response.status}`);
     const reader = response.body.getReader();
     for (let part; !(part = await reader.read()).done; ) {
@@ -96,7 +96,7 @@ async function connectButtons({ context }) {
   };
   run.disabled = download.disabled = false;
   // A notebook that the learner made has no original to go back to.
-  const original = `../files/${context.path.split("/").map(encodeURIComponent).join("/")}`;
+  const original = new URL(`../files/${context.path.split("/").map(encodeURIComponent).join("/")}`, import.meta.url);
   reset.disabled = !(await fetch(original, { method: "HEAD" })).ok;
 }
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from urllib.parse import quote
 
 from lab import CHROMIUM_FLAGS, find_browser
-from playwright.sync_api import sync_playwright
 
 SUB_PATH = "/teacher/pooling-course/"
 # Every host name but loopback fails to resolve, for pages and workers alike.
@@ -71,11 +70,9 @@ def serve(site):
             server.shutdown()
 
 
-@contextmanager
-def offline_chromium():
+def offline_chromium(playwright):
     flags = [*CHROMIUM_FLAGS, NO_OTHER_HOSTS]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_browser("chromium"), args=flags)
+    return playwright.chromium.launch(executable_path=find_browser("chromium"), args=flags)
 
 
 def open_notebook(page, address, name):

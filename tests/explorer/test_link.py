@@ -74,7 +74,7 @@ def test_edits_settings_the_viewport_and_a_pinned_input():
     sent._pin({"side": 0, "role": "input", "index": [20, 20]}, False)
     opened = assert_opens_the_same(sent)
     assert any("was set to 0.4" in note for note in opened._scene["notes"])
-    assert layout in opened.code
+    assert opened._state.values.layout.name == layout
     for explorer in (sent, opened):  # the output's zero point still follows the input's
         explorer.set(zero_point=5)
     assert (opened.out_quant, opened.x.tolist()) == (sent.out_quant, sent.x.tolist())
@@ -170,10 +170,7 @@ def test_a_view_that_has_no_link_says_why():
 
 
 def test_a_saved_notebook_holds_no_input_that_its_picture_leaves_out():
-    for x, saved in [
-        (CODES[0, 0, :4, :4], "link"),
-        (CODES[0, 0], "scenes"),
-        (CODES[..., :2, :2], "scenes"),
-    ]:
-        _, metadata = qv.explore(x, quant=QUANT)._repr_mimebundle_()
-        assert metadata["qpool_viz"].keys() == {"saved_as", saved}
+    hidden = CODES.copy()
+    hidden[1] = 0
+    saved = [qv.explore(x, quant=QUANT)._repr_mimebundle_()[1] for x in (CODES, hidden)]
+    assert saved[0]["qpool_viz"]["scenes"] == saved[1]["qpool_viz"]["scenes"]

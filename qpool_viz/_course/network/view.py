@@ -29,7 +29,8 @@ _MENUS = {
     "rounding": ("rounding", [_OWN, "half_away", "half_up", "toward_zero", "down"]),
 }
 _FLAGS = ("count_include_pad", "ceil_mode")
-_MOST_PICTURES, _SIDE = 10, 64
+_MOST_PICTURES, _SIDE = 8, 64
+_ROW = "display:flex;flex-wrap:wrap;gap:8px 10px;margin:6px 0"
 _FULL_COLOUR = 32  # the mean error, in codes, that is drawn in full colour
 
 
@@ -131,9 +132,9 @@ class Network(w.VBox):  # type: ignore[misc]
             "line-height:1.4;margin:8px 0",
             markup.text_block(self._headline(), "font-size:16px;font-weight:bold;margin:6px 0"),
             markup.text_block(errors, markup.SMALL),
-            markup.tag(markup.WRAP, *self._error_maps()),
+            markup.tag(_ROW, *self._error_maps()),
             markup.text_block(changed, markup.SMALL),
-            markup.tag(markup.WRAP, *self._changed_pictures()),
+            markup.tag(_ROW, *self._changed_pictures()),
         )
 
     def _error_maps(self) -> Iterator[str]:
@@ -144,7 +145,7 @@ class Network(w.VBox):  # type: ignore[misc]
             rgba = np.dstack([np.full((*error.shape, 3), hue), 255 * opacity])
             sizes = (run.codes[name].shape[-1] for run in (self._run, as_trained()))
             size = ", was ".join(f"{side}×{side}" for side in dict.fromkeys(sizes))
-            yield _figure(rgba, f"{name}: {error.mean():.1f}", size, is_bold=name in POOLS)
+            yield _figure(rgba, name, f"{error.mean():.1f} · {size}", is_bold=name in POOLS)
 
     def _changed_pictures(self) -> Iterator[str]:
         for index in self._changed[:_MOST_PICTURES]:

@@ -46,7 +46,7 @@ _MAKERS: dict[str, Any] = {
 }
 
 
-def link_to(state: State, *, with_scene: bool = True) -> str:
+def link_to(state: State) -> str:
     values, own = state.values, state.own_out_quant
     if math.prod(values.layout.shape) * values.dtype.itemsize > MOST_BYTES or _is_vast(state):
         raise PoolError(_TOO_LARGE)
@@ -75,7 +75,7 @@ def link_to(state: State, *, with_scene: bool = True) -> str:
         ],
         **{name: getattr(state, name) for name in ("pin", "pinned", "corner", "anchor")},
     }
-    lines = [view, build_scene(state, only_pinned=True)] if with_scene else [view]
+    lines = view, build_scene(state, only_pinned=True)
     text = "\n".join(json.dumps(line, default=_as_data, separators=(",", ":")) for line in lines)
     link = f"qpool-view-{VERSION}.{packed(text)}.end"
     if len(text) > MOST_BYTES or len(link) > MOST_CHARACTERS:

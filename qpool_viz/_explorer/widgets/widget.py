@@ -9,10 +9,11 @@ import numpy as np
 
 from qpool_viz._engine.run import run
 from qpool_viz._explorer.pictures.markup import scene_html
+from qpool_viz._explorer.pictures.page import packed_scenes
 from qpool_viz._explorer.pictures.picture import Picture
 from qpool_viz._explorer.scene.build import build_scene
 from qpool_viz._explorer.scene.highlight import position_in, scene_text
-from qpool_viz._explorer.scene.schema import Pin, Scene
+from qpool_viz._explorer.scene.schema import Pin
 from qpool_viz._explorer.scene.settings import change, parse, slide
 from qpool_viz._explorer.scene.state import State
 from qpool_viz.errors import PoolError
@@ -136,21 +137,8 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
 
     def _repr_mimebundle_(self, **options: Any) -> Bundle:
         live = ipywidgets.VBox._repr_mimebundle_(self, **options) | {"text/plain": repr(self)}
-        scene = build_scene(self._state, only_pinned=True)
-        return with_picture(live, scene_html(scene), **self._for_reading_pages(scene))
-
-    def _for_reading_pages(self, scene: Scene) -> dict[str, str]:
-        """Save a link only if the picture shows the whole input, since a link gives it all away."""
-        from qpool_viz._explorer.pictures.page import packed_scenes
-
-        from .link import link_to
-
-        layout = self._state.values.layout
-        is_cropped = any(extent[:2] != extent[2:] for extent in scene["extent"])
-        if layout.size("N") == layout.size("C") == 1 and not is_cropped:
-            with contextlib.suppress(PoolError):
-                return {"link": link_to(self._state, with_scene=False)}
-        return {"scenes": packed_scenes(self._state, controls=())}
+        picture = scene_html(build_scene(self._state, only_pinned=True))
+        return with_picture(live, picture, scenes=packed_scenes(self._state, controls=()))
 
     def _copy_link(self) -> None:
         try:
