@@ -20,7 +20,7 @@ overhang on any axis, a sample if it is a sample on all of them, and otherwise p
 
     tap         adds to the sum        counts in the divisor
     sample      its value              always
-    padding     real zero              if count_include_pad
+    padding     real zero              if count_include_pad, which is the default
     overhang    nothing                never
 
 >>> from qpool_viz import Pool

@@ -102,7 +102,7 @@ def test_a_view_from_jupyterlab_opens_the_same(
         view.locator("iframe.is-live").wait_for()
         explorer = view.frame_locator("iframe").locator(".qv-explorer")
         assert seen(explorer) == as_sent
-        explorer.get_by_label("count_include_pad").click()
+        explorer.get_by_label("count_include_pad").press("Space")
         expect(explorer.locator(".qv-card").first).to_contain_text("not counted")
 
 

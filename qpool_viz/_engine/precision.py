@@ -72,22 +72,25 @@ class Precision(NamedTuple):
     half: str = ""  # the 16-bit type of the device
     output: Printed = Printed()
     input: Printed = Printed()
+    is_shortest: bool = False  # NumPy prints the fewest digits that tell two float16 apart
 
     @property
     def words(self) -> str:
         printed = f"printed to {self.output.words}" * any(self.output)
+        printed += "as NumPy prints it" * self.is_shortest
         return " ".join(filter(None, (self.half or "values" * bool(printed), printed)))
 
     def output_error(self, observed: Array) -> Any:
         """Return how far rounding may have moved each value."""
         stored = _half_step(observed, self.half) if self.half else 0
-        return (stored + self.output.step(observed)) / 2
+        return (stored * (1 + self.is_shortest) + self.output.step(observed)) / 2
 
     @np.errstate(all="ignore")
     def input_error(self, x: Array) -> Array:
         """Return how far each sample may lie from the one that was really pooled."""
         stored = abs(x - to_half(x, self.half)) if self.half else np.zeros(x.shape)
-        return np.where(np.isfinite(error := stored + self.input.step(x) / 2), error, 0)
+        # A whole half step on every sample would excuse a whole last digit, and never happens.
+        return np.where(np.isfinite(error := stored + 0.45 * self.input.step(x)), error, 0)
 
 
 EXACT = Precision()
@@ -98,7 +101,11 @@ def precisions(x: Array, observed: Array) -> list[Precision]:
     values = _distinct(observed)
     if observed.dtype.kind != "f" or x.dtype.kind != "f" or not values.any():
         return [EXACT]
-    found = [Precision(name) for name in HALF_TYPES if (to_half(values, name) == values).all()]
+    if observed.dtype == np.float16:
+        return [EXACT, Precision("float16")]
+    found = [Precision(name) for name in HALF_TYPES if _is_half(values, name)]
+    if not found and (values % 1).any() and _is_shortest(values[:: 1 + values.size // 1000]):
+        found.append(Precision("float16", is_shortest=True))
     if any(output := Printed.of(values)):
         # An input with fewer digits than the output was typed, and not printed with it.
         digits = output.digits or _MOST_DIGITS + 1
@@ -115,9 +122,24 @@ def _distinct(array: Array) -> Array:
     return np.unique(array[np.isfinite(array)]).astype(np.float64)
 
 
+def _is_half(values: Array, name: str) -> bool:
+    """Small whole numbers fit a 16-bit type by themselves, so they are no sign of one."""
+    is_sign = (values % 1).any() or _chance(values, 1, name) < 1e-4
+    return bool(is_sign and (to_half(values, name) == values).all())
+
+
+def _is_shortest(values: Array) -> bool:
+    written = to_half(values, "float16").astype(np.float16).astype(str)
+    return np.array_equal(written.astype(np.float32), np.float32(values))
+
+
+def _chance(values: Array, step: Any, name: str) -> float:
+    """Return how likely it is that values on a grid of this step all fit a 16-bit type."""
+    return float(np.minimum(1, step / _half_step(values, name)).prod())
+
+
 def _was_half(values: Array, printed: Printed, name: str) -> bool:
     """Say whether printed values lie nearer to a type's own than chance would put them."""
     step, stored = printed.step(values), to_half(values, name)
-    chance = np.minimum(1, step / _half_step(values, name)).prod()
     is_near = abs(stored - values) <= 0.501 * step + 1e-7 * abs(values)
-    return bool(chance < 0.01 and is_near.all() and (stored != values).any())
+    return bool(_chance(values, step, name) < 0.01 and is_near.all() and (stored != values).any())

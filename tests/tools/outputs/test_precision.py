@@ -34,6 +34,7 @@ WAYS = {
     "float16": (float16, np.asarray),
     "bfloat16": (bfloat16, np.asarray),
     "float16 printed to 4 decimals": (float16, printed(".4f")),
+    "float16 as NumPy prints it": (float16, lambda x: np.float16(x).astype(str).astype(float)),
 }
 
 
@@ -103,12 +104,22 @@ def test_an_error_that_the_digits_show_is_not_excused(copy, factor):
         ([0.1, 0.2, 0.3, 0.4], [0.2, 0.4], qv.Pool(2)),
         ([0.1, 0.2, 0.4], [0.25], qv.Pool(3)),
         ([200, 201, 130, 131], [200.0, 130.0], qv.MaxPool(2)),
+        (np.arange(128.0, 192), np.arange(129.0, 192, 2), qv.Pool(2)),
+        (np.float16([256, 257, 300, 301]), np.float16([256, 300]), qv.MaxPool(2)),
+        ([200, 201, 202, 205, 210, 213], [200.0, 203.0, 211.0], qv.Pool(2)),
+        ([1000, 1004, 1200, 1208, 1400, 1404], [1000.0, 1200.0, 1400.0], qv.Pool(2)),
+        ([0.1001, 0.1003, 0.2001, 0.2003], [0.1003, 0.2003], qv.Pool(2)),
         ([0.25, 0.26, 0.13, 0.12], [0.25, 0.13], qv.MaxPool(2)),
     ],
 )
 def test_round_numbers_are_no_excuse(x, observed, pool):
     assert not qv.diagnose(x, observed, pool).nothing_wrong
     assert "differ: none" not in repr(qv.explore(x, pool, versus=observed))
+
+
+def test_many_large_whole_numbers_are_a_sign_of_bfloat16():
+    x = 1000 + 100 * X
+    assert qv.diagnose(x, bfloat16(qv.avg_pool(bfloat16(x), POOL)), POOL).nothing_wrong
 
 
 def test_an_exact_explanation_comes_first():

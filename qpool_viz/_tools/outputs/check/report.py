@@ -156,6 +156,7 @@ def _is_within_one(outcome: Outcome) -> bool:
 def _briefly(array: Array) -> str:
     if array.size > 64:
         return f"shape {array.shape}, from {array.min()} to {array.max()}"
+    array = array.astype(np.float32) if array.dtype == np.float16 else array
     # Through a string, a float32 keeps its own few digits.
     return str((array.astype(str).astype(float) if array.dtype.kind == "f" else array).tolist())
 
