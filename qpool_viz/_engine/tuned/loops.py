@@ -98,9 +98,9 @@ def write_runs(task: Any, shape: tuple[int, int, int], way: Any) -> Vector:
         check, repeats = check + results, repeats - 1
         at, target = at + runs.source_hop, target + runs.target_hop
     while repeats:
-        column = -LANES
-        while column != last:
-            column = min(column + LANES, last)  # the last vector ends with the run
+        done = 0
+        while done < runs.length:
+            column, done = min(done, last), done + LANES  # the last vector ends with the run
             results = results_at(fixed, at, target, column)
             store(to, target + column, results)
             check = check + results
