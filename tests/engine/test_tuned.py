@@ -86,7 +86,11 @@ def is_tuned_and_agrees(x, pool, *quants, **options):
 def test_unrolled_windows(dtype, monkeypatch):
     monkeypatch.setattr(launch, "UNROLLED", UNROLLED)
     quants = [QUANT] * (dtype == "uint8")
-    for shape, pool in ((2, 9, 9, 40), qv.Pool(3, 1, 1)), ((2, 12, 140, 1), qv.Pool(2)):
+    for shape, pool in [
+        ((2, 9, 9, 40), qv.Pool(3, 1, 1)),
+        ((2, 9, 9, 40), qv.Pool(3, 2, 1)),
+        ((2, 12, 140, 1), qv.Pool(2)),
+    ]:
         x = random_values(np.random.default_rng(0), shape, dtype)
         assert is_tuned_and_agrees(x, pool, *quants, layout="NHWC")
 

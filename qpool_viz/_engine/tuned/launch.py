@@ -24,7 +24,7 @@ from .strips import Rows
 from .threads import share, thread_count
 from .vectors import LANES
 
-UNROLLED = {(1, 2), (1, 3), (2, 2)}  # rows and taps
+UNROLLED = {(1, 2), (1, 3), (2, 2), (3, 3)}  # rows and taps
 BYTES_PER_THREAD = 2**21  # of input and output; less than this is done before a thread wakes up
 
 Job = Callable[[Array], tuple[Array, bool]]  # gives the output, and whether it is surely finite
@@ -98,7 +98,8 @@ def prepare(
 
 def _count_lines(depth: Axis, height: Axis, width: Axis, channels: int, keeps_order: bool) -> int:
     """Return how many lines an output row needs. With 0, it is added straight from the input."""
-    is_small = height.kernel * width.kernel <= 4
+    # Lines save nothing if the windows are small, and neighbours share at most one column.
+    is_small = height.kernel <= 3 and width.kernel <= min(3, width.stride + 1)
     if channels >= LANES and depth.kernel == 1 and (keeps_order or is_small):
         return 0
     return depth.kernel * height.kernel if keeps_order else 1

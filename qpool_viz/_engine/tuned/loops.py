@@ -129,6 +129,8 @@ def add_window(how: Combine, total: Vector, x: Memory, at: int, window: Window, 
         total = add_few(how, total, x, at, window)
         if window.rows > 1:
             total = add_few(how, total, x, at + window.row_step, window)
+        if window.rows > 2:
+            total = add_few(how, total, x, at + 2 * window.row_step, window)
         return total
     row = 0
     while row != window.rows:  # LLVM would unroll a `for`, which a few taps never repay
