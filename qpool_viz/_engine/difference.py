@@ -81,24 +81,24 @@ class Prediction:
         return all(map(np.array_equal, *parts))
 
     def difference(
-        self, other: Array, tolerance: float = 0, precision: Precision = EXACT
+        self, other: Array, codes: float = 0, *, reals: float = 0, precision: Precision = EXACT
     ) -> Difference:
-        """Judge a whole output against this one. `tolerance` is in codes, or in real units."""
+        """Judge a whole output against this one. `codes` and `reals` are each type's tolerance."""
         ours, shapes = self.output, (self.plan.shape, other.shape)
         if ours.ndim != other.ndim:
             return Difference(shapes, np.zeros((0,) * ours.ndim, bool))
         shared = tuple(map(slice, map(min, ours.shape, other.shape)))
         ours, theirs = ours[shared], other[shared]
         differs = np.asarray(ours != theirs)
-        if (self.plan.layer.quant and not tolerance) or not differs.any():
+        if (self.plan.layer.quant and not codes) or not differs.any():
             return Difference(shapes, differs)
         # Only the values that are not identical need a closer look.
         a, b = ours[differs].astype(np.float64), theirs[differs].astype(np.float64)
         with np.errstate(all="ignore"):
             if self.plan.layer.quant:
-                is_close = abs(a - b) <= tolerance
+                is_close = abs(a - b) <= codes
             else:
-                allowed = RELATIVE * abs(a) + tolerance + precision.output_error(b)
+                allowed = RELATIVE * abs(a) + reals + precision.output_error(b)
                 gap = np.where(np.isnan(a) & np.isnan(b), 0, abs(a - b))
                 allowed[~np.isfinite(allowed)] = 0
                 if not (gap <= allowed).all():

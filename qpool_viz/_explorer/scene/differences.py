@@ -103,7 +103,7 @@ def _judge(state: State, sides: list[Side]) -> Verdict | None:
             remarks.append("The input has been changed here, and the observed output has not.")
     ours = Prediction(state.values.x, plan, compiled)
     readings = [EXACT] if other else precisions(ours.x, theirs)
-    differences = {precision: ours.difference(theirs, 0, precision) for precision in readings}
+    differences = {each: ours.difference(theirs, precision=each) for each in readings}
     precision, difference = min(differences.items(), key=lambda found: found[1].count)
     if precision.words:
         remarks.append(f"They are compared at the precision of {precision.words}.")

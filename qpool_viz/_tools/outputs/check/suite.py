@@ -55,8 +55,9 @@ class Outcome:
         """This is "passed", "skipped", "wrong", or the name of an exception."""
         if self.got is None:
             return "skipped" if self.error is None else type(self.error).__name__
-        limits = self.tolerance, Precision(self.vector.half)
-        return "wrong" if self.vector.expected.difference(self.got, *limits) else "passed"
+        gap, precision = self.tolerance, Precision(self.vector.half)
+        differs = self.vector.expected.difference(self.got, gap, reals=gap, precision=precision)
+        return "wrong" if differs else "passed"
 
     @cached_property
     def evidence(self) -> Evidence:

@@ -48,7 +48,8 @@ class View:
 
     @cached_property
     def difference(self) -> Difference:
-        return self.predicted.difference(self.observed, self.tolerance, self.precision)
+        gap = self.tolerance
+        return self.predicted.difference(self.observed, gap, reals=gap, precision=self.precision)
 
     @cached_property
     def score(self) -> Score:
