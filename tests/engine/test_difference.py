@@ -40,7 +40,9 @@ def test_nan_infinity_and_huge_values():
 def test_shapes_and_a_tolerance_in_codes():
     predicted = Case.read([[0, 255, 7]], qv.Pool(1), qv.Quant(1, 0)).predict()
     assert predicted.difference(np.uint8([[1, 254, 9]])).count == 3
-    assert predicted.difference(np.uint8([[1, 254, 9]]), tolerance=1).first == (0, 2)
+    assert predicted.difference(np.uint8([[1, 254, 9]]), codes=1).first == (0, 2)
+    assert not predicted.difference(np.uint8([[0, 255, 7]]), reals=9)
+    assert predicted.difference(np.uint8([[1, 255, 7]]), reals=9)
     transposed = predicted.difference(np.uint8([[0], [255], [7]]))
     assert (bool(transposed), transposed.count, transposed.total) == (True, 4, 5)
     assert predicted.difference(np.uint8([0, 255, 7]))
