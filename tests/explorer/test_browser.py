@@ -294,8 +294,9 @@ def test_the_keyboard_alone_and_copy(in_any_browser):
 
 
 def saved_explorers(name):
+    """An atlas and the network each hold an explorer too."""
     return sum(
-        bool(re.match(r"(Explorer of|[\w-]+ versus) ", output.data["text/plain"]))
+        bool(re.match(r"(Explorer of|[\w-]+ versus|[\d.]+% are) ", output.data["text/plain"]))
         for cell in nbformat.read(COURSE / name, as_version=4).cells
         for output in cell.get("outputs", [])
         if "data" in output
