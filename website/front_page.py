@@ -9,8 +9,9 @@ from string import Template
 import nbformat
 
 import qpool_viz as qv
+from qpool_viz._course.folder import INDEX
 
-from .reading import HERE, INDEX, address, title_of
+from .reading import HERE, address, title_of
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
+from qpool_viz._course.folder import INDEX
 from qpool_viz._explorer import assets
 
 HERE = Path(__file__).parent
-INDEX = "index.ipynb"
 
 
 def build(site: Path, notebooks: Path) -> None:

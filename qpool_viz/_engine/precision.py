@@ -20,11 +20,11 @@ def to_half(values: Array, name: str) -> Array:
     """Round to float16 or bfloat16, and give the result as float32."""
     if name == "float16":
         return values.astype(np.float16).astype(np.float32)
-    step = _half_step(values, name)
+    step = _step_in_type(values, name)
     return np.asarray(np.rint(values / step) * step, np.float32)
 
 
-def _half_step(values: Array, name: str) -> Array:
+def _step_in_type(values: Array, name: str) -> Array:
     bits, least = HALF_TYPES[name]
     exponent = np.where(values == 0, least, np.frexp(values)[1] - bits)
     return np.asarray(np.ldexp(1.0, np.maximum(exponent, least)))
@@ -82,7 +82,7 @@ class Precision(NamedTuple):
 
     def output_error(self, observed: Array) -> Any:
         """Return how far rounding may have moved each value."""
-        stored = _half_step(observed, self.half) if self.half else 0
+        stored = _step_in_type(observed, self.half) if self.half else 0
         return (stored * (1 + self.is_shortest) + self.output.step(observed)) / 2
 
     @np.errstate(all="ignore")
@@ -98,8 +98,9 @@ EXACT = Precision()
 
 def precisions(x: Array, observed: Array) -> list[Precision]:
     """List the precisions that an output of floats may have, from exact to the coarsest."""
-    values = _distinct(observed)
-    if observed.dtype.kind != "f" or x.dtype.kind != "f" or not values.any():
+    if observed.dtype.kind != "f" or x.dtype.kind != "f":
+        return [EXACT]
+    if not (values := _distinct(observed)).any():
         return [EXACT]
     if observed.dtype == np.float16:
         return [EXACT, Precision("float16")]
@@ -135,7 +136,7 @@ def _is_shortest(values: Array) -> bool:
 
 def _chance(values: Array, step: Any, name: str) -> float:
     """Return how likely it is that values on a grid of this step all fit a 16-bit type."""
-    return float(np.minimum(1, step / _half_step(values, name)).prod())
+    return float(np.minimum(1, step / _step_in_type(values, name)).prod())
 
 
 def _was_half(values: Array, printed: Printed, name: str) -> bool:

@@ -112,8 +112,8 @@ class _Fit:
             for values in (observed - self.out.zero_point, means, divisors, samples, padding)
         )
         # For floats: the largest error that the caller's tolerance and coarse data allow.
-        self.slack = view.tolerance + np.max(view.precision.output_error(self.y), initial=0)
-        self.slack += np.max(view.predicted.input_error(view.precision))
+        self.allowed_error = view.tolerance + np.max(view.precision.output_error(self.y), initial=0)
+        self.allowed_error += np.max(view.predicted.input_error(view.precision))
         self.steps = self.mean * self.ratio  # what `y` would be, if nothing were wrong
 
     @property
@@ -142,7 +142,7 @@ class _Fit:
         guess = np.median((target / weight)[abs(weight) >= np.median(abs(weight))])
         errors = np.array([0.5, 1.0]) + self.tolerance + 1e-4  # to nearest, or by truncation
         if not self.layer.quant:
-            errors = np.array([1e-4]) * np.median(abs(target)) + self.slack
+            errors = np.array([1e-4]) * np.median(abs(target)) + self.allowed_error
         is_near = abs(target - guess * weight) <= 2.5 * errors[-1]
         for kept in (np.ones_like(is_near), is_near) if is_near.mean() > 0.5 else ():
             centres = target[kept] / weight[kept]
@@ -178,7 +178,7 @@ class _Fit:
     def padding_constants(self) -> Iterator[Suspect]:
         is_max, gain = self.layer.kind == "max", self.y - self.mean
         if is_max:
-            won = self.y[(self.padding > 0) & (gain > self.slack)]
+            won = self.y[(self.padding > 0) & (gain > self.allowed_error)]
             solved = self._solve(won, np.ones_like(won))
         else:
             solved = self._solve(gain, self.padding / self.divisor * self.plan.counts_padding)
@@ -246,7 +246,7 @@ class _Fit:
         unclamped = self._unrounded / (_FINE if layer.quant else 1) * self.ratio
         unclamped = np.clip(unclamped + self.out.zero_point, *self._limits)
         ends = np.nanmin(observed).item(), np.nanmax(observed).item()
-        errors = 1.0 + self.tolerance if layer.quant else 1e-4 * abs(observed) + self.slack
+        errors = 1.0 + self.tolerance if layer.quant else 1e-4 * abs(observed) + self.allowed_error
         if np.mean(abs(np.clip(unclamped, *ends) - observed) <= errors) <= 0.5:
             return
         margin = 0.5 if layer.quant else errors
