@@ -96,7 +96,7 @@ class Network(w.VBox):  # type: ignore[misc]
             raise unknown("pool", pool, POOLS)
         self._pool = pool
         self.explorer._open(self._state(pool))
-        self.explorer.layout.display = None
+        self.explorer.layout.display = "flex"
 
     def _on_control(self, _event: object) -> None:
         if not self._is_setting:
