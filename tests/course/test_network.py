@@ -25,7 +25,7 @@ def test_the_controls_change_the_labels_and_come_back():
 def test_a_click_opens_that_pool_and_it_follows_the_controls():
     network = lessons.network(count_include_pad=False)
     network.children[2].children[2].click()
-    assert network.explorer.layout.display is None
+    assert network.explorer.layout.display == "flex"
     assert network.explorer.x.shape[1:] == (16, 9, 9)
     assert "count_include_pad=False" in repr(network.explorer)
     network.set(count_include_pad=True, runtime="openvino-qdq")
