@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import oracle
 import pytest
-from screen import ask, edit, pin, pinned_window, rerun, run_cell, scene, type_into
+from screen import ask, controls_in, edit, pin, pinned_window, rerun, run_cell, scene, type_into
 
 import qpool_viz as qv
 
@@ -298,7 +298,7 @@ def test_only_the_controls_of_the_kind_are_shown_and_the_rest_are_remembered():
     assert "output_size" not in for_average
     explorer.controls["kind"].value = "max"
     assert explorer.pool == qv.MaxPool(3, 2, 1, clip=(0, 6))
-    assert for_average - shown() == {"count_include_pad"}
+    assert for_average - shown() == {"count_include_pad", "divisor_override"}
     explorer.controls["kind"].value = "adaptive"
     explorer.controls["output_size"].value = 2
     assert explorer.result.shape == (2, 2)
@@ -336,3 +336,13 @@ def test_the_code_spells_out_a_fixed_point_rounding():
     short = qv.Dialect("short", rounding=qv.FixedPoint(8, "down"))
     explorer = qv.explore([200] * 9, qv.Pool(9), QUANT, dialect=short)
     np.testing.assert_equal(rerun(explorer), explorer.result)
+
+
+def test_controls_chooses_those_that_show_at_once():
+    explorer = qv.explore(controls=["scale", "kernel_size"])
+    first_row = explorer.children[0].children
+    assert first_row[:2] == (explorer.controls["scale"], explorer.controls["kernel_size"])
+    assert explorer.controls["padding"] in controls_in(explorer.children[1])
+    assert len(set(controls_in(explorer))) == len(controls_in(explorer))
+    with pytest.raises(qv.PoolError, match="count_include_pad"):
+        qv.explore(controls=["count_include_padding"])

@@ -12,6 +12,7 @@ from qpool_viz._dialects.catalogue import DIALECTS
 from qpool_viz._explorer.scene.schema import Scene
 from qpool_viz._explorer.scene.settings import HOLD, POOL_SETTINGS, SHOW, as_text
 from qpool_viz._explorer.scene.state import State
+from qpool_viz.errors import is_sequence, unknown
 from qpool_viz.pools import POOL_KINDS, kind_of
 from qpool_viz.quant import VALUE_TYPES
 
@@ -50,13 +51,32 @@ WHEN_EMPTY = {
     "out_zero_point": "as input",
 }
 _RUNTIMES = [(dialect.label, name) for name, dialect in DIALECTS.items()]
-_ROWS = {
-    "menus": ("example", "dialect", "versus"),
-    "main": ("output_size", "padding", "ceil_mode", "count_include_pad", "zero_point", "hold"),
-    "usual": ("size", "kernel_size", "stride", "show"),
-    "planes": ("batch", "channel", "view_0", "view_1", "view_2"),
-    "more": ("dtype", *(TYPED + name for name in FIELDS)),
+# A pool shows only those that it has: an adaptive one has the first, and none of the next three.
+USUAL_CONTROLS = ("output_size", "padding", "ceil_mode", "count_include_pad", "zero_point")
+_PLANES = ("batch", "channel", "view_0", "view_1", "view_2")  # they show where there is a choice
+_MORE = (
+    ("example", "dialect", "versus"),
+    ("kind", "size", "kernel_size", "stride", *USUAL_CONTROLS),
+    ("dtype", "show", "hold"),
+    tuple(TYPED + name for name in FIELDS),
+)
+# The public name of each control. A text field has one unless a slider has taken it.
+NAMES = {
+    name.removeprefix(TYPED): name
+    for row in (*_MORE, _PLANES[:2])
+    for name in row
+    if name.removeprefix(TYPED) not in AXIS_SLIDERS or name in AXIS_SLIDERS
 }
+
+
+def read_controls(controls: Iterable[str] | None) -> tuple[str, ...]:
+    if controls is None:
+        return USUAL_CONTROLS
+    names = list(controls) if is_sequence(controls) else [controls]
+    for name in names:
+        if not isinstance(name, str) or name not in NAMES:
+            raise unknown("control", name, NAMES)
+    return tuple(dict.fromkeys(map(str, names)))
 
 
 class _Slider(w.IntSlider):  # type: ignore[misc]
@@ -66,7 +86,11 @@ class _Slider(w.IntSlider):  # type: ignore[misc]
 
 class Controls:
     def __init__(
-        self, session: Session, scene: Scene, on_change: Callable[[str, Any, Any], None]
+        self,
+        session: Session,
+        scene: Scene,
+        shown: Iterable[str],
+        on_change: Callable[[str, Any, Any], None],
     ) -> None:
         self._on_change, self._is_mirroring = on_change, False
         # Widgets share two layouts, since each layout is another model for the browser to make.
@@ -81,15 +105,13 @@ class Controls:
             styles[kind] = {"style": self.widgets[name].style}
         for name, widget in self.widgets.items():
             widget.observe(lambda event, name=name: self._report(name, event), "value")
-        # Someone who came for the average finds the other kinds in the folded row.
-        home = "more" if kind_of(session.state.pool) == "average" else "usual"
-        *rows, more = (
-            self._row(["kind"] * (row == home) + list(names), f"qv-{row}")
-            for row, names in _ROWS.items()
-        )
-        title = "More: " + "max and adaptive pools, " * (home == "more")
-        title += "type, scale, per-axis values, output quantization"
-        self.rows = [*rows, w.Accordion([more], titles=[title], layout=self._shown)]
+        first = [NAMES[name] for name in shown]
+        planes, *more = ([name for name in row if name not in first] for row in (_PLANES, *_MORE))
+        folded = w.VBox([self._row(names, "qv-more") for names in more], layout=self._shown)
+        self.rows = [
+            self._row(first + planes, "qv-main"),
+            w.Accordion([folded], titles=["More"], layout=self._shown),
+        ]
 
     def mirror(self, state: State, scene: Scene, example: str) -> None:
         """Show a state without reporting it back as a change."""

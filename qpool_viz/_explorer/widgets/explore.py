@@ -1,5 +1,6 @@
 """Open the explorer. The widget libraries load only here, on the first call."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
@@ -26,6 +27,7 @@ def explore(
     dialect: str | Dialect = "ideal",
     versus: str | Dialect | ArrayLike | None = None,
     layout: str | None = None,
+    controls: Sequence[str] | None = None,
 ) -> "Explorer":
     """Return a widget that shows which samples and which divisor each output uses.
 
@@ -38,18 +40,20 @@ def explore(
     Args:
         x: The input: real numbers, or integer codes if `quant` is given. It is copied, so edits
             in the explorer do not change it. The default is a small example. A link that an
-            explorer copied opens that view, and takes no other arguments.
+            explorer copied opens that view, and takes no other settings.
         pool: A `Pool`, a `MaxPool` or an `AdaptivePool`.
         quant: The scale and zero point of the codes in `x`.
         out_quant: The scale and zero point of the output. The default is `quant`.
         dialect: The runtime whose rules to follow: a name from `DIALECTS`, or a `Dialect`.
         versus: A second runtime, or an output of your own, to set beside the first.
         layout: A letter for each axis of `x`, such as "HWC".
+        controls: The controls that show at once, by their names in `explorer.controls`. The rest
+            are under "More". The default is padding, the two flags and the zero point.
     """
     settings = pool, quant, out_quant, versus, layout
     is_alone = all(given is None for given in settings) and dialect == "ideal"
     if x is None and is_alone:
-        return open_explorer(None)
+        return open_explorer(None, controls)
     if isinstance(x, str):
         from .link import read_link
         from .widget import Explorer
@@ -57,17 +61,17 @@ def explore(
         linked = read_link(x)
         if not is_alone:
             raise PoolError("A link holds its own settings. Open it alone, then call `set`.")
-        return Explorer(linked)
+        return Explorer(linked, controls)
     pool = DEFAULT_POOL if pool is None else pool
     if x is None:
         check_types(layout, quant, out_quant)
         pool, _ = read_pool(pool)
         x, layout = _sample_input(pool, quant or QUANT, layout)
         quant = quant or QUANT
-    return open_explorer(read_state(x, pool, quant, out_quant, dialect, versus, layout))
+    return open_explorer(read_state(x, pool, quant, out_quant, dialect, versus, layout), controls)
 
 
-def open_explorer(state: State | None) -> "Explorer":
+def open_explorer(state: State | None, controls: Sequence[str] | None = None) -> "Explorer":
     from .widget import Explorer
 
     state = state and state.but(values=state.values.copied())
@@ -75,7 +79,7 @@ def open_explorer(state: State | None) -> "Explorer":
         from qpool_viz._explorer.scene.differences import on_a_difference
 
         state = on_a_difference(state)
-    return Explorer(state)
+    return Explorer(state, controls)
 
 
 def _sample_input(pool: AnyPool, quant: Quant, layout: str | None) -> tuple[Array, str]:

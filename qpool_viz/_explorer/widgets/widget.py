@@ -1,7 +1,7 @@
 """The explorer: controls above a live picture."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import ipywidgets
@@ -21,7 +21,7 @@ from qpool_viz.pools import AnyPool
 from qpool_viz.quant import Array, Quant
 
 from .channel import Bundle, Canvas, Channel, with_picture
-from .controls import AXIS_SLIDERS, FIELDS, TYPED, WHEN_EMPTY, Controls
+from .controls import AXIS_SLIDERS, FIELDS, NAMES, TYPED, WHEN_EMPTY, Controls, read_controls
 from .session import OWN_INPUT, Session
 from .snippet import is_long, snippet
 
@@ -29,7 +29,8 @@ from .snippet import is_long, snippet
 class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
     """The widget that `qv.explore` returns. Its properties tell what stands on screen."""
 
-    def __init__(self, own: State | None) -> None:
+    def __init__(self, own: State | None, controls: Iterable[str] | None = None) -> None:
+        self._shown = read_controls(controls)
         self._session = Session(own)
         self._channel = Channel(
             pin=self._pin,
@@ -43,7 +44,7 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
             reset=self.reset,
         )
         self._answer()
-        self._controls = Controls(self._session, self._scene, self._on_control)
+        self._controls = Controls(self._session, self._scene, self._shown, self._on_control)
         super().__init__(
             [*self._controls.rows, Canvas("widget.js", self._channel)],
             _dom_classes=["qv-controls", "qv-explorer"],
@@ -98,9 +99,7 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
     @property
     def controls(self) -> dict[str, Any]:
         """The ipywidgets controls, by the name of their setting."""
-        return {
-            k: v for k, v in self._controls.widgets.items() if not k.startswith((TYPED, "view"))
-        }
+        return {name: self._controls.widgets[key] for name, key in NAMES.items()}
 
     def set(self, **settings: Any) -> None:
         """Move controls from Python.
