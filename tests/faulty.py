@@ -6,6 +6,7 @@ import qpool_viz as qv
 
 
 def assert_matches_reproduce(found, x, observed, layout=None):
+    assert found.matches
     for m in found.matches:
         run = qv.max_pool if isinstance(m.pool, qv.MaxPool) else qv.avg_pool
         got = run(x, m.pool, m.quant, m.out_quant, dialect=m.dialect, layout=layout)

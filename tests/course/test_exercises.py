@@ -22,6 +22,7 @@ def test_plausible_wrong_answers_fail_with_a_fitting_hint(name):
 
 @pytest.mark.parametrize("name", EXERCISES)
 def test_each_known_mistake_gets_its_own_hint(name):
+    assert EXERCISES[name].mistakes
     for hint, mistake in EXERCISES[name].mistakes.items():
         assert qv.grade(name, mistake).message.endswith(hint)
 

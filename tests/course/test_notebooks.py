@@ -48,7 +48,9 @@ def test_saved_form(name):
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
     assert "application/vnd.jupyter.widget" not in nbformat.writes(notebook)
-    for output in (output for cell in code for output in cell.outputs):
+    outputs = [output for cell in code for output in cell.outputs]
+    assert outputs
+    for output in outputs:
         assert output.output_type != "error"
         assert output.get("name") != "stderr"
         if output.get("data", {}).get("text/plain", "").startswith("Explorer"):
@@ -58,8 +60,9 @@ def test_saved_form(name):
 @pytest.mark.parametrize("name", NOTEBOOKS)
 def test_no_cell_hides_its_value_with_a_semicolon(name):
     """nbval keeps no history, where IPython looks for the semicolon. End in plt.show()."""
-    for cell in NOTEBOOKS[name].cells:
-        assert cell.cell_type != "code" or not cell.source.rstrip().endswith(";")
+    code = [cell.source for cell in NOTEBOOKS[name].cells if cell.cell_type == "code"]
+    assert code
+    assert not any(source.rstrip().endswith(";") for source in code)
 
 
 def test_links_lead_to_notebooks_and_the_index_has_them_all():
@@ -75,7 +78,7 @@ def test_links_lead_to_notebooks_and_the_index_has_them_all():
 def test_the_index_and_the_next_links_follow_the_order_of_the_files():
     order = [name for name in NOTEBOOKS if name != "index.ipynb"]
     index = "\n".join(cell.source for cell in NOTEBOOKS["index.ipynb"].cells)
-    assert re.findall(r"\| \[.*?\]\((.*?)\)", index) == order
+    assert re.findall(r"\| \[.*?\]\((.*?)\)", index) == order != []
     for name, following in zip(order, [*order[1:], "index.ipynb"], strict=True):
         assert re.search(r"\]\((.*?)\)", NOTEBOOKS[name].cells[-1].source)[1] == following
 

@@ -20,6 +20,7 @@ def test_onnx_reference_passes_every_case():
     assert len(onnx_cases()) >= 24
     for case in onnx_cases():
         [node] = case.model.graph.node
+        assert case.data_sets
         for [x], [expected] in case.data_sets:
             layout = "NC" + "DHW"[2 - x.ndim :]
             y = qv.avg_pool(x, qv.Pool.from_onnx(node), dialect="onnx-reference", layout=layout)

@@ -34,7 +34,9 @@ def test_every_kind_that_a_dialect_covers_was_recorded(dialect):
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.relative_to(DATA).as_posix())
 def test_dialect_matches_its_recordings(path):
-    assert {row["id"]: why for row in read_rows(path) if (why := mismatch(row))} == {}
+    rows = read_rows(path)
+    assert rows
+    assert {row["id"]: why for row in rows if (why := mismatch(row))} == {}
 
 
 @pytest.mark.parametrize("name", REPORTS)
@@ -43,8 +45,10 @@ def test_dialect_matches_the_report(name):
 
 
 def test_output_shape_matches_the_recordings():
-    for path in DATA.glob("recordings/**/*.gz"):
-        for row in filter(has_plain_output, read_rows(path)):
-            x, pool, *_ = arguments(row)
-            shape = qv.output_shape(x.shape, pool, dialect=row["dialect"], layout=row["layout"])
-            assert shape == recorded_output(row).shape, row["id"]
+    rows = [row for path in DATA.glob("recordings/**/*.gz") for row in read_rows(path)]
+    answered = list(filter(has_plain_output, rows))
+    assert len(answered) > 5000
+    for row in answered:
+        x, pool, *_ = arguments(row)
+        shape = qv.output_shape(x.shape, pool, dialect=row["dialect"], layout=row["layout"])
+        assert shape == recorded_output(row).shape, row["id"]

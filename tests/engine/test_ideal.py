@@ -18,6 +18,7 @@ def cases(dtype, count):
 
 @pytest.mark.parametrize("dtype", TYPES)
 def test_avg_pool_equals_the_oracle_in_both_layouts(dtype):
+    compared = 0
     for x, pool, quant, out_quant, layout in cases(dtype, 250):
         want = oracle.avg_pool(x, pool, quant, out_quant)
         if want is None:
@@ -29,15 +30,20 @@ def test_avg_pool_equals_the_oracle_in_both_layouts(dtype):
         for got in (first, np.moveaxis(last, -1, 1)):
             np.testing.assert_allclose(got, want, 0, 0 if quant else 1e-5, strict=True)
         assert qv.output_shape(x.shape, pool, layout=layout) == want.shape
+        compared += 1
+    assert compared > 100
 
 
 def test_trace_and_divisors_equal_the_oracle():
+    compared = 0
     for x, pool, quant, out_quant, layout in cases("uint8", 150):
         for index, taps in list(oracle.windows(x.shape[2:], pool).items())[::-3][:4]:
             trace = qv.trace(x, pool, quant, out_quant, at=(0, 0, *index), layout=layout)
             assert [trace.samples, trace.padding, trace.overhang] == list(taps.values())
             assert trace.divisor == oracle.divisor(taps, pool)
             assert trace.divisor == qv.divisors(x.shape, pool, layout=layout)[index]
+            compared += 1
+    assert compared > 100
 
 
 def test_padding_with_code_zero_darkens_the_frame():

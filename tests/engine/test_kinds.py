@@ -30,7 +30,9 @@ def cases(kind, dtype, count):
 @pytest.mark.parametrize("kind", ["max", "adaptive", "clip"])
 def test_equals_the_oracle_in_both_layouts(kind, dtype):
     run = qv.max_pool if kind == "max" else qv.avg_pool
-    for x, pool, quants, layout, expected in cases(kind, dtype, 80):
+    layers = list(cases(kind, dtype, 80))
+    assert len(layers) > 30
+    for x, pool, quants, layout, expected in layers:
         first = run(x, pool, *quants, layout=layout)
         last = run(np.moveaxis(x, 1, -1), pool, *quants, layout=f"N{layout[2:]}C")
         for got in first, np.moveaxis(last, -1, 1):

@@ -26,10 +26,14 @@ def test_the_examples_in_the_docstrings():
     assert sum(result.attempted for result in results) > 20
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_somewhere():
+    targets = [
+        page.parent / target
+        for page in PAGES
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    ]
+    assert len(targets) > 20
+    assert [target for target in targets if not target.exists()] == []
 
 
 def test_every_public_name_is_documented():

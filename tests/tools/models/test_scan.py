@@ -232,7 +232,7 @@ def test_huge_settings_get_a_verdict(op, ceil_mode, size, huge):
 
 
 def test_output_shapes_agree_with_the_dialects():
-    rng = np.random.default_rng(0)
+    rng, compared = np.random.default_rng(0), 0
     for _ in range(100):
         size, kernel, stride, dilation = rng.integers(1, [60, 6, 5, 3]).tolist()
         settings = {"strides": [stride], "dilations": [dilation], "ceil_mode": size % 2}
@@ -243,6 +243,8 @@ def test_output_shapes_agree_with_the_dialects():
                     (2, 3, size), qv.Pool.from_onnx(node), dialect=verdict.dialect
                 )
                 assert verdict.output_shape == expected
+                compared += 1
+    assert compared > 100
 
 
 def test_damaged_models_scan_or_get_one_line(tmp_path):
@@ -531,7 +533,7 @@ def test_the_model_may_follow_the_runtimes(tmp_path, monkeypatch, capsys, words)
     [
         OVERHANG | {"strides": [3, 2]},
         {"kernel_shape": [2, 3], "strides": [3, 2], "auto_pad": "SAME_LOWER"},
-        {"kernel_shape": [2, 2], "strides": [3, 2], "pads": [1, 0, 1, 0], "ceil_mode": 1},
+        OVERHANG | {"kernel_shape": [2, 2], "strides": [3, 2], "pads": [1, 0, 1, 0]},
     ],
 )
 @pytest.mark.parametrize("op", ["AveragePool", "MaxPool"])
@@ -540,7 +542,9 @@ def test_one_axis_at_a_time_finds_what_every_pair_of_sizes_does(op, settings):
     model = model_of(make_node(op, ["x"], ["y"], **settings), **OPEN)
     pairs = itertools.product(range(2, 8), repeat=2)
     sized = [scan(model, shapes={"H": h, "W": w}).nodes[0] for h, w in pairs]
-    assert {name for node in sized for name in node.wrong_on} <= set(scan(model).nodes[0].wrong_on)
+    wrong_on = {name for node in sized for name in node.wrong_on}
+    assert wrong_on
+    assert wrong_on <= set(scan(model).nodes[0].wrong_on)
 
 
 def test_the_share_counts_the_outputs_that_are_cut_to_save_time():

@@ -16,6 +16,7 @@ POOL = qv.Pool((3, 2), 2, [(1, 0), (0, 1)], ceil_mode=True)
 @pytest.mark.parametrize("name", RECORDED)
 def test_names_the_true_runtime_of_recordings(name):
     rows = [row for row in rows_of(name) if has_plain_output(row) and not row.get("tolerance")]
+    assert rows
     for number, row in enumerate(rows[:: 1 + len(rows) // 8]):
         x, *settings = arguments(row)
         found = qv.diagnose(x, recorded_output(row), *settings, layout=row["layout"])
