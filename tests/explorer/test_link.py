@@ -173,4 +173,13 @@ def test_a_saved_notebook_holds_no_input_that_its_picture_leaves_out():
     hidden = CODES.copy()
     hidden[1] = 0
     saved = [qv.explore(x, quant=QUANT)._repr_mimebundle_()[1] for x in (CODES, hidden)]
-    assert saved[0]["qpool_viz"]["scenes"] == saved[1]["qpool_viz"]["scenes"]
+    assert saved[0] == saved[1]
+    assert "link" not in qv.explore(np.zeros((40, 40)))._repr_mimebundle_()[1]["qpool_viz"]
+
+
+def test_a_saved_notebook_holds_a_small_view_and_its_controls_for_the_site():
+    explorer = qv.explore(controls=["ceil_mode"])
+    explorer.set(padding=2)
+    saved = explorer._repr_mimebundle_()[1]["qpool_viz"]
+    assert saved["controls"] == ["ceil_mode"]
+    assert repr(qv.explore(saved["link"])) == repr(explorer)

@@ -83,9 +83,9 @@ class Canvas(anywidget.AnyWidget):  # type: ignore[misc]
         super().__init__(channel=channel.model_id)
 
 
-def with_picture(live: dict[str, Any], picture: str, **view: str) -> Bundle:
+def with_picture(live: dict[str, Any], picture: str, **view: object) -> Bundle:
     """Add what a saved notebook shows until it is run. notebook.js looks for the metadata.
 
-    From `view`, the site makes a picture that answers to the pointer.
+    From `view`, the site makes an explorer that needs no Python.
     """
     return live | {"text/html": picture}, {"qpool_viz": {"saved_as": "text/html", **view}}

@@ -137,7 +137,19 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
     def _repr_mimebundle_(self, **options: Any) -> Bundle:
         live = ipywidgets.VBox._repr_mimebundle_(self, **options) | {"text/plain": repr(self)}
         picture = scene_html(build_scene(self._state, only_pinned=True))
-        return with_picture(live, picture, scenes=packed_scenes(self._state, controls=()))
+        return with_picture(live, picture, controls=list(self._shown), **self._for_the_site())
+
+    def _for_the_site(self) -> dict[str, str]:
+        """Return a link, from which the site works out other settings, or else this scene alone."""
+        from .link import link_to
+
+        # A link holds the whole input, and a saved notebook must hold no more than it shows.
+        layout = self._state.values.layout
+        is_one_plane = layout.size("N") == layout.size("C") == 1
+        if is_one_plane and all(axis[:2] == axis[2:] for axis in self._scene["extent"]):
+            with contextlib.suppress(PoolError):
+                return {"link": link_to(self._state)}
+        return {"scenes": packed_scenes(self._state, controls=())}
 
     def _copy_link(self) -> None:
         try:
