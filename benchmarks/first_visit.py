@@ -36,7 +36,6 @@ def main(site: Path) -> None:
 
         start = time.perf_counter()
         page.click("text=Open live")
-        page.click("#qv-toolbar [name=run]")
         page.wait_for_selector(".qv-controls input")
         report("From Open live to the first live control", start)
 

@@ -48,6 +48,9 @@ def build(folder: Path, wheels: list[Path], scratch: Path) -> list[str]:
     np.save(photo, photograph())
     [own] = (files for name, files in packages.items() if name.startswith("qpool_viz"))
     own["qpool_viz/photograph.npy"] = photo.getvalue()
+    [kernel] = (files for name, files in packages.items() if name.startswith("pyodide_kernel"))
+    kernel["pyodide_kernel/null_comm.py"] = (HERE / "null_comm.py").read_bytes()
+    kernel["pyodide_kernel/comm.py"] += b"\nfrom . import null_comm\n"
     _write_packages(folder, packages)
 
     # Compiling source is most of the time that a kernel takes to start, so do it once, here.

@@ -1,9 +1,10 @@
 """A plain page for each notebook: its text, its saved results, and explorers without Python."""
 
 import re
-from html import escape
+from html import escape, unescape
 from pathlib import Path
 from string import Template
+from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 import mistune
@@ -14,12 +15,18 @@ from pygments.lexers import PythonLexer
 
 from qpool_viz._course.folder import INDEX
 from qpool_viz._explorer import assets
+from qpool_viz._explorer.pictures.page import CONTROLS, packed_scenes
+from qpool_viz._explorer.widgets.link import read_link
 
 HERE = Path(__file__).parent
+_LINK = re.compile(r"""(?P<before><\w+\s(?:[^<>]*?\s)?(?:href|src)=)(["'])(?P<url>.*?)\2""")
+
+Attachments = dict[str, dict[str, str]]
 
 
 def build(site: Path, notebooks: Path) -> None:
-    (folder := site / "read").mkdir()
+    folder = site / "read"
+    folder.mkdir()
     style = (HERE / name for name in ("front_page.css", "reading.css"))
     styles = [assets.stylesheet(), *(path.read_text(encoding="utf-8") for path in style)]
     (folder / "style.css").write_text("\n".join(styles), encoding="utf-8")
@@ -28,10 +35,12 @@ def build(site: Path, notebooks: Path) -> None:
     for path in notebooks.glob("*.ipynb"):
         cells = nbformat.read(path, as_version=4).cells
         text = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+        live = f"../jupyter/notebooks/index.html?path={quote(path.name)}"
+        drawn = (_cell(cell, f"{live}&cell={number}") for number, cell in enumerate(cells))
         page = template.substitute(
             title=escape(title_of(text, path.name).replace("`", "")),
-            live=f"../jupyter/notebooks/index.html?path={quote(path.name)}",
-            cells=_with_shared_styles("\n".join(map(_cell, cells))),
+            live=live,
+            cells=_with_shared_styles("\n".join(drawn)),
         )
         (folder / f"{path.stem}.html").write_text(page, encoding="utf-8")
 
@@ -41,7 +50,8 @@ def address(notebook: str) -> str:
 
 
 def title_of(markdown: str, file: str) -> str:
-    return found[1] if (found := re.search(r"^# (.+)", markdown, re.M)) else Path(file).stem
+    found = re.search(r"^# (.+)", markdown, re.M)
+    return found[1] if found else Path(file).stem
 
 
 def _with_shared_styles(page: str) -> str:
@@ -57,48 +67,92 @@ def _with_shared_styles(page: str) -> str:
 
 
 class _Renderer(mistune.HTMLRenderer):
-    def __init__(self, attachments: dict[str, dict[str, str]]) -> None:
-        super().__init__(escape=False)  # a solution is folded with HTML
-        self._attachments = attachments
-
     def block_code(self, code: str, info: str | None = None) -> str:
         return _python(code) if info == "python" else super().block_code(code, info)
 
-    def safe_url(self, url: str) -> str:
-        """Lead to another notebook's page, or to a file that was published beside the notebook."""
-        parts = urlsplit(url)
-        if parts.scheme == "attachment":
-            for kind, data in self._attachments.get(unquote(parts.path), {}).items():
-                return escape(f"data:{kind};base64,{data}")
-        if parts.scheme or parts.netloc or not parts.path:
-            return super().safe_url(url)
-        if parts.path.endswith(".ipynb"):
-            return "../" + ("index.html" if parts.path == INDEX else address(unquote(parts.path)))
-        return super().safe_url(f"../jupyter/files/{url}")
+    def heading(self, text: str, level: int, **attrs: object) -> str:
+        """Give a heading the id that it has in Jupyter, so that links to it work."""
+        words = unescape(re.sub("<.*?>", "", text))
+        return f'<h{level} id="{escape(words.replace(" ", "-"))}">{text}</h{level}>\n'
 
 
-def _markdown(text: str, attachments: dict[str, dict[str, str]]) -> str:
-    return str(mistune.create_markdown(renderer=_Renderer(attachments), plugins=["table"])(text))
+def _markdown(text: str, attachments: Attachments) -> str:
+    # HTML is not escaped, because a solution is folded with it.
+    renderer = _Renderer(escape=False, allow_harmful_protocols=["attachment:"])
+    html = str(mistune.create_markdown(renderer=renderer, plugins=["table"])(text))
+
+    def relink(found: re.Match[str]) -> str:
+        return f'{found["before"]}"{escape(_on_the_site(unescape(found["url"]), attachments))}"'
+
+    return _LINK.sub(relink, html)
+
+
+def _on_the_site(url: str, attachments: Attachments) -> str:
+    """Lead to another notebook's page, or to a file that was published beside the notebook."""
+    parts = urlsplit(url)
+    name = unquote(parts.path).removeprefix("./")
+    if parts.scheme == "attachment" and attachments.get(name):
+        kind, data = next(iter(attachments[name].items()))
+        return f"data:{kind};base64,{data}"
+    if parts.scheme or parts.netloc or not name or name.startswith("/"):
+        return url
+    if not name.endswith(".ipynb"):
+        return f"../jupyter/files/{url}"
+    if parts.fragment:
+        return f"../{address(name)}#{parts.fragment}"
+    return "../index.html" if name == INDEX else f"../{address(name)}"
 
 
 def _python(code: str) -> str:
     return str(highlight(code, PythonLexer(), HtmlFormatter(cssclass="code")))
 
 
-def _cell(cell: nbformat.NotebookNode) -> str:
+def _cell(cell: nbformat.NotebookNode, live: str) -> str:
+    """Draw a cell. `live` is the address at which it runs."""
     if cell.cell_type == "markdown":
         return _markdown(cell.source, cell.get("attachments", {}))
     if cell.cell_type != "code" or not cell.source:
         return ""
-    results = (f'<div class="result">{_output(output)}</div>' for output in cell.outputs)
-    return _python(cell.source) + "".join(results)
+    html = _python(cell.source)
+    for output in cell.outputs:
+        if view := output.get("metadata", {}).get("qpool_viz"):
+            html += _widget(output, view, live)
+        else:
+            html += f'<div class="result">{_output(output)}</div>'
+    if "qv.grade(" in cell.source:
+        html += _needs_python("You need Python to check an answer.", live)
+    return html
+
+
+def _widget(output: nbformat.NotebookNode, view: dict[str, Any], live: str) -> str:
+    """Draw a saved widget with the controls that work without Python, and say which do not."""
+    if "link" in view:
+        picture = _explorer(output, packed_scenes(read_link(view["link"]), view["controls"]))
+        missing = [name.replace("_", " ") for name in view["controls"] if name not in CONTROLS]
+        examples = f" ({', '.join(missing)})" if missing else ""
+        note = f"You need Python to edit the input, and for the other controls{examples}."
+    elif "scenes" in view:
+        picture = _explorer(output, view["scenes"])
+        note = "You can point at the cells. You need Python for the controls."
+    else:
+        picture = _output(output)
+        note = "This is a still picture. You need Python to click in it, and for its controls."
+    result = f'<div class="result">{picture}</div>'
+    return f'<div class="widget">{result}{_needs_python(note, live)}</div>'
+
+
+def _explorer(output: nbformat.NotebookNode, scenes: str) -> str:
+    text = output.data["text/plain"]
+    return f'<div data-scenes="{escape(scenes)}"><pre>{escape(text)}</pre></div>'
+
+
+def _needs_python(note: str, live: str) -> str:
+    return f'<p class="needs-python">{escape(note)} <a href="{escape(live)}">Open live</a></p>'
 
 
 def _output(output: nbformat.NotebookNode) -> str:
     data = output.get("data", {})
     text = output.get("text") or data.get("text/plain") or output.get("evalue", "")
-    if scenes := output.get("metadata", {}).get("qpool_viz", {}).get("scenes"):
-        return f'<div data-scenes="{escape(scenes)}"><pre>{escape(text)}</pre></div>'
     if "text/html" in data:
         return str(data["text/html"])
     for kind in {"image/png", "image/jpeg"} & data.keys():

@@ -77,14 +77,13 @@ def test_a_learner_edits_comes_back_downloads_and_resets(page, server):
     page.click(".start a")
     page.click("text=Open live")
     wait_for_python(page)
-    assert "\n," not in page.inner_text(".jp-Notebook")  # between the lines of a saved output
+    expect(page.locator(".qv-explorer .qv-cell >> visible=true").first).to_be_visible()
+    expect(page.locator(".jp-RenderedMarkdown h1")).to_be_in_viewport()
     title = page.inner_text(".jp-RenderedMarkdown h1")
     editor = page.locator(".jp-CodeCell .cm-content").first
     editor.click()
     page.keyboard.press("Control+Home")
     page.keyboard.insert_text("# my own note\n")
-    page.click("#qv-toolbar [name=run]")
-    page.wait_for_selector(".qv-explorer .qv-cell >> visible=true")
 
     # The link to the next lesson stays in this tab.
     with page.expect_navigation():
@@ -93,7 +92,13 @@ def test_a_learner_edits_comes_back_downloads_and_resets(page, server):
     expect(page.locator(".jp-RenderedMarkdown h1")).not_to_have_text(title, timeout=PATIENCE)
     page.go_back()
     expect(editor).to_contain_text("my own note", timeout=PATIENCE)
+    wait_for_python(page)
+    expect(page.locator("#qv-toolbar")).to_contain_text("your saved work")
+    expect(page.locator(".qv-explorer")).to_have_count(0)
     expect(page.locator(".jp-Notebook")).not_to_contain_text("model not found")
+    assert "\n," not in page.inner_text(".jp-Notebook")  # between the lines of a saved output
+    page.click("#qv-toolbar [name=run]")
+    page.wait_for_selector(".qv-explorer .qv-cell >> visible=true")
 
     editor.click()
     page.keyboard.insert_text("  # and a second")
@@ -111,6 +116,23 @@ def test_a_learner_edits_comes_back_downloads_and_resets(page, server):
         page.click("#qv-toolbar [name=reset]")
     expect(editor).to_contain_text("import", timeout=PATIENCE)
     expect(editor).not_to_contain_text("my own note")
+
+
+def test_open_live_beside_a_widget_lands_on_it_and_saves_nothing(page, server):
+    page.goto(server.address + "read/180-atlas.html")
+    page.locator(".widget").last.get_by_role("link", name="Open live").click()
+    wait_for_python(page)
+    widget = page.locator(".jp-CodeCell:has(.qv-explorer .qv-cell)").last
+    expect(widget).to_be_in_viewport()
+    dialogs = []
+    page.on("dialog", lambda dialog: (dialogs.append(dialog.type), dialog.accept()))
+    page.locator(".jp-RenderedMarkdown h1").click()  # a page that was never touched cannot ask
+    page.reload()
+    wait_for_python(page)
+    expect(widget).to_be_visible()
+    with page.expect_navigation():
+        page.click("#qv-toolbar [name=reset]")
+    assert dialogs == ["confirm"]
 
 
 @pytest.mark.parametrize("name", COURSE)
@@ -161,6 +183,24 @@ def test_the_explorers_controls(python):
         return text;
     }"""
     assert python.evaluate(script) == repr(expected)
+
+
+def test_the_networks_buttons_open_their_pools(python):
+    run_code(python, "from qpool_viz import lessons\nlessons.network()")
+    explorer = python.locator(".qv-explorer")
+    buttons = python.locator(".jp-OutputArea").get_by_role("button", name="pool")
+    expect(buttons).to_have_count(4)
+    for button in buttons.all():
+        before = explorer.locator(".qv-cell").all_text_contents()
+        button.click()
+        expect(explorer.locator(".qv-cell")).not_to_have_text(before)
+        expect(explorer).to_be_visible()
+
+
+def test_a_widgets_trait_can_be_set_to_none(python):
+    made = "import ipywidgets\nlabel = ipywidgets.Label('back', layout={'display': 'none'})\nlabel"
+    run_code(python, made, "label.layout.display = None")
+    expect(python.locator(".widget-label", has_text="back")).to_be_visible()
 
 
 SUMS_PAST_32_BITS = """

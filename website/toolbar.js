@@ -1,4 +1,4 @@
-// The bar above each notebook: it shows Python loading, saves edits, and runs, downloads or resets.
+// The bar above each notebook: it shows Python loading, runs the notebook, and saves the edits.
 
 const bar = document.createElement("nav");
 bar.id = "qv-toolbar";
@@ -14,6 +14,27 @@ const [run, download, reset] = bar.querySelectorAll("button");
 const [status, progress] = bar.querySelectorAll("[role=status], progress");
 const say = (text) => status.textContent !== text && (status.textContent = text);
 
+// Much of what can go wrong in Jupyter or in its worker is never reported, so a long silence counts
+// as a failure. The next sign of progress takes that back.
+const PATIENCE_MILLISECONDS = 60_000;
+const READY = "Python is ready. Edits are saved in this browser.";
+let stall;
+let hasGivenUp = false;
+
+function report(text) {
+  if (hasGivenUp) return;
+  clearTimeout(stall);
+  stall = setTimeout(() => fail("stalled", "Python has not started, and nothing has happened for a minute."), PATIENCE_MILLISECONDS);
+  delete bar.dataset.failed;
+  say(text);
+}
+
+function fail(how, reason) {
+  clearTimeout(stall);
+  bar.dataset.failed = how;
+  say(`${reason} Reload to try again.`);
+}
+
 // A worker loads Python, and reports no progress. Fetching its files here first fills the
 // browser's cache while Jupyter itself loads, and lets us count the bytes.
 async function downloadPython() {
@@ -25,7 +46,7 @@ async function downloadPython() {
     const reader = response.body.getReader();
     for (let part; !(part = await reader.read()).done; ) {
       progress.value += part.value.length;
-      if (!bar.dataset.failed) say(`Downloading Python, ${Math.floor(100 * progress.position)}%`);
+      report(`Downloading Python, ${Math.floor(100 * progress.position)}%`);
     }
   };
   await Promise.all(Object.keys(sizes).map(fetchOne));
@@ -37,12 +58,26 @@ async function openedNotebook() {
   return jupyterapp.shell.currentWidget;
 }
 
+const sourcesOf = ({ cells }) => JSON.stringify(cells.map((cell) => [cell.cell_type, [cell.source].flat().join("")]));
+
+// The sources of the notebook as it was published, or null for one that the student made.
+async function originalOf({ path }) {
+  const address = new URL(`../files/${path.split("/").map(encodeURIComponent).join("/")}`, import.meta.url);
+  const response = await fetch(address).catch(() => null);
+  return response?.ok ? sourcesOf(await response.json()) : null;
+}
+
 // Saves shortly after each change, one save at a time. Returns a function that saves now.
-function keepSaved(context) {
+// A notebook that was only run is not saved, since a saved copy hides the teacher's later versions.
+function keepSaved(context, original) {
   let timer;
   let saving = Promise.resolve();
+  const isEdited = () => sourcesOf(context.model.toJSON()) !== original;
+  let wasEdited = isEdited();
   const save = () => {
     clearTimeout(timer);
+    wasEdited ||= isEdited();
+    if (!wasEdited) context.model.dirty = false;
     saving = saving
       .then(() => context.model.dirty && !bar.dataset.resetting && context.save())
       .catch(() => say("Could not save. Download your work."));
@@ -53,6 +88,8 @@ function keepSaved(context) {
     timer = setTimeout(save, 400);
   });
   document.addEventListener("visibilitychange", save);
+  // Ahead of Jupyter, which would ask about leaving a notebook whose outputs have just changed.
+  addEventListener("beforeunload", save, true);
   return save;
 }
 
@@ -65,19 +102,22 @@ function followLinksInThisTab(context, save) {
     event.preventDefault();
     event.stopPropagation();
     await save();
-    location.href = name ? `?path=${name}` : link.href;
+    location.href = name ? `?path=${name}${link.hash}` : link.href;
   };
   document.addEventListener("click", follow, true);
 }
 
-async function connectButtons({ context }) {
-  const save = keepSaved(context);
+function connectButtons({ context }, original, python) {
+  const save = keepSaved(context, original);
   followLinksInThisTab(context, save);
   // Jupyter drops cells that are run before it has a kernel, so an early click waits.
   run.onclick = async () => {
     run.disabled = true;
+    bar.dataset.asked = "true";
     await python;
     run.disabled = false;
+    bar.classList.remove("is-waiting");
+    say(READY);
     jupyterapp.commands.execute("notebook:run-all-cells");
   };
   download.onclick = () => {
@@ -94,28 +134,74 @@ async function connectButtons({ context }) {
     context.model.dirty = false;
     location.reload();
   };
-  run.disabled = download.disabled = false;
-  // A notebook that the learner made has no original to go back to.
-  const original = new URL(`../files/${context.path.split("/").map(encodeURIComponent).join("/")}`, import.meta.url);
-  reset.disabled = !(await fetch(original, { method: "HEAD" })).ok;
+  download.disabled = false;
+  reset.disabled = original === null;
 }
 
 async function waitForPython({ sessionContext }) {
   await sessionContext.ready;
-  await sessionContext.session.kernel.requestExecute({ code: "import qpool_viz", silent: true }).done;
+  const request = sessionContext.session.kernel.requestExecute({ code: "import qpool_viz", silent: true });
+  const { content } = await request.done;
+  if (content.status !== "ok") throw new Error(content.evalue);
 }
 
-const notebook = openedNotebook();
-const python = notebook.then(waitForPython);
-notebook.then(connectButtons);
-try {
+// Jupyter's own Run All would scroll to the end, away from what the student has begun to read.
+async function runInPlace({ content, sessionContext }) {
+  for (const cell of content.widgets.filter((each) => each.model.type === "code")) {
+    if (cell.isDisposed) continue;
+    // This fails if the student runs or deletes the cell meanwhile, and then they have taken over.
+    const reply = await cell.constructor.execute(cell, sessionContext).catch(() => null);
+    if (reply === null || reply?.content.status === "error") return;
+  }
+}
+
+// Outputs change their heights as they run, so hold the cell in place until the student takes over.
+function keepInView(cells, number) {
+  const wanted = cells[number]?.node;
+  if (!wanted) return;
+  const heights = new ResizeObserver(() => wanted.scrollIntoView());
+  cells.forEach((cell) => heights.observe(cell.node));
+  for (const kind of ["wheel", "pointerdown", "keydown"]) addEventListener(kind, () => heights.disconnect(), true);
+}
+
+async function arrive() {
+  const cellNumber = new URLSearchParams(location.search).get("cell");
+  const opened = openedNotebook();
+  const python = opened.then(waitForPython);
+  const connected = opened.then(async (notebook) => {
+    keepInView(notebook.content.widgets, cellNumber);
+    const original = await originalOf(notebook.context);
+    const hasWork = sourcesOf(notebook.context.model.toJSON()) !== original;
+    connectButtons(notebook, original, python);
+    run.disabled = !hasWork;
+    return { notebook, hasWork };
+  });
   await downloadPython();
-  say("Starting Python…");
+  report("Starting Python…");
   await python;
-  say("Python is ready. Edits are saved in this browser.");
+  const { notebook, hasWork } = await connected;
+  clearTimeout(stall);
+  delete bar.dataset.failed;
+  // A student who pressed Run all while Python loaded needs no reminder.
+  if (hasWork && bar.dataset.asked) {
+    say(READY);
+  } else if (hasWork) {
+    say("Python is ready. This is your saved work, so press Run all to run it.");
+    bar.classList.add("is-waiting");
+  } else {
+    say("Running the notebook…");
+    await runInPlace(notebook);
+    say(READY);
+  }
+  run.disabled = false;
   bar.dataset.ready = "true";
+}
+
+report("Downloading Python…");
+try {
+  await arrive();
 } catch (error) {
-  bar.dataset.failed = "true";
-  say(`Python did not load (${error.message}). Reload to try again.`);
+  hasGivenUp = true;
+  fail("error", `Python did not load (${error.message}).`);
 }
 progress.hidden = true;

@@ -2,6 +2,7 @@
 // The build puts the explorer's own view.js before this file. widgets/link.py describes a link.
 
 const [MOST_CHARACTERS, MOST_BYTES] = [250_000, 2_000_000];
+const PATIENCE_MILLISECONDS = 60_000;
 const [statusLine, stageBox, preview] = ["status", "stage", "preview"].map((id) => document.getElementById(id));
 // Of the notebook in the frame, only the explorer is shown.
 const ONLY_THE_OUTPUT = `
@@ -13,8 +14,9 @@ const ONLY_THE_OUTPUT = `
 
 function linkInAddress() {
   if (location.hash.length > 2 * MOST_CHARACTERS) throw new Error("This link is too large.");
-  const unquote = (text) => text.replace(/%([0-9a-f]{2})/gi, (_, hex) => String.fromCharCode(parseInt(hex, 16)));
-  const bare = unquote(unquote(location.hash)).replace(/[\s>=]/g, "");
+  const decode = (run) => new TextDecoder().decode(Uint8Array.from(run.split("%").slice(1), (hex) => parseInt(hex, 16)));
+  const unquote = (text) => text.replace(/(%[0-9a-f]{2})+/gi, decode);
+  const bare = unquote(unquote(location.hash)).replace(/[\s>=\u00ad\u200b]/g, "");
   const [link, version, data, end] = /qpool-view-(\d{1,9})\.([^.]*)(\.end)?/.exec(bare) ?? [];
   if (!link) throw new Error("This address holds no view. Use “Copy link” in an explorer to get one.");
   if (version > 1) throw new Error(`This link has version ${version}, which is newer than this site.`);
@@ -41,17 +43,33 @@ async function until(find) {
   return find();
 }
 
-async function openLive(link) {
-  const frame = stageBox.appendChild(html("iframe"));
+// Shows what the frame's toolbar says until Python is ready. After a problem it still waits,
+// because a slow device may get there in the end.
+async function waitForPython(frame, kept) {
+  let isLoaded = false;
+  frame.onload = () => (isLoaded = true);
+  const start = Date.now();
+  await until(() => {
+    const bar = frame.contentDocument?.getElementById("qv-toolbar");
+    const progress = bar?.querySelector("[role=status]").textContent ?? "";
+    if (bar?.dataset.failed) {
+      showProblem(progress + kept);
+    } else if (!bar && (isLoaded || Date.now() - start > PATIENCE_MILLISECONDS)) {
+      showProblem(`Python did not load, because its page did not arrive. Reload to try again.${kept}`);
+    } else {
+      statusLine.className = "";
+      setText(statusLine, `The controls come with Python, about 15 MB. ${progress}`);
+    }
+    return bar?.dataset.ready;
+  });
+}
+
+async function openLive(link, kept) {
+  const frame = html("iframe");
   Object.assign(frame, { title: "The explorer", allow: "clipboard-write" });
   frame.src = "jupyter/notebooks/linked/index.html?path=linked-view.ipynb";
-  const bar = await until(() => frame.contentDocument?.getElementById("qv-toolbar"));
-  const progress = bar.querySelector("[role=status]");
-  await until(() => {
-    setText(statusLine, `The controls come with Python, about 15 MB. ${progress.textContent}`);
-    return bar.dataset.ready || bar.dataset.failed;
-  });
-  if (bar.dataset.failed) throw new Error(progress.textContent);
+  stageBox.append(frame);
+  await waitForPython(frame, kept);
 
   const { jupyterapp, document: inside } = frame.contentWindow;
   const { model } = jupyterapp.shell.currentWidget.context;
@@ -64,16 +82,24 @@ async function openLive(link) {
   // Jupyter would otherwise ask before the page is left.
   frame.contentWindow.addEventListener("beforeunload", (event) => event.stopImmediatePropagation(), true);
   if (failure) throw new Error(failure.evalue);
-  const explorer = await until(() => inside.querySelector(".qv-explorer:has(.qv-bar)"));
+  const start = Date.now();
+  const explorer = await until(() => {
+    if (Date.now() - start > PATIENCE_MILLISECONDS) showProblem(`The controls did not load. Reload to try again.${kept}`);
+    return inside.querySelector(".qv-explorer:has(.qv-cell)");
+  });
   new ResizeObserver(() => (frame.style.height = `${explorer.offsetHeight + 8}px`)).observe(explorer);
   frame.classList.add("is-live");
   preview.remove();
+  statusLine.className = "";
   statusLine.replaceChildren();
 }
 
-addEventListener("hashchange", () => location.reload());
-document.body.classList.toggle("is-framed", self !== top);
-try {
+function showProblem(text) {
+  statusLine.className = "is-problem";
+  setText(statusLine, text);
+}
+
+async function openAddress() {
   const { link, data } = linkInAddress();
   const scene = await sendersScene(data);
   try {
@@ -81,9 +107,18 @@ try {
   } catch {
     preview.replaceChildren(); // the picture is optional, and Python draws the view from its data
   }
-  await openLive(link);
-} catch (error) {
-  preview.remove();
-  statusLine.className = "is-problem";
-  setText(statusLine, error.message);
+  const kept = preview.hasChildNodes() ? " Below is the sender's picture, without its controls." : "";
+  await openLive(link, kept).catch((error) => showProblem(error.message + kept));
 }
+
+const [form] = document.forms;
+form.onsubmit = (event) => {
+  event.preventDefault();
+  location.hash = form.link.value.replace(/^[^#]*#/, "");
+};
+addEventListener("hashchange", () => location.reload());
+document.body.classList.toggle("is-framed", self !== top);
+openAddress().catch((error) => {
+  showProblem(error.message);
+  form.hidden = false;
+});

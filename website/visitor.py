@@ -81,7 +81,7 @@ def open_notebook(page, address, name):
 
 
 def wait_for_python(page):
-    page.wait_for_selector("#qv-toolbar:is([data-ready], [data-failed])")
+    page.wait_for_selector("#qv-toolbar:is([data-ready], [data-failed=error])")
     assert "is ready" in page.text_content("#qv-toolbar [role=status]")
 
 
