@@ -11,15 +11,13 @@ import sys
 import tempfile
 import time
 import tracemalloc
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-import numba
 import numpy as np
 
 import qpool_viz as qv
-from qpool_viz._engine import run
 
 from .cases import Case
 from .peers import INSTALLED, Array
@@ -44,10 +42,11 @@ MAX_AND_GLOBAL = [
 OTHERS = [
     Case((1, 1, 512, 512), 15, 1, 7),
     Case((2, 32, 16, 28, 28), 3, 1, 1),
-    Case((1, 3, 1080, 1920), 2, 2, 0),
     Case((8, 768, 17, 17), 5, 3, 0),
     Case((8, 64, 16000), 4, 4, 0, channels_last=False),
 ]
+PHOTOGRAPHS = [Case((1, 3, 480, 640), 3, 1, 1), Case((1, 3, 1080, 1920), 2, 2, 0)]
+PYTORCH = "PyTorch x86", "QNNPACK"
 PEER_OF_DIALECT = {
     "pytorch": "PyTorch x86",
     "pytorch-qnnpack": "QNNPACK",
@@ -75,18 +74,33 @@ for call in CALLS:
 
 def main() -> None:
     print(f"Peers: {', '.join(INSTALLED) or 'none is installed'}.")
-    numba.set_num_threads(1)
-    run.WORK_BEFORE_COMPILING = 0
+    against_pytorch()
     against_peers("Averages", AVERAGES, "uint8", "int8", "float32")
     against_peers("Max and global pools", MAX_AND_GLOBAL, "uint8", "int8")
     other_shapes()
-    where_the_time_goes()
     dialects()
     past_the_table()
     window_growth()
     memory()
     whole_calls()
     first_calls()
+
+
+def against_pytorch() -> None:
+    groups = {
+        "uint8, channels last": AVERAGES,
+        "uint8, channels first": variants(AVERAGES, channels_last=False),
+        "uint8 photographs": PHOTOGRAPHS,
+        "float32, channels last": variants(AVERAGES, dtype="float32"),
+        "float32, channels first": variants(AVERAGES, dtype="float32", channels_last=False),
+        "uint8 max, channels last": MAX_AND_GLOBAL[:3],
+        "uint8 max, channels first": variants(MAX_AND_GLOBAL[:3], channels_last=False),
+    }
+    rows = []
+    for title, cases in groups.items():
+        leads = [race(case, peers=PYTORCH)[0] for case in cases]
+        rows.append([title, ", ".join(map(times, leads)), times(statistics.geometric_mean(leads))])
+    print_table("Against PyTorch's faster engine", ["Input", "Each", "Geometric mean"], rows)
 
 
 def against_peers(title: str, cases: list[Case], *dtypes: str) -> None:
@@ -107,16 +121,6 @@ def other_shapes() -> None:
         for case in OTHERS
     ]
     print_table("Other shapes", ["Case", "uint8", "float32"], rows)
-
-
-def where_the_time_goes() -> None:
-    """Set each call beside its two floors: Python's share, and reading the input once."""
-    rows = []
-    for case in [*AVERAGES, MAX_AND_GLOBAL[3], *variants(AVERAGES, dtype="float32")]:
-        x = case.random_input()
-        calls = {"whole": ours(case, x), "read": x.reshape(-1).view(np.uint64).max, "copy": x.copy}
-        rows.append([f"{case.dtype} NHWC {case}", *map(micro, measure(calls).values())])
-    print_table("Where the time goes", ["Case, in µs", "Pool", "Read the input", "Copy it"], rows)
 
 
 def dialects() -> None:
@@ -150,7 +154,7 @@ def dialects() -> None:
         [
             f"`{name}`",
             *(column.get(name, "-") for column in columns),
-            race(valid, name)[1] if PEER_OF_DIALECT.get(name) in INSTALLED else "-",
+            race(valid, name, [PEER_OF_DIALECT.get(name, "")])[1],
         ]
         for name in names
     ]
@@ -206,20 +210,11 @@ def whole_calls() -> None:
     large = Case((1, 64, 560, 560), 3, 2, 1, channels_last=False)
     small = Case((1, 1, 8, 8), 3, 2, 1, channels_last=False)
     real = dataclasses.replace(small, dtype="float32")
-    batch = Case((80, 288, 35, 35), 3, 1, 1)
-    pool_batch = ours(batch, batch.random_input())
-
-    def on_two_threads() -> None:
-        numba.set_num_threads(min(2, numba.config.NUMBA_NUM_THREADS))
-        pool_batch()
-        numba.set_num_threads(1)
 
     best = measure(
         {
             f"uint8 {small}": ours(small, small.random_input()),
             f"float32 {small}": ours(real, real.random_input()),
-            f"uint8 NHWC {batch}": pool_batch,
-            "the same on two threads": on_two_threads,
             f"`compare`, uint8 NCHW {large}": partial(
                 qv.compare, large.random_input(), large.pool(), large.quant
             ),
@@ -230,23 +225,26 @@ def whole_calls() -> None:
 
 
 def first_calls() -> None:
-    """Pool a photograph in new processes. The first call of each is the median of five."""
+    """Pool a photograph in new processes. Each time is the median of five."""
 
     def seconds(calls: str, cache: str) -> list[float]:
         command = [sys.executable, "-c", FIRST_CALLS.replace("CALLS", calls)]
         printed = subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": cache})
         return [*map(float, printed.split())]
 
-    with tempfile.TemporaryDirectory() as cache:
-        turns = [[seconds(f"[{f}]", cache)[0] for f in ("numpy_alone", "ours")] for _ in range(5)]
-        alone, first = np.median(turns, axis=0)
-        cold, warm = (seconds("[ours] * 1000", cache) for _ in range(2))
+    turns = []
+    for _ in range(5):
+        with tempfile.TemporaryDirectory() as cache:
+            alone = seconds("[numpy_alone]", cache)[0]
+            cold = seconds("[ours]", cache)[0]
+            warm, *later = seconds("[ours] * 20", cache)
+        turns.append([alone, cold, warm, min(later)])
+    alone, cold, warm, later = np.median(turns, axis=0)
     rows = {
         "NumPy alone, first call": alone,
-        "`avg_pool`, first call": first,
-        f"call {np.argmax(cold) + 1} of a loop, which compiles": max(cold),
-        "the same with a warm Numba cache": max(warm),
-        "the calls after that": statistics.median(cold[-100:]),
+        "`avg_pool`, first call with an empty cache": cold,
+        "first call with a warm cache": warm,
+        "later calls": later,
     }
     cells = [[name, f"{time * 1e3:,.2f}", times(time / alone)] for name, time in rows.items()]
     print_table("First calls", ["uint8 480×640×3, 3/1/1", "ms", "Against NumPy alone"], cells)
@@ -283,13 +281,17 @@ def ours(case: Case, x: Array, **settings: Any) -> Callable[..., Array]:
     return partial(function, x, case.pool(**settings), case.quant, layout=case.layout)
 
 
-def race(case: Case, dialect: str = "ideal") -> tuple[float, str]:
-    """Return our lead over the fastest peer, or the dialect's own, and a cell that names it."""
+def race(
+    case: Case, dialect: str = "ideal", peers: Container[str] = INSTALLED
+) -> tuple[float, str]:
+    """Return our lead over the fastest of some peers, and a cell that names it."""
+    if not any(name in peers for name in INSTALLED):
+        return math.nan, "-"
     x = case.random_input()
     calls: dict[str, Call] = {OURS: partial(ours(case, x), dialect=dialect)}
     expected, marks = calls[OURS](), {}
     for name, set_up in INSTALLED.items():
-        if PEER_OF_DIALECT.get(dialect, name) == name and (ready := set_up(case, x)):
+        if name in peers and (ready := set_up(case, x)):
             calls[name], read = ready
             error = abs(read(calls[name]()).astype(np.float64) - expected).max()
             marks[name] = "" if error <= (1 if case.quant else 1e-4) else " †"

@@ -40,7 +40,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -140,6 +140,20 @@ class Axis:
             padded=below_overhang - below_padding,
             taps=np.broadcast_to(lengths, starts.shape),
         )
+
+    @cached_property
+    def runs(self) -> "Runs":
+        length = self.counts.samples
+        first = np.where(length > 0, self.counts.first_sample, 0)
+        return Runs(first, length, self.dilation)
+
+
+class Runs(NamedTuple):
+    """The samples of every window along one axis, which is all that a kernel needs to know."""
+
+    first: Array
+    length: Array
+    step: int
 
 
 @dataclass(frozen=True)

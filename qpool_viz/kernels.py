@@ -1,4 +1,4 @@
-"""The plain Numba kernels: one loop over the outputs, and one over each window's samples.
+"""The Numba kernels. Every sum and every maximum in this package comes from these loops.
 
 A quantized average takes four steps. Here they are for the corner of a 3x3 pool with padding 1,
 on codes with scale 0.25 and zero point 128:
@@ -17,170 +17,371 @@ array([[131]], dtype=uint8)
 Padding is real zero, so it adds nothing and is never read: there is no padded copy and no bounds
 test. If the output has a scale of its own, the mean is also multiplied by scale / out_scale.
 
-The kernels trust their arguments, and the functions after them do the checking. Where Numba is
-missing, the same loops run as plain Python.
+Neighbouring windows share most of their samples, so the kernels add in two passes. For each row of
+outputs, they add the window's rows into one *line*, and then each window's part of that line.
+Here is a 2x2 pool:
+
+    row 0     1    2    3    4
+    row 1     5    6    7    8
+    line      6    8   10   12
+    totals      14        22
+
+The channels of a pixel lie side by side in memory, and the innermost loops run over them. Numba
+turns such a loop into vector instructions, which work on 8 to 32 channels at once.
+
+The kernels come first, and trust their arguments. The functions after them do the checking.
 """
 
 import math
-from collections.abc import Callable
+import operator
+from collections.abc import Sequence
 from fractions import Fraction
-from importlib.util import find_spec
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from . import _compile, _without_numba
+from ._compile import Kernel, step
+from ._launch import (
+    Scratch,
+    channels_last,
+    check_arrays,
+    launch,
+    read_input,
+    read_only,
+    read_sum_type,
+)
 from .errors import PoolError
-from .geometry import Axes, Axis, window_taps
-from .quant import Array, Quant, as_array, as_codes, check_fits, lowest, quant_of
+from .geometry import Axes, Axis, Runs, window_taps
+from .quant import (
+    VALUE_TYPES,
+    Array,
+    Quant,
+    as_array,
+    as_codes,
+    check_fits,
+    code_type,
+    lowest,
+    quant_of,
+)
 
-__all__ = ["Codes", "Runs", "average", "average_codes", "maxima", "reduce_windows", "sums"]
+__all__ = ["Codes", "Runs", "average", "average_codes", "maxima", "sums"]
 
-Kernel = TypeVar("Kernel", bound=Callable[..., None])
-ONE_CELL = Axis(size=1, kernel=1, outputs=1)  # stands in for each axis that a pool lacks
-
-
-def kernel(function: Kernel) -> Kernel:
-    """Compile a function when it is first called."""
-    if not find_spec("numba"):
-        return function
-    import numba
-
-    return cast(Kernel, numba.njit(function, nogil=True))
-
-
-class Runs(NamedTuple):
-    """The samples of every window along one axis."""
-
-    first: Array
-    length: Array
-    step: int
+FEW_CHANNELS = 8  # fewer do not fill a vector
+LONG_WINDOW = 40  # from this width, running totals are quicker even than vectors
+ONE_CELL = Axis(size=1, kernel=1, outputs=1).runs  # stands in for each axis that a pool lacks
+NUMBA_TYPES = {np.dtype(name) for name in (*VALUE_TYPES, "uint16", "int32", "int64")}
 
 
 class Codes(NamedTuple):
-    """The quantization of the input and the output, as integers."""
+    """The quantization of the input and the output, as whole numbers."""
 
-    zero_point: int
-    numerator: int  # scale / out_scale, as a fraction
-    denominator: int
-    out_zero_point: int
-    low: int  # the range of the type
-    high: int
+    zero_point: Any
+    numerator: Any  # scale / out_scale, as a fraction
+    denominator: Any
+    out_zero_point: Any
+    low: Any  # the range of the output
+    high: Any
 
     @classmethod
-    def of(cls, quant: Quant, out_quant: Quant, dtype: np.dtype[Any]) -> "Codes":
-        scale, out_scale = (Fraction(float(np.float32(q.scale))) for q in (quant, out_quant))
-        ratio, limits = (scale / out_scale).as_integer_ratio(), np.iinfo(dtype)
+    def of(cls, quant: Quant, out_quant: Quant, dtype: DTypeLike) -> "Codes":
+        scale = Fraction(float(np.float32(quant.scale)))
+        out_scale = Fraction(float(np.float32(out_quant.scale)))
+        ratio = (scale / out_scale).as_integer_ratio()
+        limits = np.iinfo(code_type(dtype))
         return cls(quant.zero_point, *ratio, out_quant.zero_point, limits.min, limits.max)
 
-    def fit_int64(self, taps: int, divisor: int) -> bool:
-        """Say whether `average_codes` can work out windows of this size without overflow."""
-        return max(taps * self.numerator << 16, divisor * self.denominator) < 2**62
+    def check(self, dtype: np.dtype[Any]) -> None:
+        check_fits("Zero point", self.zero_point, dtype)
+        check_fits("Output zero point", self.out_zero_point, dtype)
+        check_fits("The lower bound", self.low, dtype)
+        check_fits("The upper bound", self.high, dtype)
+        if min(self.numerator, self.denominator) < 1:
+            raise PoolError(f"The ratio of the scales must be positive, got {self}.")
+
+    def bits(self, samples: int, divisor: int, dtype: np.dtype[Any]) -> int:
+        """Count the bits that a mean's fraction can need, above or below the line."""
+        largest_total = samples * (256**dtype.itemsize - 1)
+        return int(max(largest_total * self.numerator, divisor * self.denominator)).bit_length()
 
 
-@kernel
-def average_codes(x: Array, rows: Runs, cols: Runs, divisors: Array, q: Codes, out: Array) -> None:
-    for plane in range(out.shape[0]):
+@Kernel
+def _average(
+    x: Array, rows: Runs, cols: Runs, work: Scratch, divisors: Array, q: Codes, out: Array
+) -> None:
+    real = type(q.numerator)  # float32 where that gives the exact result, and otherwise float64
+    totals = work.totals
+    for image in range(out.shape[0]):
         for i in range(out.shape[1]):
+            # Add the samples. Padding is real zero, so it adds nothing.
+            _add_rows(x[image], rows, i, work)
+            _add_columns(work, cols, totals)
             for j in range(out.shape[2]):
-                # Add the samples. Padding is real zero, so it adds nothing.
-                total = 0
-                for a in range(rows.length[i]):
-                    row = x[plane, rows.first[i] + a * rows.step]
-                    for b in range(cols.length[j]):
-                        total += int(row[cols.first[j] + b * cols.step]) - q.zero_point
-                # Divide, as the exact fraction n / d in steps of the output's scale.
-                n, d = total * q.numerator, max(divisors[i, j], 1) * q.denominator
-                code, rest = n // d, n % d
-                # Round to the nearest integer, and a tie to the even one.
-                if 2 * rest > d or (2 * rest == d and code % 2 == 1):
-                    code += 1
-                # Add the zero point, and clamp to the type.
-                out[plane, i, j] = min(max(code + q.out_zero_point, q.low), q.high)
+                zero_points = real(rows.length[i] * cols.length[j]) * q.zero_point
+                divisor = real(max(divisors[i, j], 1)) * q.denominator
+                for c in range(out.shape[3]):
+                    total = real(totals[j, c]) - zero_points
+                    # Divide, in steps of the output's scale.
+                    mean = total * q.numerator / divisor
+                    # Round to the nearest integer, and a tie to the even one.
+                    code = np.rint(mean)
+                    # Shift by the zero point, and clamp.
+                    code = min(max(code + q.out_zero_point, q.low), q.high)
+                    out[image, i, j, c] = np.int32(code)
 
 
-@kernel
-def reduce_windows(x: Array, depth: Runs, rows: Runs, cols: Runs, is_max: bool, out: Array) -> None:
-    """Add each window's samples to `out`, or keep the largest, on three axes."""
-    for plane in range(out.shape[0]):
+@Kernel
+def _look_up(
+    x: Array, rows: Runs, cols: Runs, work: Scratch, offsets: Array, table: Array, out: Array
+) -> None:
+    """Average with another runtime's rounding, which is a table from each total to its code."""
+    totals = work.totals
+    for image in range(out.shape[0]):
+        for i in range(out.shape[1]):
+            _add_rows(x[image], rows, i, work)
+            _add_columns(work, cols, totals)
+            for j in range(out.shape[2]):
+                offset = offsets[i, j]
+                for c in range(out.shape[3]):
+                    entry = offset + totals[j, c]
+                    if entry < 0 or entry >= len(table):
+                        raise PoolError("The table lacks a total that this input has.")
+                    out[image, i, j, c] = table[entry]
+
+
+@Kernel
+def _sums(x: Array, rows: Runs, cols: Runs, work: Scratch, out: Array) -> None:
+    for image in range(out.shape[0]):
+        for i in range(out.shape[1]):
+            _add_rows(x[image], rows, i, work)
+            _add_columns(work, cols, out[image, i])
+
+
+@Kernel
+def _maxima(x: Array, rows: Runs, cols: Runs, work: Scratch, blank: Any, out: Array) -> None:
+    for image in range(out.shape[0]):
+        for i in range(out.shape[1]):
+            _combine(_larger, blank, x[image], rows, i, work.line, 0)
+            best = out[image, i]
+            for j in range(out.shape[2]):
+                _combine(_larger, blank, work.pixels, cols, j, best, j)
+
+
+@Kernel
+def _sums_in_order(x: Array, depth: Runs, rows: Runs, cols: Runs, out: Array) -> None:
+    """Add floats one at a time, as the runtimes do, since their order changes the rounding."""
+    for image in range(out.shape[0]):
         for d in range(out.shape[1]):
             for i in range(out.shape[2]):
-                for j in range(out.shape[3]):
-                    result = out[plane, d, i, j]
-                    for c in range(depth.length[d]):
-                        image = x[plane, depth.first[d] + c * depth.step]
-                        for a in range(rows.length[i]):
-                            row = image[rows.first[i] + a * rows.step]
-                            for b in range(cols.length[j]):
-                                sample = row[cols.first[j] + b * cols.step]
-                                if not is_max:
-                                    result += sample
-                                elif sample > result or sample != sample:  # NaN wins
-                                    result = sample
-                    out[plane, d, i, j] = result
+                for nth in range(depth.length[d]):
+                    layer = x[image, depth.first[d] + nth * depth.step]
+                    for a in range(rows.length[i]):
+                        _add_in_order(layer[rows.first[i] + a * rows.step], cols, out[image, d, i])
+
+
+@step
+def _add_in_order(pixels: Array, cols: Runs, totals: Array) -> None:
+    for j in range(len(totals)):
+        for b in range(cols.length[j]):
+            column = cols.first[j] + b * cols.step
+            for c in range(pixels.shape[1]):
+                totals[j, c] += pixels[column, c]
+
+
+@step
+def _add_rows(image: Array, rows: Runs, i: int, work: Scratch) -> None:
+    """Add the rows of window `i` into the line, which holds the sum for the window before."""
+    line, first, length = work.line, rows.first[i], rows.length[i]
+    if work.is_exact and rows.step == 1 and i > 0:
+        # A tall window shares most rows with the one before, so only the others need a visit.
+        leaving = first - rows.first[i - 1]
+        entering = leaving + length - rows.length[i - 1]
+        if leaving >= 0 and entering >= 0 and leaving + entering < length - 1:
+            for row in range(first - leaving, first):
+                for k in range(line.shape[1]):
+                    line[0, k] -= image[row, k]
+            for row in range(first + length - entering, first + length):
+                for k in range(line.shape[1]):
+                    line[0, k] += image[row, k]
+            return
+    _combine(operator.add, 0, image, rows, i, line, 0)
+
+
+@step
+def _add_columns(work: Scratch, cols: Runs, totals: Array) -> None:
+    """Add each window's part of the line."""
+    pixels, running = work.pixels, work.running
+    width, channels = pixels.shape
+    is_long = cols.length[len(totals) // 2] >= LONG_WINDOW
+    if work.is_exact and cols.step == 1 and (channels < FEW_CHANNELS or is_long):
+        # A window's sum is the running total at its end, less that at its start.
+        for c in range(channels):
+            total = running[0]
+            for column in range(width):
+                total += pixels[column, c]
+                running[column + 1] = total
+            for j in range(len(totals)):
+                totals[j, c] = running[cols.first[j] + cols.length[j]] - running[cols.first[j]]
+    else:
+        for j in range(len(totals)):
+            _combine(operator.add, 0, pixels, cols, j, totals, j)
+
+
+@step
+def _combine(
+    combine: Any, blank: Any, source: Array, runs: Runs, window: int, out: Array, at: int
+) -> None:
+    """Combine one window's rows of `source` into `out[at]`. A window with none gives `blank`."""
+    first, length = runs.first[window], runs.length[window]
+    for k in range(source.shape[1]):
+        out[at, k] = source[first, k] if length else blank
+    for nth in range(1, length):
+        row = first + nth * runs.step
+        for k in range(source.shape[1]):
+            out[at, k] = combine(out[at, k], source[row, k])
+
+
+@step
+def _larger(best: Any, sample: Any) -> Any:
+    is_nan = sample != sample
+    return sample if (sample > best) | is_nan else best
 
 
 def average(
-    x: ArrayLike, axes: Axes, divisors: ArrayLike, quant: Quant, out_quant: Quant | None = None
+    x: ArrayLike,
+    axes: Sequence[Axis],
+    divisors: ArrayLike,
+    quant: Quant,
+    out_quant: Quant | None = None,
 ) -> Array:
-    """Average codes over their last one or two axes, with `average_codes`.
+    """Average codes over their last one or two axes.
 
     Args:
         x: The codes. Any leading axes, such as batch and channel, are kept.
         axes: The windows, from `geometry.windows`.
-        divisors: One for each output position, from `geometry.divisors`.
+        divisors: One for each output position, from `geometry.divisors`. Only a window with no
+            samples may have 0, and it gives the zero point.
         quant: The scale and zero point of `x`.
         out_quant: The scale and zero point of the result. The default is `quant`.
     """
+    out_quant = out_quant or quant
+    if not (isinstance(quant, Quant) and isinstance(out_quant, Quant)):
+        raise PoolError(f"quant and out_quant must each be a Quant, got {quant} and {out_quant}.")
     quant_of(x, quant)
-    out_quant, outputs = out_quant or quant, tuple(axis.outputs for axis in axes)
-    array = as_codes(as_array(x), quant.zero_point, out_quant.zero_point)
-    check_fits("Zero point", quant.zero_point, array.dtype)
-    check_fits("Output zero point", out_quant.zero_point, array.dtype)
-    images, (rows, cols), shape = _flatten(array, axes, rank=2)
+    codes = as_codes(read_input(x, axes, most_axes=2), quant.zero_point, out_quant.zero_point)
+    out = np.empty(_output_shape(codes, axes), codes.dtype)
+    q = Codes.of(quant, out_quant, codes.dtype)
     counts = as_array(divisors, "divisors")
-    if counts.shape != outputs or counts.dtype.kind not in "iu" or counts.min() < 0:
-        raise PoolError(f"divisors must be counts of shape {outputs}, got {counts!r:.80}.")
-    codes = Codes.of(quant, out_quant, array.dtype)
-    if not codes.fit_int64(window_taps(axes), max(1, int(counts.max()))):
-        raise PoolError(f"From {quant} to {out_quant}, 64 bits could overflow. Use qv.avg_pool.")
-    out = np.empty(shape, array.dtype)
-    average_codes(images, rows, cols, counts.astype(np.int64).reshape(shape[1:]), codes, out)
-    return out.reshape(array.shape[: -len(axes)] + outputs)
+    if len(axes) == 1:  # a signal is an image with one row
+        row, out_row = codes[..., None, :], out[..., None, :]
+        average_codes(row, ONE_CELL, axes[0].runs, counts[None], q, out_row)
+    else:
+        average_codes(codes, axes[0].runs, axes[1].runs, counts, q, out)
+    return out
 
 
-def sums(x: ArrayLike, axes: Axes, dtype: DTypeLike = "float64") -> Array:
-    """Add each window's samples, row by row, over the last one to three axes of `x`.
+def average_codes(x: Array, rows: Runs, cols: Runs, divisors: Array, q: Codes, out: Array) -> None:
+    """Do the work of `average`, and write the codes to `out`. `rows` and `cols` are `Axis.runs`."""
+    check_arrays(x, rows, cols, divisors, out)
+    if not isinstance(q, Codes):
+        raise PoolError(f"q must come from Codes.of, got {q!r:.80}.")
+    q.check(x.dtype)
+    samples = int(rows.length.max() * cols.length.max())
+    bits = q.bits(max(samples, 1), max(int(divisors.max()), 1), x.dtype)
+    if bits > 62:
+        raise PoolError(f"With {q}, 64 bits could overflow. Use qv.avg_pool.")
+    if bits > 52 or not _compile.HAS_NUMBA:
+        totals = _pool(x, [rows, cols], _sum_type(x, samples))
+        out[...] = _without_numba.to_codes(totals, [rows, cols], divisors, q)
+        return
+    # A mean n / d that is no tie is at least 1 / 2d from one. A division in float32 errs by at
+    # most n / d × 2^-24, which is less than that if n has 23 bits. So it rounds to the right code.
+    real = np.float32 if bits <= 23 else np.float64
+    settings = np.ascontiguousarray(divisors, np.int64), Codes(*map(real, q))
+    launch(_average, x, rows, cols, _sum_type(x, samples), *settings, out=out)
+
+
+def average_by_table(x: Array, axes: Axes, offsets: Array, table: Array, out: Array) -> None:
+    """Give each window the entry of `table` at its offset plus the sum of its samples."""
+    shape = _output_shape(read_input(x, axes), axes)
+    if out.shape != shape or offsets.shape != shape[-len(axes) :]:
+        raise PoolError(f"out and offsets must fit the output, which has shape {shape}.")
+    dtype = _sum_type(x, window_taps(axes))
+    if len(axes) == 2 and _compile.HAS_NUMBA:
+        launch(_look_up, x, axes[0].runs, axes[1].runs, dtype, offsets, table, out=out)
+    else:
+        out[...] = table.take(offsets + sums(x, axes, dtype))
+
+
+def sums(x: ArrayLike, axes: Sequence[Axis], dtype: DTypeLike = "float64") -> Array:
+    """Add each window's samples, over the last one to three axes of `x`.
 
     >>> from qpool_viz import Pool, geometry
     >>> sums([6, 12, 18, 24], geometry.windows([4], Pool(3, stride=2, padding=1)))
     array([18., 54.])
+
+    Floats are added one at a time, row by row, unless `dtype` is wider than their own type.
     """
-    return _reduce(as_array(x), axes, np.zeros((), dtype), is_max=False)
+    array = read_input(x, axes)
+    kind = read_sum_type(dtype, array)
+    runs = [axis.runs for axis in axes]
+    if array.dtype.kind != "f" and array.itemsize < 8:
+        narrow = _sum_type(array, window_taps(axes))  # narrow integers fit more in a vector
+        return _pool(array, runs, narrow).astype(kind, copy=False)
+    if kind.itemsize > array.itemsize:
+        return _pool(array, runs, kind)
+    return _pool_in_order(array.astype(kind, copy=False), runs)
 
 
-def maxima(x: ArrayLike, axes: Axes) -> Array:
-    """Find each window's largest sample, over the last one to three axes of `x`."""
-    array = as_array(x)
-    return _reduce(array, axes, lowest(array.dtype), is_max=True)
+def maxima(x: ArrayLike, axes: Sequence[Axis]) -> Array:
+    """Find each window's largest sample, over the last one to three axes of `x`. NaN wins."""
+    array = read_input(x, axes)
+    return _pool(array, [axis.runs for axis in axes], array.dtype, is_max=True)
 
 
-def _reduce(x: Array, axes: Axes, start: Any, is_max: bool) -> Array:
-    volumes, (depth, rows, cols), shape = _flatten(x, axes, rank=3)
-    out = np.full(shape, start)
-    reduce_windows(volumes, depth, rows, cols, is_max, out)
-    return out.reshape(*x.shape[: -len(axes)], *(axis.outputs for axis in axes))
+def _pool(x: Array, runs: list[Runs], dtype: np.dtype[Any], is_max: bool = False) -> Array:
+    """Find sums or maxima, one axis after the other."""
+    blank = lowest(dtype) if is_max else dtype.type(0)
+    if not (_compile.HAS_NUMBA and {x.dtype, dtype} <= NUMBA_TYPES):
+        return _without_numba.axis_by_axis(np.maximum if is_max else np.add, x, runs, blank)
+    if len(runs) == 1:  # a signal is an image with one row
+        return _pool(x[..., None, :], [ONE_CELL, *runs], dtype, is_max)[..., 0, :]
+    if len(runs) == 3:  # pool the depth first, as a signal at every pixel
+        layers = _pool(np.moveaxis(x, -3, -1), runs[:1], dtype, is_max)
+        return _pool(np.moveaxis(layers, -1, -3), runs[1:], dtype, is_max)
+    rows, cols = runs
+    out = channels_last((*x.shape[:-2], len(rows.first), len(cols.first)), dtype)
+    if is_max:
+        launch(_maxima, x, rows, cols, dtype, blank, out=out)
+    else:
+        launch(_sums, x, rows, cols, dtype, out=out)
+    return out
 
 
-def _flatten(x: Array, axes: Axes, rank: int) -> tuple[Array, list[Runs], tuple[int, ...]]:
-    """Give the input one axis of planes and `rank` spatial ones. Also return the output's shape."""
-    sizes = tuple(axis.size for axis in axes)
-    if len(axes) > rank:
-        raise PoolError(f"This kernel pools at most {rank} axes, got windows for sizes {sizes}.")
-    if x.shape[-len(axes) :] != sizes:
-        raise PoolError(f"The windows are for last axes of sizes {sizes}, got shape {x.shape}.")
-    count, axes = math.prod(x.shape[: -len(axes)]), (ONE_CELL,) * (rank - len(axes)) + axes
-    planes = np.ascontiguousarray(x).reshape(count, *(axis.size for axis in axes))
-    planes.flags.writeable = False  # so that read-only input needs no second compilation
-    runs = [Runs(a.counts.first_sample, a.counts.samples, a.dilation) for a in axes]
-    return planes, runs, (count, *(axis.outputs for axis in axes))
+def _pool_in_order(x: Array, runs: list[Runs]) -> Array:
+    if not (_compile.HAS_NUMBA and x.dtype in NUMBA_TYPES):
+        return _without_numba.in_order(np.add, x, runs, x.dtype.type(0))
+    if len(runs) < 3:  # an image is a volume with one layer
+        volumes = np.expand_dims(x, -len(runs) - 1)
+        return _pool_in_order(volumes, [ONE_CELL, *runs]).squeeze(-len(runs) - 1)
+    if x.ndim == 3:
+        return _pool_in_order(x[None], runs).squeeze(0)
+    pixels = np.moveaxis(x, -4, -1)
+    volumes = read_only(pixels, (-1, *pixels.shape[-4:]))
+    outputs = (*(len(along.first) for along in runs), pixels.shape[-1])
+    out = np.zeros((len(volumes), *outputs), x.dtype)
+    samples = math.prod(int(along.length.sum()) for along in runs)
+    additions = out.size + samples * math.prod(x.shape[:-3])
+    _sums_in_order(volumes, *runs, out, additions=additions)
+    return np.moveaxis(out.reshape(*x.shape[:-4], *outputs), -1, -4)
+
+
+def _sum_type(x: Array, samples: int) -> np.dtype[Any]:
+    """Return the narrowest integer type that holds the sum of this many samples."""
+    largest = samples * 256**x.itemsize
+    return np.dtype("int16" if largest < 2**15 else "int32" if largest < 2**31 else "int64")
+
+
+def _output_shape(x: Array, axes: Sequence[Axis]) -> tuple[int, ...]:
+    return *x.shape[: -len(axes)], *(axis.outputs for axis in axes)

@@ -99,6 +99,14 @@ def same_quant(a: Quant | None, b: Quant | None) -> bool:
     return a.zero_point == b.zero_point and bool(np.float32(a.scale) == np.float32(b.scale))
 
 
+def half_even(n: Array, d: Array) -> Array:
+    """Round n / d to the nearest integer, and a tie to the even one: 2.5 to 2, and 3.5 to 4."""
+    below = n // d
+    rest = n - below * d
+    # Go up if the rest is over half of d. After an odd integer, exactly half is enough.
+    return np.asarray(below + (2 * rest + (below & 1) > d))
+
+
 def lowest(dtype: np.dtype[Any]) -> Any:
     """Return the value that every sample beats or equals."""
     return dtype.type(-np.inf if dtype.kind == "f" else np.iinfo(dtype).min)

@@ -1,7 +1,6 @@
 """Sums that are kept in too few bits: they wrap, saturate, stall or overflow to infinity."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,33 +8,24 @@ import numpy as np
 
 from qpool_viz._engine.average import Accumulator
 from qpool_viz._engine.precision import HALF_TYPES, to_half
-from qpool_viz._engine.run import in_order, sums
+from qpool_viz._without_numba import in_order
 from qpool_viz.geometry import Axes
+from qpool_viz.kernels import sums
 from qpool_viz.quant import Array
 
 from .rules import add_choice
 
 
-@dataclass(frozen=True)
-class _Add:
-    """Stands in for `np.add`, and fits each partial sum into the accumulator."""
-
-    fit: Callable[[Array], Array]
-
-    def __call__(self, total: Array, samples: Array, out: Array) -> None:
-        out[...] = self.fit(total + samples)
-
-    def accumulate(self, windows: Array, axis: int, dtype: Any) -> Array:
-        total = np.zeros(windows.shape[:axis], dtype)
-        for samples in np.moveaxis(windows, axis, 0):
-            self(total, samples, total)
-        return total[..., None]
+def _narrow_sums(x: Array, axes: Axes, fit: Callable[[Array], Array], zero: Any) -> Array:
+    """Add one sample at a time, and fit each partial sum into the accumulator."""
+    runs = [axis.runs for axis in axes]
+    return in_order(lambda total, samples: fit(total + samples), x, runs, zero)
 
 
 def _half_sum(name: str, x: Array, axes: Axes) -> Array:
     if name == "float16":
         return sums(x.astype(np.float16), axes, np.float16).astype(np.float64)
-    return in_order(_Add(partial(to_half, name=name)), to_half(x, name), axes, np.float64(0))
+    return _narrow_sums(to_half(x, name), axes, partial(to_half, name=name), np.float64(0))
 
 
 def wraps(dtype: str, is_centred: bool = False) -> Accumulator:
@@ -48,14 +38,17 @@ def wraps(dtype: str, is_centred: bool = False) -> Accumulator:
 
 def _saturates(dtype: str, is_centred: bool = False) -> Accumulator:
     limits = np.iinfo(dtype)
-    add = _Add(lambda total: np.minimum(np.maximum(total, limits.min), limits.max))
+
+    def fit(total: Array) -> Array:
+        return np.asarray(np.minimum(np.maximum(total, limits.min), limits.max))
 
     def error(x: Array, axes: Axes, zero_point: int, centred: Array, plain: Array) -> Array:
-        terms, held = x.astype(np.int64) - zero_point * is_centred, centred if is_centred else plain
+        terms = x.astype(np.int32) - (zero_point if is_centred else 0)
+        held = centred if is_centred else plain
         total = exact = sums(terms, axes, np.int64)
         if terms.min() < 0:  # a sum can then come back from a limit, so the order matters
-            total = in_order(add, terms, axes, np.int64(0))
-        return add.fit(add.fit(total) + held - exact) - held  # the padding comes last
+            total = _narrow_sums(terms, axes, fit, np.int64(0))
+        return fit(fit(total) + held - exact) - held  # the padding comes last
 
     return Accumulator(dtype, error_on_codes=error)
 

@@ -8,9 +8,9 @@ import numpy as np
 from qpool_viz._engine.average import EmptyWindow, Steps, clamp
 from qpool_viz._engine.layer import Layer
 from qpool_viz._engine.plan import Plan
-from qpool_viz._engine.run import maxima
 from qpool_viz.errors import NotModelled
 from qpool_viz.geometry import Axes, Axis, tap_counts
+from qpool_viz.kernels import maxima
 from qpool_viz.pools import Pair
 from qpool_viz.quant import Array, lowest
 

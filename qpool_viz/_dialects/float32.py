@@ -56,7 +56,6 @@ add_rounding(
     Rounding(
         "multiplies by a float32 reciprocal, rounds ties to even, then adds the zero point",
         partial(_reciprocal, False),
-        formula=("reciprocal", False),
     ),
 )
 add_rounding(
@@ -64,7 +63,6 @@ add_rounding(
     Rounding(
         "multiplies by a float32 reciprocal, adds the zero point, then rounds ties to even",
         partial(_reciprocal, True),
-        formula=("reciprocal", True),
     ),
 )
 add_rounding(
@@ -73,7 +71,6 @@ add_rounding(
         "averages float32 real values, rounds ties to even, then adds the zero point",
         partial(_dequantized, False),
         adds="reals",
-        formula=("half_even", False),
     ),
 )
 add_rounding(
@@ -82,7 +79,6 @@ add_rounding(
         "averages float32 real values, adds the zero point, then rounds ties to even",
         partial(_dequantized, True),
         adds="reals",
-        formula=("half_even", True),
     ),
 )
 add_rounding(
@@ -91,6 +87,5 @@ add_rounding(
         "folds both scales and the divisor into one float32 factor, rounds ties to even, "
         "then adds the zero point",
         _one_multiplier,
-        formula=("one_multiplier", False),
     ),
 )

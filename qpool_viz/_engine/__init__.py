@@ -1,1 +1,1 @@
-"""Compute one layer under one dialect, in NumPy or in the tuned kernel, and compare outputs."""
+"""Compute one layer under one dialect, with the kernels, and compare outputs."""

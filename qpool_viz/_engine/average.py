@@ -13,14 +13,13 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from qpool_viz.geometry import Axes, Axis, per_window, tap_counts
-from qpool_viz.quant import Array
+from qpool_viz.quant import Array, half_even
 
 from .layer import Layer
 
@@ -33,34 +32,6 @@ Sums = Callable[[Array, Axes, DTypeLike], Array]
 
 def last(steps: Steps) -> Array:
     return deque(steps, maxlen=1)[0][2]
-
-
-def gather(x: Array, axes: Axes, filler: Any) -> Array:
-    """Copy each window's samples to a new last axis, row by row.
-
-    `x` and the result both start with a batch and a channel axis. Windows with fewer samples
-    than others are topped up with `filler`.
-    """
-    positions, is_gap = _sample_positions(axes)
-    samples = x.reshape(*x.shape[:2], -1).take(positions, axis=2)
-    np.copyto(samples, filler, "unsafe", where=is_gap)
-    return samples
-
-
-@lru_cache(maxsize=16)
-def _sample_positions(axes: Axes) -> tuple[Array, Array]:
-    """Index a flat plane by output and then by tap, and mark the entries that are no samples."""
-    rank, positions, is_gap = len(axes), np.zeros((), int), np.zeros((), bool)
-    for index, axis in enumerate(axes):
-        nth = np.arange(max(1, axis.counts.samples.max()))
-        exists = nth < axis.counts.samples[:, None]
-        position = np.where(exists, axis.counts.first_sample[:, None] + nth * axis.dilation, 0)
-        shape = [1] * 2 * rank
-        shape[index], shape[rank + index] = position.shape
-        positions = positions * axis.size + position.reshape(shape)
-        is_gap = is_gap | ~exists.reshape(shape)
-    shape = [*positions.shape[:rank], -1]
-    return positions.reshape(shape), is_gap.reshape(shape)
 
 
 def average(
@@ -185,13 +156,6 @@ class Terms(NamedTuple):
         return n, abs(divisor) * ratio.denominator
 
 
-def half_even(n: Array, d: Array) -> Array:
-    """Round n / d to the nearest integer, and a tie to the even one: 2.5 to 2, and 3.5 to 4."""
-    rest = n - (below := n // d) * d
-    # Go up if the rest is over half of d. After an odd integer, exactly half is enough.
-    return np.asarray(below + (2 * rest + (below & 1) > d))
-
-
 def mean_steps(terms: Terms) -> Steps:
     """Show the mean in steps of the output's scale. Rounding works on the exact fraction."""
     yield "divide", "{x} / {divisor}", (mean := terms.total / terms.divisor)
@@ -216,15 +180,12 @@ class Rounding:
     steps: Callable[[Terms], Steps]
     adds: Literal["centred", "codes", "reals"] = "centred"  # centred is code − zero point
     is_exact: bool = False  # whether no step has a rounding error of its own
-    # For the tuned kernel, if it has this rounding: its name, and if the zero point goes first.
-    formula: tuple[str, bool] | None = None
 
 
 HALF_EVEN = Rounding(
     "rounds the exact mean, ties to even, then adds the zero point",
     round_once,
     is_exact=True,
-    formula=("half_even", False),
 )
 
 

@@ -14,11 +14,12 @@ from functools import cached_property
 import numpy as np
 
 from qpool_viz.geometry import tap_counts
+from qpool_viz.kernels import sums
 from qpool_viz.quant import Array
 
 from .plan import Plan
 from .precision import EXACT, Precision
-from .run import run, run_steps, sums
+from .run import run
 
 RELATIVE = 1e-5
 _FLOAT32_ERROR = 2.0**-24  # of one addition, relative to its result
@@ -61,17 +62,14 @@ class Difference:
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """What a plan gives for an input. With `compiled=False`, it never waits for a compiler."""
+    """What a plan gives for an input."""
 
     x: Array
     plan: Plan
-    compiled: bool = True
 
     @cached_property
     def output(self) -> Array:
-        if self.compiled:
-            return run(self.x, self.plan)
-        return run_steps(self.x, self.plan)
+        return run(self.x, self.plan)
 
     def matches(self, other: Array) -> bool:
         """Say whether there is no difference. For codes this stops at the first, with no mask."""

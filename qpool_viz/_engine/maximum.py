@@ -11,20 +11,19 @@ from typing import Any
 
 import numpy as np
 
+from qpool_viz import kernels
 from qpool_viz.geometry import Axes, tap_counts
 from qpool_viz.quant import Array, lowest
 
 from .average import AverageRules, Steps, Terms, finish
 from .layer import Layer
 
-Maxima = Callable[[Array, Axes], Array]
 
-
-def maximum(x: Array, axes: Axes, layer: Layer, rules: "MaxRules", largest: Maxima) -> Steps:
+def maximum(x: Array, axes: Axes, layer: Layer, rules: "MaxRules") -> Steps:
     """Max-pool an array whose axes are batch, channel and then the spatial ones."""
     if rules.nan_samples == "skip" and layer.quant is None:
         x = np.where(np.isnan(x), -np.inf, x)
-    yield "max", "", (best := largest(x, axes))
+    yield "max", "", (best := kernels.maxima(x, axes))
     is_empty = tap_counts(axes)[0] == 0
     if rules.max_padding:
         rival = rules.max_padding(x, axes, layer).astype(x.dtype)

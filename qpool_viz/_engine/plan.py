@@ -1,19 +1,19 @@
 """A layer under one dialect: the behaviour of its rules, and its windows."""
 
 import dataclasses
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from qpool_viz import kernels
 from qpool_viz.errors import NotModelled
 from qpool_viz.geometry import Axes, Axis, WindowRules
 from qpool_viz.quant import Array
 
 from .average import Rounding, Steps, Sums, average, counted_taps, divisors
 from .layer import ClipBounds, Layer, Layout
-from .maximum import Maxima, MaxRules, maximum
+from .maximum import MaxRules, maximum
 from .rounding import Lanes
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Rules(WindowRules, MaxRules):
 
 
 # Whatever these rules choose, an output depends only on the sum or the maximum of its own window's
-# samples, and on its counts. Any other rule keeps a plan in NumPy, unless it has its ideal value.
+# samples, and on its counts. Any other rule may need the whole plane, unless it is ideal.
 _LOCAL_RULES = {
     *(field.name for field in dataclasses.fields(WindowRules)),
     *("declared_size", "padding_counts", "overhang_counts", "padding_fill", "overhang_fill"),
@@ -75,14 +75,6 @@ class Plan:
         if self.layer.kind != "max":
             others -= {"max_padding"}
         return all(getattr(self.rules, rule) == getattr(Rules, rule, None) for rule in others)
-
-    @cached_property
-    def work(self) -> int:
-        """Estimate NumPy's work in additions, of which it makes about two in a nanosecond."""
-        taps = [min(axis.kernel, axis.size) for axis in self.axes]
-        in_order = self.layer.dtype == float or self.rules.rounding.adds == "reals"
-        additions = math.prod(taps) if in_order and self.layer.kind != "max" else sum(taps)
-        return math.prod(self.layer.layout.shape) * 2 + math.prod(self.shape) * (additions + 16)
 
     @property
     def declared_shape(self) -> tuple[int, ...]:
@@ -121,14 +113,16 @@ class Plan:
         return divisors(self.axes, self.layer, self.rules).copy()
 
     @cached_property
-    def _divisors(self) -> Array:  # only a block's plan keeps these, so they are few
+    def shared_divisors(self) -> Array:  # only a block's plan keeps these, so they are few
         return self.divisors()
 
-    def steps(self, planes: Array, rules: Rules, add: Sums, largest: Maxima) -> Steps:
+    def steps(self, planes: Array, rules: Rules, add: Sums | None = None) -> Steps:
         """Run the operator on some channels of an N, C, spatial array."""
         if self.layer.kind == "max":
-            return maximum(planes, self.axes, self.layer, rules, largest)
-        return average(planes, self.axes, self._divisors, self.layer, rules, add)
+            return maximum(planes, self.axes, self.layer, rules)
+        return average(
+            planes, self.axes, self.shared_divisors, self.layer, rules, add or kernels.sums
+        )
 
     @cached_property
     def channel_runs(self) -> list[tuple[slice, Rules]]:

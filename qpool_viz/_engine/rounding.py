@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from qpool_viz.errors import PoolError
-from qpool_viz.quant import Array
+from qpool_viz.quant import Array, half_even
 
-from .average import HALF_EVEN, Rounding, Steps, Terms, half_even, mean_steps, round_once
+from .average import HALF_EVEN, Rounding, Steps, Terms, mean_steps, round_once
 
 ToInteger = Callable[[Array, Array], Array]  # rounds the fraction n / d, where d is positive
 
@@ -56,9 +56,8 @@ def _on_codes(terms: Terms, words: str, to_integer: ToInteger) -> Steps:
 def _exact(direction: str, steps: Callable[..., Steps], sentence: str, adds: Any) -> Rounding:
     words, to_integer = DIRECTIONS[direction]
     sentence = sentence.format(words).replace("mean ties", "mean, ties")
-    formula = direction, steps is not round_once
     steps = partial(steps, words=words, to_integer=to_integer)
-    return Rounding(sentence, steps, adds, is_exact=True, formula=formula)
+    return Rounding(sentence, steps, adds, is_exact=True)
 
 
 _ONCE = round_once, "rounds the exact mean {}, then adds the zero point", "centred"

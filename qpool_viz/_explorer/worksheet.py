@@ -10,7 +10,7 @@ import numpy as np
 
 from qpool_viz._engine.average import fills
 from qpool_viz._engine.plan import Plan
-from qpool_viz._engine.run import run_steps, steps
+from qpool_viz._engine.run import run, steps
 from qpool_viz.geometry import tap_counts
 from qpool_viz.quant import Array
 
@@ -62,10 +62,10 @@ class Worksheet:
         with np.errstate(all="ignore"):
             worked = [
                 (stage, words, np.broadcast_to(values, shape).ravel())
-                for stage, words, values in steps(plane[None, None], self.plan, self.plan.rules)
+                for stage, words, values in steps(plane[None, None], self.plan)
             ]
         if bug := self.plan.rules.bug:
-            worked += [("bug", f"but it {bug.words}", run_steps(plane, self.plan).ravel())]
+            worked += [("bug", f"but it {bug.words}", run(plane, self.plan).ravel())]
         self._steps = [s for s in worked if s[0] != "divisor" and not s[0].startswith("_")]
         self._named = {
             s.strip("_"): v.tolist() for s, _, v in worked if s == "divisor" or s[0] == "_"

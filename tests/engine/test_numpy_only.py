@@ -5,14 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 BLOCK = """
 import sys
 for name in "numba llvmlite matplotlib PIL IPython ipywidgets anywidget traitlets onnx".split():
     sys.modules[name] = None
-"""
-AT_ONCE = """
-from qpool_viz._engine import run
-run.SMALL_WORK = run.WORK_BEFORE_COMPILING = 0
 """
 LARGE = """
 import numpy as np, qpool_viz as qv
@@ -45,46 +43,73 @@ def test_the_tools_print_and_large_inputs_pool_without_any_other_library():
 x, pool = [6, 12, 18, 24], qv.Pool(3, 2, 1, ceil_mode=True)
 print(qv.trace(x, pool, at=-1), qv.compare(x, pool), qv.diagnose(x, [6, 18, 8], pool))
 """
-    printed = python(BLOCK + AT_ONCE + LARGE + code)
+    printed = python(BLOCK + LARGE + code)
     assert "24 / 2 = 12" in printed
     assert printed.count("counts overhang") >= 2
 
 
 def test_any_size_works_with_the_compiler_turned_off():
-    assert python(AT_ONCE + LARGE + "print('equal')", NUMBA_DISABLE_JIT="1") == "equal\n"
+    assert python(LARGE + "print('equal')", NUMBA_DISABLE_JIT="1") == "equal\n"
 
 
-def test_only_a_loop_over_large_inputs_waits_for_numba():
+def test_the_explorer_runs_the_kernels_and_waits_for_no_compiler():
     code = """
-import sys, numpy as np, qpool_viz as qv
-pool, quant = qv.Pool(3, 1, 1), qv.Quant(1, 0)
-photo = np.random.default_rng(0).integers(0, 256, (480, 640, 3), "uint8")
-qv.compare(photo, pool, quant, layout="HWC")
-qv.avg_pool(photo, qv.Pool(63, 1, 31), quant, layout="HWC")
-qv.avg_pool(np.float32(photo), pool, layout="HWC")
-first = qv.avg_pool(photo, pool, quant, layout="HWC")
-for _ in range(500):
-    qv.avg_pool(photo[:32, :32], pool, quant, layout="HWC")
-print("numba" in sys.modules)
-for height in range(480, 280, -1):  # the sizes need not be equal
-    qv.avg_pool(photo[:height], pool, quant, layout="HWC")
-print("numba" in sys.modules, (qv.avg_pool(photo, pool, quant, layout="HWC") == first).all())
+import sys, qpool_viz as qv
+from qpool_viz import kernels
+ran = set()
+def note(frame, event, _):
+    if event == "call" and frame.f_code.co_filename == kernels.__file__:
+        ran.add(frame.f_code.co_name)
+explorer = qv.explore()
+moves = {"padding": 0, "ceil_mode": False, "count_include_pad": False, "zero_point": 9}
+for name, value in moves.items():
+    ran.clear()
+    sys.setprofile(note)
+    explorer.controls[name].value = value
+    sys.setprofile(None)
+    print("_add_rows" in ran)
+sys.setprofile(note)
+explorer.result
+print("_average" in ran, "numba" in sys.modules)
 """
-    assert python(code).split() == ["False", "True", "True"]
+    assert python(code).split() == ["True"] * 5 + ["False"]
+
+
+ONE_KERNEL = """
+import numpy as np
+from qpool_viz import Pool, geometry, kernels
+x = np.ones((300, 300))
+total = kernels.sums(x, geometry.windows(x.shape, Pool(2))).sum()
+print(total, bool(kernels._sums_in_order.compiled))
+"""
 
 
 def test_a_damaged_cache_is_compiled_again(tmp_path):
-    (tmp_path / "doubling.py").write_text(
-        "from qpool_viz._engine.tuned.compiler import kernel\n"
-        "@kernel\n"
-        "def double(n): return 2 * n\n"
-    )
-    code = (
-        f"import sys; sys.path.append({str(tmp_path)!r}); import doubling as d; print(d.double(7))"
-    )
-    assert python(code, NUMBA_CACHE_DIR=str(tmp_path)) == "14\n"
-    for pattern, content in ("*.nbc", b"damaged"), ("*.nbi", b""):
+    assert python(ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == "90000.0 True\n"
+    for pattern in "*.nbc", "*.nbi":
         [path] = tmp_path.rglob(pattern)
-        path.write_bytes(content)
-        assert python(code, NUMBA_CACHE_DIR=str(tmp_path)) == "14\n"
-        assert path.read_bytes() != content
+        path.write_bytes(b"damaged")
+        for _ in range(2):
+            assert python(ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == "90000.0 True\n"
+        assert path.read_bytes() != b"damaged"
+
+
+FULL_DISK = """
+import resource, signal
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
+"""
+READ_ONLY = """
+import tempfile
+def refuse(*arguments, **options):
+    raise PermissionError
+tempfile.TemporaryFile = refuse  # Numba's test of each folder; root could write to any real one
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+@pytest.mark.parametrize("trouble", [FULL_DISK, READ_ONLY], ids=["full", "read-only"])
+def test_a_cache_that_cannot_be_saved_fails_no_call(trouble, tmp_path):
+    options = {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    assert python(trouble + ONE_KERNEL, **options) == "90000.0 True\n"
+    assert not list(tmp_path.rglob("*.nbc"))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from qpool_viz._course.exercise import Exercise
-from qpool_viz._engine.average import half_even
 from qpool_viz._engine.rounding import half_away, half_up
+from qpool_viz.quant import half_even
 
 _IMAGE = np.arange(1, 21, dtype=np.int64).reshape(4, 5)
 _CODES = (200 + 2 * _IMAGE).astype(np.uint8)

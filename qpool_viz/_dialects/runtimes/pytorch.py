@@ -28,8 +28,8 @@ from qpool_viz._dialects.rules import (
 from qpool_viz._engine.average import Rounding, Steps, Terms
 from qpool_viz._engine.layer import Layer
 from qpool_viz._engine.rounding import Lanes
-from qpool_viz._engine.run import maxima
 from qpool_viz.geometry import Axes, Axis, per_window, window_taps
+from qpool_viz.kernels import maxima
 from qpool_viz.quant import Array
 
 

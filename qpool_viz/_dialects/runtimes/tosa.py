@@ -41,7 +41,6 @@ add_rounding(
             origin="(2^30 + 1) × 2^({shift} - 30) / {divisor}, downward",
             direction="half_up",
         ),
-        formula=("just_above_reciprocal", False),
     ),
 )
 

@@ -10,9 +10,9 @@ from qpool_viz._dialects.rules import CONDITIONS, LIMITS, Condition, Limit, When
 from qpool_viz._engine.blocks import blocks
 from qpool_viz._engine.layer import Layer
 from qpool_viz._engine.plan import Plan
-from qpool_viz._engine.run import sums
 from qpool_viz.errors import NotModelled
 from qpool_viz.geometry import Axes, WindowRules, slide
+from qpool_viz.kernels import sums
 from qpool_viz.quant import Array
 
 

@@ -22,7 +22,6 @@ from .state import State
 from .values import Values
 
 Gaps = dict[Index, float]  # how far each output is from the second side's; 0 if it is the same
-_WORTH_COMPILING = 2**19  # elements. Below this, NumPy is done before a compiler has loaded.
 _SAME_CODE = 0.01  # how far from a code's real value, in steps, a real number still stands for it
 
 
@@ -85,9 +84,8 @@ def _judge(state: State, sides: list[Side]) -> Verdict | None:
     if len(sides) < 2 or not state.rival or not (plan := sides[0].plan):
         return None
     layout, observed, remarks = state.values.layout, state.rival.observed, []
-    compiled = math.prod(layout.shape) >= _WORTH_COMPILING
     if other := sides[1].plan:
-        theirs = Prediction(state.values.x, other, compiled).output
+        theirs = Prediction(state.values.x, other).output
     elif observed is None or observed.ndim != len(layout.shape):
         return None
     else:
@@ -101,7 +99,7 @@ def _judge(state: State, sides: list[Side]) -> Verdict | None:
             remarks.append("The observed output is read as codes, not as real values.")
         if not state.values.is_as_given:
             remarks.append("The input has been changed here, and the observed output has not.")
-    ours = Prediction(state.values.x, plan, compiled)
+    ours = Prediction(state.values.x, plan)
     readings = [EXACT] if other else precisions(ours.x, theirs)
     differences = {each: ours.difference(theirs, precision=each) for each in readings}
     precision, difference = min(differences.items(), key=lambda found: found[1].count)
@@ -192,7 +190,7 @@ class Reasons:
         if not all(shared):
             raise PoolError("These rules give no output in view.")
         cropped = plan.plane(self._state.channel).crop(shared)
-        prediction = Prediction(self._state.plane, cropped, compiled=False)
+        prediction = Prediction(self._state.plane, cropped)
         theirs = self._second.values.reshape([len(b) for b in block])[
             tuple(map(slice, cropped.shape))
         ]

@@ -18,13 +18,11 @@ from qpool_viz._engine.plan import Plan
 from qpool_viz._tools.models.importers.routes import Runtime
 from qpool_viz._tools.models.node import PoolNode
 from qpool_viz.errors import NotModelled
-from qpool_viz.geometry import window_taps
 from qpool_viz.quant import Array, Quant
 
 ROUNDING = 1  # runtimes may round this many codes apart
 PROBES = 6
 MAX_ELEMENTS = 2**25
-_SLOW_WITHOUT_KERNELS = 2**24  # taps in all
 
 
 class Size(NamedTuple):
@@ -137,7 +135,7 @@ class Probes:
             return None
         x = self.x if plan.layer.quant else self.reals
         plan.check_values(x)
-        y = Prediction(x, plan, self._needs_kernels(plan)).output
+        y = Prediction(x, plan).output
         return self._activated(y.astype(float)) if plan.layer.quant else self.from_reals(y)
 
     def from_reals(self, y: Array) -> Array:
@@ -155,13 +153,10 @@ class Probes:
             bounds = np.rint(bounds / quant.scale) + quant.zero_point
         return np.asarray(np.clip(y, *bounds))
 
-    def _needs_kernels(self, plan: Plan) -> bool:
-        return math.prod(plan.shape) * window_taps(plan.axes) > _SLOW_WITHOUT_KERNELS
-
     def difference(self, first: Array, second: Array, plan: Plan | None = None) -> Difference:
         """Judge two outputs, allowing for rounding. `plan` has their windows, if not the ideal."""
         plan = dataclasses.replace(plan, layer=self.layer) if plan else self.ideal
-        known = _Known(self.x, plan, self._needs_kernels(plan), values=first)
+        known = _Known(self.x, plan, values=first)
         return known.difference(second, ROUNDING)
 
     def size(self, output: Array, weights: Array | int = 1) -> Size:

@@ -18,7 +18,7 @@ from qpool_viz._engine.rounding import Lanes
 from qpool_viz.geometry import IDEAL_WINDOWS, window_taps
 from qpool_viz.quant import Array
 
-from .theory import Theory, predict, prediction_of
+from .theory import Theory, predict
 
 # A larger input is first tried on probes: small blocks around outputs that a theory got wrong.
 _PROBE_READS, _FEWEST_PROBED, _MOST_PROBES = 2**12, 32, 6
@@ -110,7 +110,7 @@ class Evidence:
         """Return the view of every output, which plans with the same effect share."""
         if (key := _rules_of(plan)) not in self._wholes:
             self._wholes[key] = View(
-                prediction_of(self.case.x, plan), self.observed, self.tolerance, self.precision
+                Prediction(self.case.x, plan), self.observed, self.tolerance, self.precision
             )
         return self._wholes[key]
 
@@ -149,7 +149,7 @@ class Evidence:
         layer = part.layer.replace(layout=Layout("C" + layout.spatial_letters, x.shape))
         part = dataclasses.replace(part, layer=layer, shape=(count, *part.spatial))
         observed = observed[np.ix_(range(count), *block)]
-        return View(Prediction(x, part, compiled=False), observed, self.tolerance, self.precision)
+        return View(Prediction(x, part), observed, self.tolerance, self.precision)
 
 
 def _rules_of(plan: Plan) -> tuple[Any, ...]:

@@ -15,7 +15,7 @@ import numpy as np
 from qpool_viz._engine.average import HALF_EVEN, clamp
 from qpool_viz._engine.layer import Layer
 from qpool_viz._engine.rounding import DIRECTIONS
-from qpool_viz._engine.run import run_steps
+from qpool_viz._engine.run import run
 from qpool_viz._tools.models.rewrite.adaptive import fixed_pool
 from qpool_viz.geometry import tap_counts
 from qpool_viz.quant import Array, Quant
@@ -132,7 +132,7 @@ class _Fit:
         rules = dataclasses.replace(plan.rules, rounding=HALF_EVEN, overflow=clamp)
         choices = {**plan.choices, "rounding": "half_even"}
         plan = dataclasses.replace(plan, layer=layer, rules=rules, choices=choices)
-        return run_steps(self.view.predicted.x, plan)
+        return run(self.view.predicted.x, plan)
 
     def _solve(self, target: Array, weight: Array) -> tuple[float, float] | None:
         """Return the interval of t in which t × weight rounds to most of the targets."""

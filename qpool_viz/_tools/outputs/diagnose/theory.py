@@ -10,9 +10,8 @@ from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._dialects.planning import make_plan
 from qpool_viz._engine.difference import Prediction
 from qpool_viz._engine.layer import Layer
-from qpool_viz._engine.plan import Plan
 from qpool_viz.errors import PoolError
-from qpool_viz.quant import Array, Quant, check_fits
+from qpool_viz.quant import Quant, check_fits
 
 Settings = Mapping[str, Any]
 _QUANT_SETTINGS = ("scale", "zero_point", "out_scale", "out_zero_point")
@@ -92,15 +91,7 @@ def predict(case: Case, theory: Theory) -> Prediction | None:
         plan = make_plan(*under(case, theory), case.x)
     except PoolError:
         return None
-    return prediction_of(case.x, plan)
-
-
-def prediction_of(x: Array, plan: Plan) -> Prediction:
-    """Use NumPy, unless there is so much to add that waiting for a compiler pays."""
-    reads = x.size
-    for axis in plan.axes:
-        reads = reads // axis.size * axis.outputs * min(axis.kernel, axis.size)
-    return Prediction(x, plan, compiled=reads > 2**24)
+    return Prediction(case.x, plan)
 
 
 def _runs(layer: Layer, dialect: Dialect) -> bool:

@@ -1,1 +1,0 @@
-"""The tuned Numba kernel. It trusts its arguments, which layer.py has checked."""
