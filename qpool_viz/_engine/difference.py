@@ -96,7 +96,7 @@ class Prediction:
             if self.plan.layer.quant:
                 is_close = abs(a - b) <= codes
             else:
-                allowed = RELATIVE * abs(a) + reals + precision.output_error(b)
+                allowed = _relative_error(a, theirs) + reals + precision.output_error(b)
                 gap = np.where(np.isnan(a) & np.isnan(b), 0, abs(a - b))
                 allowed[~np.isfinite(allowed)] = 0
                 if not (gap <= allowed).all():
@@ -131,3 +131,12 @@ class Prediction:
         samples = tap_counts(plan.axes)[0]
         additions = np.minimum(samples + 8, 160 + 2 * np.sqrt(samples))
         return layout.from_planes(per_addition * additions / np.maximum(abs(plan.divisors()), 1))
+
+
+def _relative_error(expected: Array, observed: Array) -> Array:
+    """1e-5 of 60,000 is 0.6, which is no float32 error if every output is a multiple of 1/4."""
+    allowed = RELATIVE * abs(expected)
+    if (observed % 0.25 > 0).any():
+        return allowed
+    has_room_for_fraction = abs(expected) < 2**20  # in float32
+    return np.where(has_room_for_fraction, np.minimum(allowed, 0.01), allowed)

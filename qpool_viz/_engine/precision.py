@@ -2,6 +2,7 @@
 
 An array does not say where its values have been, so this is read from the values themselves. If
 every one of them lies on a coarse grid, each may have been rounded by up to half a step of it.
+Exact values can lie on such a grid too, so it counts only where that is unlikely to be chance.
 """
 
 from typing import Any, NamedTuple
@@ -53,11 +54,15 @@ class Printed(NamedTuple):
         return np.maximum(step, 10.0 ** (np.floor(np.log10(abs(values))) + 1 - self.digits))
 
     @np.errstate(all="ignore")
-    def holds(self, values: Array) -> bool:
-        step = self.step(values := values[values != 0])
-        is_coarse = (step > 1e-6 * abs(values)).any()  # any float32 fits a finer grid
+    def is_on_grid(self, values: Array) -> Array:
+        step = self.step(values)
         rounded = np.rint(values / step) * step
-        return is_coarse and np.array_equal(np.float32(rounded), np.float32(values))
+        return np.asarray((np.float32(rounded) == np.float32(values)) | (values == 0))
+
+    def holds(self, values: Array) -> bool:
+        values = values[values != 0]
+        is_coarse = (self.step(values) > 1e-6 * abs(values)).any()  # any float32 fits a finer grid
+        return bool(is_coarse and self.is_on_grid(values).all())
 
     @property
     def words(self) -> str:
@@ -76,9 +81,20 @@ class Precision(NamedTuple):
 
     @property
     def words(self) -> str:
-        printed = f"printed to {self.output.words}" * any(self.output)
-        printed += "as NumPy prints it" * self.is_shortest
-        return " ".join(filter(None, (self.half or "values" * bool(printed), printed)))
+        if self.is_shortest:
+            return f"{self.half} as NumPy prints it"
+        if any(self.output):
+            return f"{self.half or 'values'} printed to {self.output.words}"
+        return self.half
+
+    def is_on_grid(self, values: Array) -> Array:
+        """Mark the values that this precision can give."""
+        if self.is_shortest:
+            written = to_half(values, "float16").astype(np.float16).astype(str)
+            return np.asarray(written.astype(np.float32) == np.float32(values))
+        if any(self.output):
+            return self.output.is_on_grid(values)
+        return np.asarray(to_half(values, self.half) == values)
 
     def output_error(self, observed: Array) -> Any:
         """Return how far rounding may have moved each value."""
@@ -90,7 +106,8 @@ class Precision(NamedTuple):
         """Return how far each sample may lie from the one that was really pooled."""
         stored = abs(x - to_half(x, self.half)) if self.half else np.zeros(x.shape)
         # A whole half step on every sample would excuse a whole last digit, and never happens.
-        return np.where(np.isfinite(error := stored + 0.45 * self.input.step(x)), error, 0)
+        error = stored + 0.45 * self.input.step(x)
+        return np.where(np.isfinite(error), error, 0)
 
 
 EXACT = Precision()
@@ -100,47 +117,80 @@ def precisions(x: Array, observed: Array) -> list[Precision]:
     """List the precisions that an output of floats may have, from exact to the coarsest."""
     if observed.dtype.kind != "f" or x.dtype.kind != "f":
         return [EXACT]
-    if not (values := _distinct(observed)).any():
+    values = _distinct(observed)
+    if not values.any():
         return [EXACT]
     if observed.dtype == np.float16:
         return [EXACT, Precision("float16")]
-    found = [Precision(name) for name in HALF_TYPES if _is_half(values, name)]
-    if not found and (values % 1).any() and _is_shortest(values[:: 1 + values.size // 1000]):
-        found.append(Precision("float16", is_shortest=True))
-    if any(output := Printed.of(values)):
+    found = [each for each in _grids(x, values) if not _may_be_chance(each, x, observed)]
+    return [EXACT, *sorted(found, key=lambda each: np.mean(each.output_error(values)))]
+
+
+def _grids(x: Array, values: Array) -> list[Precision]:
+    """List the precisions whose grid holds every one of the values."""
+    found = [half for half in map(Precision, HALF_TYPES) if half.is_on_grid(values).all()]
+    shortest = Precision("float16", is_shortest=True)
+    if not found and (values % 1).any() and shortest.is_on_grid(_some(values)).all():
+        found.append(shortest)
+    output = Printed.of(values)
+    if any(output):
         # An input with fewer digits than the output was typed, and not printed with it.
         digits = output.digits or _MOST_DIGITS + 1
         is_fixed = output.step(values).max() < 2 * 10.0 ** -(output.decimals or 99)
         fewest = min(4, output.decimals or 4 if is_fixed else digits - 1), digits
         given = zip(Printed.of(_distinct(x)), fewest, strict=True)
         rounded = Printed(*(n if n and n >= least else None for n, least in given))
-        found.append(printed := Precision("", output, rounded))
-        found += [printed._replace(half=n) for n in HALF_TYPES if _was_half(values, output, n)]
-    return [EXACT, *sorted(found, key=lambda found: np.mean(found.output_error(values)))]
+        found.append(Precision("", output, rounded))
+        found += [Precision(n, output, rounded) for n in HALF_TYPES if _was_half(values, output, n)]
+    return found
+
+
+def _may_be_chance(precision: Precision, x: Array, observed: Array) -> bool:
+    """Say whether a faulty kernel could well give exact values that pass for rounded ones."""
+    values = _independent(observed)
+    steps = 2 * precision.output_error(values)
+    # A kernel that drops the fraction is always close, and hits a step of 8 once in 8 times.
+    if not (values % 1).any() and np.minimum(1, 1 / steps).prod() > 1e-4:
+        return True
+    # One that reads the wrong samples hits the grid about as often as the samples do. It also has
+    # to come close, which is likely only if neighbouring samples are close.
+    samples = _some(_distinct(x))
+    on_grid = (np.count_nonzero(precision.is_on_grid(samples)) + 1) / (samples.size + 1)
+    width = np.max(steps + 2 * precision.input.step(values))
+    close = min(1, width / _usual_gap(x))
+    return bool((on_grid * close) ** values.size > 0.005)
+
+
+def _independent(observed: Array) -> Array:
+    """Leave out 0, which is on every grid, and the rest of a ramp, which follows its start."""
+    values = observed[np.isfinite(observed) & (observed != 0)].astype(np.float64)
+    _, first_with_each_gap = np.unique(np.diff(values, prepend=0), return_index=True)
+    return np.unique(values[first_with_each_gap])
+
+
+@np.errstate(all="ignore")
+def _usual_gap(x: Array) -> float:
+    """Return the median gap between unequal neighbours, along the axis where it is smallest."""
+    medians = [abs(_distinct(x)).max(initial=0)]  # a constant differs only from the padding
+    for axis in range(x.ndim):
+        gaps = abs(np.diff(x, axis=axis))
+        gaps = gaps[np.isfinite(gaps) & (gaps > 0)]
+        if gaps.size:
+            medians.append(np.median(gaps))
+    return float(min(medians)) or 1.0
 
 
 def _distinct(array: Array) -> Array:
     return np.unique(array[np.isfinite(array)]).astype(np.float64)
 
 
-def _is_half(values: Array, name: str) -> bool:
-    """Small whole numbers fit a 16-bit type by themselves, so they are no sign of one."""
-    is_sign = (values % 1).any() or _chance(values, 1, name) < 1e-4
-    return bool(is_sign and (to_half(values, name) == values).all())
-
-
-def _is_shortest(values: Array) -> bool:
-    written = to_half(values, "float16").astype(np.float16).astype(str)
-    return np.array_equal(written.astype(np.float32), np.float32(values))
-
-
-def _chance(values: Array, step: Any, name: str) -> float:
-    """Return how likely it is that values on a grid of this step all fit a 16-bit type."""
-    return float(np.minimum(1, step / _step_in_type(values, name)).prod())
+def _some(values: Array) -> Array:
+    return values[:: 1 + values.size // 1000]
 
 
 def _was_half(values: Array, printed: Printed, name: str) -> bool:
     """Say whether printed values lie nearer to a type's own than chance would put them."""
     step, stored = printed.step(values), to_half(values, name)
     is_near = abs(stored - values) <= 0.501 * step + 1e-7 * abs(values)
-    return bool(_chance(values, step, name) < 0.01 and is_near.all() and (stored != values).any())
+    chance = np.minimum(1, step / _step_in_type(values, name)).prod()
+    return bool(chance < 0.01 and is_near.all() and (stored != values).any())

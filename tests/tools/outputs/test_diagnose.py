@@ -285,3 +285,26 @@ def test_a_runtime_that_ignores_quantization_does_not_hide_a_wrong_zero_point():
     found = qv.diagnose(x, observed, pool, quant, dialect="litert")
     assert "input zero point is 0, not -5" in found.matches[0].reason
     assert_matches_reproduce(found, x, observed)
+
+
+def test_one_wrong_number_supports_neither_two_causes_nor_a_confident_bug():
+    text = repr(qv.diagnose([200, 201, 1, 2.0], [201, 1.5], qv.Pool(2)))
+    assert "count_include_pad" not in text
+    assert "only 1 wrong output, too few" in text
+
+    x, pool = np.array([3.0, 8, 1, 9, 4]), qv.Pool(2, 2, [(1, 0)])
+    observed = qv.avg_pool(x, pool)
+    observed[0] = np.nan  # as a missed sample gives, if the padding is not counted either
+    found = qv.diagnose(x, observed, pool)
+    assert found.matches == []
+    assert "too few outputs to name a cause" in repr(found)
+
+
+def test_a_pool_without_padding_is_not_blamed_on_count_include_pad():
+    x = np.float32(X[0, 0])
+    seen = x.copy()
+    seen[0] = np.nan
+    found = qv.diagnose(x, by_window(seen, 3, 1, np.nanmean), qv.Pool(3, 1))
+    assert "leaves the first row out of both the sum and the divisor" in found.matches[0].reason
+    assert "count_include_pad" not in repr(found)
+    assert found.notes == []

@@ -182,3 +182,44 @@ def test_check_in_float16(accumulator):
     report = qv.check(kernel, dtype="float16", rank=1)
     assert report.passed == (accumulator == "wide")
     assert report.passed or f"in {accumulator}," in report.diagnosis.matches[0].reason, report
+
+
+def truncated_means(low, size):
+    x = np.random.default_rng(0).integers(low, 65536, size).astype(np.float32)
+    return x, np.trunc(qv.avg_pool(x, qv.Pool(2))), qv.Pool(2)
+
+
+@pytest.mark.parametrize(
+    ("x", "observed", "pool"),
+    [
+        (np.arange(20000.0, 20006), [20000.0, 20003.0], qv.Pool(3)),
+        truncated_means(0, (8, 8)),
+        truncated_means(60000, 16),
+        ([100.5, 100.7, 90.5, 90.6], [100.5, 90.5], qv.MaxPool(2)),
+        ([100.5, 100.73, 90.5, 90.61], [100.5, 90.5], qv.MaxPool(2)),
+        (np.arange(3916.0, 3980), np.arange(3916.0, 3980, 4), qv.Pool(4)),
+        ([72949, 72950, 72951], [72949.5], qv.Pool(3)),
+        (np.arange(100, 132) / 100, np.arange(100, 132, 2) / 100, qv.Pool(2)),
+    ],
+)
+def test_a_grid_that_exact_values_hit_by_chance_is_no_excuse(x, observed, pool):
+    found = qv.diagnose(x, observed, pool)
+    assert not found.nothing_wrong
+    assert not found.precision
+    assert "differ: none" not in repr(qv.explore(x, pool, versus=observed))
+
+
+def test_floats_that_lost_their_fractions_get_a_note():
+    assert "observed holds whole numbers" in qv.diagnose(*truncated_means(0, (8, 8))).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("x", "observed"),
+    [
+        ([0, 0, 1], [0.3333]),
+        ([0.1234, 0.9876, 0.4561], [0.5224]),
+        ([1, 2, 4, 4, 7, 9], [2.33, 6.67]),
+    ],
+)
+def test_a_few_printed_outputs_are_still_cleared(x, observed):
+    assert qv.diagnose(x, observed, qv.Pool(3)).nothing_wrong

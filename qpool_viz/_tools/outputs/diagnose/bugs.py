@@ -144,6 +144,19 @@ def misses_edge(end: str, chosen: Chosen, lines: str, as_padding: bool) -> Bug:
 
 
 @cache
+def leaves_edge_out(end: str, chosen: Chosen, lines: str) -> Bug:
+    """Miss an edge, and count only the samples read. Without padding, no setting asks for that."""
+    missing = misses_edge(end, chosen, lines, True)
+
+    def pool(x: Array, plan: Plan, run: Run) -> Array:
+        uncounted = plan.layer.pool.replace(count_include_pad=False)
+        return np.asarray(missing.run(x, _with_layer(plan, pool=uncounted), run))
+
+    effect = f"leaves the {end} {lines} out of both the sum and the divisor"
+    return Bug(f"has a bounds test that is off by one, and {effect}", pool)
+
+
+@cache
 def reads_past_end(chosen: Chosen, lines: str, into_overhang: bool) -> Bug:
     """Test `i <= size` for `i < size`. Past the whole tensor, memory is taken to hold 0."""
 

@@ -127,8 +127,15 @@ class Diagnosis(Result):
         groups = alike(plain, experiments(self._case)) + [[t] for t in found if has_runtime(t)]
         return sorted(groups, key=lambda group: self._search.rank(group[0]))
 
+    @cached_property
+    def _wrong_outputs(self) -> int:
+        """The number of outputs that a cause has to explain: all, if the shape is wrong."""
+        return int(min(self._evidence.misses(()), self._evidence.observed.size))
+
     def _has_support(self, theory: Theory) -> bool:
         """More freedom fits more noise, so it must be borne out by more outputs."""
+        if len(theory) > max(1, self._wrong_outputs):
+            return False
         if any(suspect.numbers for suspect in theory):
             fewest = _FEWEST_SPARE if self._case.quant else 1  # a float has more digits to match
             return spare_outputs(self._evidence, theory) >= fewest
@@ -150,6 +157,13 @@ class Diagnosis(Result):
             return (
                 f"This rests on only {count(int(spare) + numbers, 'output')}, too few to rule out "
                 "chance. Run a larger input to confirm it."
+            )
+        # There are many bugs to try, and far more pairs of causes.
+        has_bug = any("bug" in suspect.rules for suspect in theory)
+        if (has_bug or len(theory) > 1) and self._wrong_outputs < 2 * len(theory):
+            return (
+                f"This rests on only {count(self._wrong_outputs, 'wrong output')}, too few to rule "
+                "out chance. Run a larger input to confirm it."
             )
         return ""
 

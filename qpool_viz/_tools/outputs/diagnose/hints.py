@@ -98,12 +98,19 @@ def misreadings(evidence: Evidence, is_explained: bool) -> Iterator[str]:
             "x is channels-last in memory, and for that layout nothing is wrong. "
             f"Pass the PyTorch tensor itself, or layout='{layer.layout.letters} channels_last'."
         )
-    if layer.quant is None and observed.dtype.kind != "f":
-        is_whole = np.array_equal(x, np.rint(x))
-        if not is_whole or observed.itemsize <= 2 or np.abs(expected - observed).max() < 1:
-            yield "observed holds integers. If they are codes, pass x as codes too, with quant."
-    elif layer.quant is None and not is_explained and _is_like_float16(x, expected, observed):
+    if layer.quant:
+        return
+    if _is_like_codes(x, expected, observed):
+        yield "observed holds whole numbers. If they are codes, pass x as codes too, with quant."
+    elif not is_explained and _is_like_float16(x, expected, observed):
         yield "Every difference is below 0.2% of a typical input, as float16 arithmetic gives."
+
+
+@np.errstate(all="ignore")
+def _is_like_codes(x: Array, expected: Array, observed: Array) -> bool:
+    if observed.dtype.kind != "f" and (observed.itemsize <= 2 or (x % 1).any()):
+        return True
+    return not (observed % 1).any() and bool(abs(expected - observed).max() < 1)
 
 
 def _is_like_float16(x: Array, expected: Array, observed: Array) -> bool:

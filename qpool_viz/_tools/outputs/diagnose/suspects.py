@@ -286,6 +286,8 @@ def _border_bugs(layer: Layer, axes: Axes) -> Iterator[tuple[float, Any, str]]:
             yield 1.8, bugs.misses_edge(end, chosen, lines, True), fix
             if layer.kind != "max":
                 yield 1.85, bugs.misses_edge(end, chosen, lines, False), fix
+            if layer.count_include_pad and not is_padded:
+                yield 1.85, bugs.leaves_edge_out(end, chosen, lines), fix
         if any(axes[i].end > axes[i].size for i in chosen):
             for into_overhang in (False, True)[: 1 + overhangs]:
                 yield 1.8, bugs.reads_past_end(chosen, lines, into_overhang), fix
