@@ -201,6 +201,7 @@ WRONG_ANSWERS = {
         (lambda g, n, k, s: spread(g, n, k, s), "divided too"),
         (lambda g, n, k, s: spread(np.ones(len(g)), n, k, s) / k, "in proportion"),
         (lambda g, n, k, s: np.repeat(g, k) / k, "Start from zeros"),
+        (lambda g, n, k, s: spread(g // k, n, k, s), "drops the fraction"),
     ],
     "gradient.max": [
         ([0.5, 0.5, 0, 2, 0], "does not split"),
@@ -225,8 +226,19 @@ WRONG_ANSWERS = {
         (lambda n: (2 * n - 1) / n**2, "all four sides"),
         (lambda n: (n - 2) ** 2 / n**2, "without padding"),
         (lambda n: 4 * n - 4, "first and last"),
+        (lambda n: 100 * (4 * n - 4) / n**2, "That is in percent"),
+        (lambda n: round(100 * (4 * n - 4) / n**2), "not in percent"),
+        (lambda n: f"{(4 * n - 4) / n**2:.0%}", "not in percent"),
     ],
-    "network.corner": [(-128, "with the bug"), (71, "code itself"), (-71, "4 samples"), (0, "Add")],
+    "network.corner": [
+        (-128, "with the bug"),
+        (71, "code itself"),
+        (-71, "4 samples"),
+        (0, "Add"),
+        (-512 / 9, "so round it"),
+        (-56.9, "so round it"),
+        (-56, "drops the fraction"),
+    ],
     "kernel.window": [
         (lambda x, t, h, left, w: np.sum(x.T[t : t + h, left : left + w]), "first index"),
         (lambda x, t, h, left, w: sum(x[t : t + h, left : left + w].flat), "wraps around"),
@@ -236,6 +248,8 @@ WRONG_ANSWERS = {
         (lambda r, c, pr, pc, flag: (r * c, pr * pc)[flag], "at least 1"),
         (lambda r, c, pr, pc, flag: max(1, (r + flag * pr) * (c + flag * pc)), "already include"),
         (lambda r, c, pr, pc, flag: pr + pc if flag else r + c, "Multiply"),
+        (lambda r, c, pr, pc, flag: (r * c, pr * pc)[flag] if r else 1, "either count is 0"),
+        (lambda r, c, pr, pc, flag: (r * c, pr * pc)[flag] if c else 1, "either count is 0"),
     ],
     "kernel.zero_point": [
         (lambda total, n, d, z: total, "for each sample"),
@@ -247,6 +261,7 @@ WRONG_ANSWERS = {
         (lambda n, d, z: clip(floor(n / d + 0.5) + z), "upward"),
         (lambda n, d, z: clip(round(n / d + z)), "Round first"),
         (lambda n, d, z: round(n / d) + z, "Clamp"),
+        (lambda n, d, z: max(0, round(n / d) + z), "at 255 too"),
         (lambda n, d, z: clip(int(n / d) + z), "ties to even"),
     ],
     "adaptive.window": [

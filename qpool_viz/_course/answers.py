@@ -3,9 +3,13 @@
 import contextlib
 import copy
 import io
+import linecache
 import traceback
+import types
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -32,6 +36,40 @@ def ask(answer: Any, arguments: Arguments) -> Reply:
     return Reply(value, printed.getvalue())
 
 
+def uncompiled(answer: Any) -> Any:
+    """Return the Python function inside an `@njit`, with those that it calls uncompiled too."""
+    if not _is_compiled(answer):
+        return answer
+    names = dict(answer.py_func.__globals__)
+
+    def with_names(plain: Any) -> Any:
+        return types.FunctionType(
+            plain.__code__, names, None, plain.__defaults__, plain.__closure__
+        )
+
+    for name, value in list(names.items()):
+        if _is_compiled(value) and value.py_func.__globals__ is answer.py_func.__globals__:
+            names[name] = with_names(value.py_func)
+    return with_names(answer.py_func)
+
+
+def _is_compiled(value: Any) -> bool:
+    return type(value).__module__.startswith("numba") and hasattr(value, "py_func")
+
+
+def compilers_refusal(value: Any) -> str:
+    """If a reply is Numba's refusal to compile, put its many lines in one sentence."""
+    if not (isinstance(value, Exception) and type(value).__module__.startswith("numba")):
+        return ""
+    place, what = getattr(value, "loc", None), "it"
+    if place and place.line:
+        what = f"line {place.line}, `{linecache.getline(place.filename, place.line).strip()}`"
+    return (
+        f"Your function is right in plain Python, but Numba cannot compile {what}, so write that "
+        "with arithmetic, if, min and max on single numbers."
+    )
+
+
 def matches(given: Any, right: Any, tolerance: float | None) -> bool:
     given, right = _plain(given), _plain(right)
     if isinstance(right, list):
@@ -42,7 +80,7 @@ def matches(given: Any, right: Any, tolerance: float | None) -> bool:
         )
     if isinstance(right, str):
         return isinstance(given, str) and given.strip().casefold() == right.strip().casefold()
-    if isinstance(right, int | float) and isinstance(given, int | float):
+    if isinstance(right, int | float | Fraction) and isinstance(given, int | float | Fraction):
         if isinstance(right, bool):
             return bool(given) == right
         both_nan = given != given and right != right
@@ -51,18 +89,20 @@ def matches(given: Any, right: Any, tolerance: float | None) -> bool:
     return bool(given == right)
 
 
-def _default_tolerance(right: float) -> float:
+def _default_tolerance(right: Any) -> float:
     """Allow for rounding to four decimal places or four significant digits, whichever is finer."""
     if not has_fraction(right):
         return 1e-4 if right else 1e-7
     # The other two terms are the rounding errors of float32, and of a float64 that should be 0.
-    return max(min(1e-4, 5e-4 * abs(right)), 1e-6 * abs(right), 1e-14)
+    size: float = abs(right)
+    return max(min(1e-4, 5e-4 * size), 1e-6 * size, 1e-14)
 
 
 def has_fraction(value: Any) -> bool:
-    if isinstance(value := _plain(value), list):
+    value = _plain(value)
+    if isinstance(value, list):
         return any(map(has_fraction, value))
-    return isinstance(value, float) and value % 1 > 0
+    return isinstance(value, float | Fraction) and value % 1 > 0
 
 
 def first_difference(given: Any, right: Any, tolerance: float | None) -> int:
@@ -77,7 +117,7 @@ def _plain(value: Any) -> Any:
     value = value.tolist() if hasattr(value, "tolist") and not isinstance(value, type) else value
     if isinstance(value, list | tuple | range):
         return _plain(value[0]) if len(value) == 1 else list(value)
-    return value
+    return float(value) if isinstance(value, Decimal) else value
 
 
 def shown(value: Any) -> str:

@@ -11,12 +11,14 @@ from .answers import (
     Arguments,
     Reply,
     ask,
+    compilers_refusal,
     failing_line,
     first_difference,
     has_fraction,
     matches,
     shown,
     shown_arguments,
+    uncompiled,
 )
 from .exercise import Exercise
 from .exercises import EXERCISES
@@ -71,6 +73,18 @@ def grade(name: str | Exercise, answer: Any) -> Grade:
         return _NOT_ATTEMPTED
     if problem := _wrong_form(answer, exercise._arguments):
         return Grade("wrong", problem)
+    # Compiled code checks no index and ignores an interrupt, so it runs only once it is right.
+    plain = uncompiled(answer)
+    found = _graded(exercise, plain)
+    if plain is answer or not found.passed:
+        return found
+    for arguments in exercise._arguments:  # each new type of argument is compiled anew
+        if refusal := compilers_refusal(ask(answer, arguments).value):
+            return Grade("wrong", refusal)
+    return _graded(exercise, answer)
+
+
+def _graded(exercise: Exercise, answer: Any) -> Grade:
     replies = [ask(answer, arguments) for arguments in exercise._arguments]
     if all(r.value is ... or isinstance(r.value, NotImplementedError) for r in replies):
         return _NOT_ATTEMPTED

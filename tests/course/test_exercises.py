@@ -1,9 +1,14 @@
 """`qv.Exercise` and `qv.grade`. test_notebooks.py runs each exercise's starter and solution."""
 
 import re
+import subprocess
+import sys
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pytest
+from numba import njit
 from wrong_answers import WRONG_ANSWERS
 
 import qpool_viz as qv
@@ -182,3 +187,72 @@ def test_no_students_inputs_let_a_known_mistake_pass():
 def test_a_broken_exercise_is_reported_to_the_teacher(build, words):
     with pytest.raises(qv.PoolError, match=words):
         qv.grade(build(), lambda n: 1)
+
+
+@pytest.mark.parametrize("number", [Fraction(9, 25), Decimal("0.36")])
+def test_an_exact_number_is_a_number(number):
+    assert qv.grade("gradient.corner", number)
+    assert qv.grade(qv.Exercise(number), 0.36001)
+    assert qv.grade(qv.Exercise([0.36, 1]), [number, 1])
+    assert not qv.grade("gradient.corner", number * 2)
+
+
+@pytest.mark.parametrize(
+    "divisor",
+    [
+        lambda r, c, pr, pc, flag: 1 if r * c == 0 else pr * pc if flag else r * c,
+        lambda r, c, pr, pc, flag: pr * pc if flag else max(r, 1) * max(c, 1),
+    ],
+)
+def test_a_window_without_samples_may_have_any_divisor_from_1(divisor):
+    assert qv.grade("kernel.divisor", divisor)
+
+
+def test_numbas_refusal_is_one_sentence():
+    @njit
+    def to_code(centred, divisor, zero_point):
+        return np.clip(round(centred / divisor) + zero_point, 0, 255)
+
+    grade = qv.grade("kernel.rounding", to_code)
+    assert grade.status == "wrong"
+    assert re.fullmatch(r"[^\n.]*cannot compile line \d+, `return np.clip.*`[^\n.]*\.", repr(grade))
+
+
+@njit
+def sample(image, row, col):
+    return int(image[col, row])
+
+
+@njit
+def window_sum(image, top, height, left, width):
+    total = 0
+    for row in range(top, top + height):
+        for col in range(left, left + width):
+            total += sample(image, row, col)
+    return total
+
+
+def test_a_wrong_kernel_never_runs_compiled():
+    assert "The first index is the row" in qv.grade("kernel.window", window_sum).message
+    assert window_sum.signatures == sample.signatures == []
+
+
+def test_an_endless_loop_can_be_interrupted():
+    script = """
+import _thread, threading, numba, qpool_viz as qv
+
+@numba.njit
+def centre(total, samples, divisor, zero_point):
+    while samples > 0:
+        total -= zero_point
+    return total
+
+qv.grade("kernel.zero_point", ...)
+threading.Timer(2, _thread.interrupt_main).start()
+try:
+    qv.grade("kernel.zero_point", centre)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=60)
+    assert printed == "interrupted\n"

@@ -43,7 +43,8 @@ EXERCISES = {
     "gradient.backward": Exercise(
         _backward,
         [
-            (6.0 * np.arange(1, (size - kernel) // stride + 2), size, kernel, stride)
+            (step * np.arange(1, (size - kernel) // stride + 2), size, kernel, stride)
+            for step in (6.0, -0.5)
             for size in (4, 7)
             for kernel, stride in ((2, 2), (3, 1), (3, 2), (2, 3))
         ],
@@ -53,6 +54,9 @@ EXERCISES = {
             ),
             "The forward pass divides by the kernel size, so each share is divided too.": (
                 lambda upstream, n, k, s: _backward(upstream, n, k, s) * k
+            ),
+            "A gradient is a real number. Divide with /, since // drops the fraction.": (
+                lambda upstream, n, k, s: _backward(upstream // k * k, n, k, s)
             ),
             "Each share is in proportion to its output's entry of upstream.": (
                 lambda upstream, n, k, s: _backward(None, n, k, s)

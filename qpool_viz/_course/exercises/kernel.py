@@ -11,15 +11,38 @@ from qpool_viz.quant import half_even
 
 _IMAGE = np.arange(1, 21, dtype=np.int64).reshape(4, 5)
 _CODES = (200 + 2 * _IMAGE).astype(np.uint8)
-_WINDOWS = [(0, 2, 0, 2), (1, 2, 2, 3), (3, 1, 0, 3), (2, 2, 4, 1), (0, 0, 1, 2)]
+_WINDOWS = [(0, 2, 0, 3), (1, 2, 2, 3), (3, 1, 0, 3), (2, 2, 4, 1), (0, 0, 1, 2)]
+_COUNTS = [(3, 3, 3, 3), (2, 3, 3, 3), (1, 2, 2, 3), (1, 1, 1, 1), (3, 2, 4, 5)]
+_COUNTS += [(0, 2, 1, 3), (2, 0, 3, 1), (0, 0, 2, 2)]
 
 
 def _window_sum(image: Any, top: int, height: int, left: int, width: int) -> int:
     return int(image[top : top + height, left : left + width].sum())
 
 
-def _divisor(rows: int, cols: int, padded_rows: int, padded_cols: int, count_pad: bool) -> int:
-    return max(1, padded_rows * padded_cols if count_pad else rows * cols)
+def _transposed_sum(image: Any, top: int, height: int, left: int, width: int) -> int:
+    """As a loop does, this raises an IndexError outside the image."""
+    return int(image[np.ix_(range(left, left + width), range(top, top + height))].sum())
+
+
+class _AtLeastOne:
+    """Equals every divisor that suits a window without samples, whose sum is 0."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, int | float) and other >= 1
+
+    def __repr__(self) -> str:
+        return "at least 1"
+
+
+def _count(rows: int, cols: int, padded_rows: int, padded_cols: int, count_pad: bool) -> int:
+    return padded_rows * padded_cols if count_pad else rows * cols
+
+
+def _divisor(rows: int, cols: int, padded_rows: int, padded_cols: int, count_pad: bool) -> object:
+    if rows * cols == 0:
+        return _AtLeastOne()
+    return _count(rows, cols, padded_rows, padded_cols, count_pad)
 
 
 def _centred(total: int, samples: int, divisor: int, zero_point: int) -> int:
@@ -38,9 +61,7 @@ EXERCISES = {
             "height and width are counts. The rows run from top up to top + height.": (
                 lambda x, top, height, left, width: x[top:height, left:width].sum()
             ),
-            "The first index is the row, so it goes with top and height.": (
-                lambda x, top, height, left, width: _window_sum(x, left, width, top, height)
-            ),
+            "The first index is the row, so it goes with top and height.": _transposed_sum,
             "The sum wraps around in 8 bits. Add int(sample), and not the uint8 itself.": (
                 lambda *window: _window_sum(*window) % 256
             ),
@@ -50,21 +71,16 @@ EXERCISES = {
     ),
     "kernel.divisor": Exercise(
         _divisor,
-        [
-            (*counts, count_pad)
-            for counts in ((3, 3, 3, 3), (2, 3, 3, 3), (1, 2, 2, 3), (0, 2, 1, 3))
-            for count_pad in (True, False)
-        ],
+        [(*counts, count_pad) for counts in _COUNTS for count_pad in (True, False)],
         {
-            "A window without samples would divide by 0. Return at least 1.": (
-                lambda r, c, pr, pc, count_pad: pr * pc if count_pad else r * c
-            ),
+            "A window without samples would divide by 0. Return at least 1.": _count,
             "The padded counts already include the samples.": (
-                lambda r, c, pr, pc, count_pad: _divisor(r, c, r + pr, c + pc, count_pad)
+                lambda r, c, pr, pc, count_pad: max(1, _count(r, c, r + pr, c + pc, count_pad))
             ),
             "The flag chooses between the two counts.": lambda r, c, pr, pc, count_pad: pr * pc,
         },
-        hint="Multiply the rows by the columns: the padded counts if the flag is on.",
+        hint="Multiply the rows by the columns: the padded counts if the flag is on. "
+        "If either count is 0, return at least 1.",
         starter=lambda r, c, pr, pc, count_pad: pr * pc,
     ),
     "kernel.zero_point": Exercise(
@@ -86,7 +102,7 @@ EXERCISES = {
     ),
     "kernel.rounding": Exercise(
         _to_code,
-        itertools.product((23, 10, 14, -10, -14, -23, 0), (9, 4), (128, 3)),
+        itertools.product((23, 10, 14, -10, -14, -23, 0, 12, 28), (9, 4, 8), (128, 3, 254)),
         {
             "// rounds down. Go up if the remainder is over half of the divisor.": (
                 lambda n, d, z: _to_code(n, d, z, np.floor_divide)
@@ -101,6 +117,12 @@ EXERCISES = {
                 lambda n, d, z: _to_code(n + z * d, d, 0)
             ),
             "Clamp the code to 0..255.": lambda n, d, z: round(n / d) + z,
+            "A code can fall outside 0..255 at either end. Clamp at 255 too.": (
+                lambda n, d, z: max(round(n / d) + z, 0)
+            ),
+            "A code can fall outside 0..255 at either end. Clamp at 0 too.": (
+                lambda n, d, z: min(round(n / d) + z, 255)
+            ),
         },
         hint="Round centred / divisor with ties to even, add the zero point, and clamp to 0..255.",
         starter=lambda n, d, z: n // d + z,

@@ -64,7 +64,7 @@ EXERCISES = {
         lambda x, kernel, padding: max_pool(x, MaxPool(kernel, 1, padding)),
         [
             (scale * samples(5) + shift, kernel, padding)
-            for scale, shift in ((1, 0), (1, -8), (-1, 0), (-1e12, 0))
+            for scale, shift in ((1, 0), (1, -8), (-1, 0), (-1e12, 0), (-1e300, 0))
             for kernel, padding in ((3, 1), (2, 1), (5, 2), (3, 0))
         ],
         {

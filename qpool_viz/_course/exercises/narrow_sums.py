@@ -14,7 +14,7 @@ EXERCISES = {
     ),
     "narrow.taps": Exercise(
         lambda bits, largest: (2 ** (bits - 1) - 1) // largest,
-        [(16, 255), (16, 128), (16, 127), (24, 255), (32, 32768)],
+        [(16, 255), (16, 128), (16, 127), (24, 255), (32, 32768), (8, 127)],
         {
             "One of the bits is the sign.": lambda bits, largest: (2**bits - 1) // largest,
             "The largest signed value is one below a power of 2.": (
