@@ -187,7 +187,7 @@ def _fix(options: argparse.Namespace) -> int:
 
 
 def _vectors(options: argparse.Namespace) -> int:
-    from ._tools.outputs.check.device import c_header
+    from ._tools.outputs.check.header import c_header
     from ._tools.outputs.check.suite import make_suite
 
     path = options.output

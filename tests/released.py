@@ -35,10 +35,6 @@ def flags(command):
     return sorted(set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", printed(command, "--help"))))
 
 
-def vectors_digest(options):
-    return hashlib.sha256(printed("vectors", *options.split()).encode()).hexdigest()
-
-
 def scanned():
     import onnx.parser
 

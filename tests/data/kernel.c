@@ -6,7 +6,8 @@
 enum {
     SOUND, CODE_ZERO_PADDING, OVERHANG_COUNTED, FULL_KERNEL, C_DIVISION, UNSIGNED_READ,
     BOUNDS_TEST, TAIL_CHANNELS, EDGE_PADDING, END_PADDING, NO_OUTPUT_ZERO_POINT, DIVIDES_EACH,
-    LAST_WINDOW_KEPT, READS_PAST_END, CHANNELS_FIRST, NARROW_CLAMP, Q31
+    LAST_WINDOW_KEPT, READS_PAST_END, CHANNELS_FIRST, NARROW_CLAMP, Q31, WRITES_PAST_END,
+    WRITES_BEFORE_START
 };
 static int bug;
 
@@ -74,6 +75,8 @@ static int kernel(qpool_layer *l, const qpool_value *in, qpool_value *out) {
             }
         }
     }
+    if (bug == WRITES_PAST_END) out[l->batch * rows * columns * l->channels] = 0;
+    if (bug == WRITES_BEFORE_START && l->channels > 8) out[-1] = out[0];
     return QPOOL_DONE;
 }
 

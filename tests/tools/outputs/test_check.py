@@ -191,7 +191,7 @@ def test_a_second_bug_is_named():
 def test_a_bug_on_one_path_says_which():
     report = qv.check(with_rules(rounding=qv.When("ceil_mode", "down", "half_even")), rank=1)
     assert "downward" in report.diagnosis.matches[0].reason
-    assert report.doubt == "The kernel does this only when ceil_mode is on."
+    assert report.doubt == "The kernel does this only in cases with ceil_mode."
 
 
 def test_a_random_kernel_gets_no_cause():
@@ -234,7 +234,7 @@ def test_a_tolerance_still_catches_structural_bugs(rules, cause):
 def test_an_independent_kernel_of_another_kind_passes(kind, dtype, rank):
     report = qv.check(oracle.pool_any, kind=kind, dtype=dtype, rank=rank)
     assert report.passed, report
-    assert report.run > 100
+    assert report.run > 90
 
 
 def zero_padded_max(x, pool, *quants):

@@ -1,5 +1,6 @@
 """A kernel in C, run through the header, the harness and `qpool-viz check`."""
 
+import gzip
 import json
 import re
 import shutil
@@ -68,7 +69,55 @@ def check(capsys):
 
 @pytest.mark.parametrize("vectors", ["vectors.h", "vectors.jsonl"])
 def test_the_sound_kernel_passes(folder, check, vectors):
-    assert check(folder / vectors, run_c(folder)) == (0, "Passed: 638 cases run, 0 skipped.\n")
+    status, report = check(folder / vectors, run_c(folder))
+    assert status == 0
+    assert re.fullmatch(r"Passed: 7\d\d cases run, 0 skipped.\nNot tested: clip.\n", report)
+
+
+@pytest.mark.parametrize(
+    ("bug", "index"), [("WRITES_PAST_END", r"\d+"), ("WRITES_BEFORE_START", -1)]
+)
+def test_a_write_outside_the_output_fails(folder, check, bug, index):
+    status, report = check(folder / "vectors.h", run_c(folder, str(BUGS.index(bug))))
+    assert status == 1
+    assert re.search(f"the kernel wrote outside its output, at index {index}", report)
+    assert "layout" not in report
+
+
+def test_the_header_stays_small(folder):
+    assert (folder / "vectors.h").stat().st_size < 390_000
+
+
+def stored(name, folder):
+    """Unpack a file that release d4aa4a5 wrote. Never write these again."""
+    (folder / name).write_bytes(gzip.decompress((DATA / "stored" / f"{name}.gz").read_bytes()))
+    return folder / name
+
+
+@pytest.mark.parametrize("name", ["int8-nhwc", "max-litert", "adaptive-float32"])
+def test_a_stored_header_and_its_log_are_judged(name, tmp_path, check):
+    status, report = check(stored(f"{name}.h", tmp_path), stored(f"{name}.txt", tmp_path))
+    assert status == 0, report
+
+
+def test_a_stored_header_still_finds_a_bug(tmp_path, check):
+    header = stored("int8-nhwc.h", tmp_path).rename(tmp_path / "vectors.h")
+    compile_c(DATA / "kernel.c", tmp_path)
+    status, report = check(header, run_c(tmp_path, str(BUGS.index("CODE_ZERO_PADDING"))))
+    assert status == 1
+    assert "of 638 cases run" in report
+    assert CAUSES["CODE_ZERO_PADDING"] in report
+
+
+def test_a_header_may_be_formatted_but_not_edited(folder, tmp_path, check):
+    text, header = (folder / "vectors.h").read_text(), tmp_path / "vectors.h"
+    header.write_text(text.replace("}, {", " },\r\n\t{ ").replace("[] = {", "[] =\n{"))
+    assert check(header, run_c(folder))[0] == 0
+    for edited in (text.replace("0.25f", "0.5f", 1), text[:9000], text[:-9000]):
+        header.write_text(edited)
+        status, message = check(header, run_c(folder))
+        assert status == 2
+        assert "was edited or cut off" in message
 
 
 @pytest.mark.parametrize("bug", CAUSES)
@@ -113,7 +162,7 @@ def test_every_type_and_kind_survives_the_round_trip(options, tmp_path, check):
     compile_c(tmp_path / "echo.c", tmp_path)
     status, report = check(tmp_path / "vectors.h", run_c(tmp_path))
     assert status == 0
-    assert report.endswith(" 1 skipped.\n")
+    assert " 1 skipped.\n" in report
 
 
 @pytest.mark.parametrize("kind", ["max", "adaptive"])
@@ -143,7 +192,9 @@ def clean_log():
 )
 def test_a_serial_log_reads_as_a_clean_one(spoil, tmp_path, check):
     (tmp_path / "log").write_bytes(spoil(clean_log()).encode())
-    assert check(OLD_VECTORS, tmp_path / "log") == (0, "Passed: 16 cases run, 0 skipped.\n")
+    status, report = check(OLD_VECTORS, tmp_path / "log")
+    assert status == 0
+    assert report.startswith("Passed: 16 cases run, 0 skipped.\n")
 
 
 @pytest.mark.parametrize(

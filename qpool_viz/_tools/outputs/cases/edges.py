@@ -1,235 +1,343 @@
-"""The conformance cases: deterministic, smallest first, and each aimed at a kind of bug."""
+"""The conformance cases: deterministic, smallest first, and each aimed at a kind of bug.
+
+A case has a *geometry*, an *arithmetic* and a *size*. A real kernel picks its code path by the
+size, so a bug may need two of these at once. The cases therefore cross each with the other two.
+"""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qpool_viz._dialects.case import Case
-from qpool_viz.geometry import window_taps
-from qpool_viz.pools import AdaptivePool, MaxPool, Pool
-from qpool_viz.quant import Quant
+from qpool_viz.geometry import divide_up, window_taps
+from qpool_viz.pools import AdaptivePool, AnyPool, MaxPool, Pool
+from qpool_viz.quant import Array, Quant
 
 from .generator import Generator
 
-Geometry = tuple[int, int, int, int, int]  # of one axis: size, kernel, stride, before, after
 
-_POINT: Geometry = (1, 1, 1, 0, 0)
-_PAIR: Geometry = (2, 2, 2, 0, 0)
-_GEOMETRIES: dict[str, list[Geometry]] = {
-    "plain windows": [_PAIR, (3, 2, 1, 0, 0), (4, 3, 1, 0, 0), (4, 1, 2, 0, 0), (5, 2, 3, 0, 0)],
-    "padding": [
-        (1, 2, 1, 1, 1),
-        (2, 2, 1, 1, 1),
-        (3, 3, 1, 1, 1),
-        (5, 3, 2, 1, 1),
-        (2, 5, 1, 2, 2),
-    ],
+class Axis(NamedTuple):
+    size: int
+    kernel: int  # or the number of outputs, in an adaptive pool
+    stride: int = 1
+    before: int = 0
+    after: int = 0
+    dilation: int = 1
+
+
+class Geometry(NamedTuple):
+    aim: str
+    axes: tuple[Axis, ...]  # the last axes; those left out have one cell
+    options: dict[str, Any]
+
+
+class Arithmetic(NamedTuple):
+    aim: str
+    zero_point: int = 0
+    values: str = "random"  # see `_Maker.values`
+    out_quant: Quant | None = None
+    scale: float = 0.25
+
+
+class Size(NamedTuple):
+    batch: int = 1
+    channels: int = 1
+    more_outputs: int = 0  # in each row
+
+
+_POINT = Axis(1, 1)
+_SLIDING = {
+    "plain windows": [Axis(2, 2, 2), Axis(3, 2), Axis(4, 3), Axis(4, 1, 2), Axis(5, 2, 3)],
+    "padding": [Axis(3, 3, 1, 1, 1), Axis(1, 2, 1, 1, 1), Axis(5, 3, 2, 1, 1), Axis(2, 5, 1, 2, 2)],
     "uneven padding": [
-        (2, 2, 1, 0, 1),
-        (2, 2, 1, 1, 0),
-        (4, 3, 2, 0, 1),
-        (3, 4, 1, 1, 2),
-        (3, 3, 2, 2, 1),
+        Axis(4, 3, 2, 0, 1),
+        Axis(2, 2, 1, 0, 1),
+        Axis(2, 2, 1, 1, 0),
+        Axis(3, 4, 1, 1, 2),
+        Axis(3, 3, 2, 2, 1),
     ],
-    "overhang": [(3, 2, 2, 0, 0), (4, 3, 2, 1, 1), (4, 3, 3, 0, 0), (2, 3, 2, 0, 0)],
-    "dropped window": [(3, 2, 2, 1, 1), (2, 3, 3, 1, 1), (2, 1, 2, 0, 0), (4, 2, 2, 0, 1)],
-    "window without samples": [(1, 1, 1, 1, 1)],
+    "overhang": [Axis(3, 2, 2), Axis(4, 3, 2, 1, 1), Axis(4, 3, 3), Axis(2, 3, 2)],
+    "dropped window": [
+        Axis(3, 2, 2, 1, 1),
+        Axis(2, 3, 3, 1, 1),
+        Axis(2, 1, 2),
+        Axis(4, 2, 2, 0, 1),
+    ],
+    "window without samples": [Axis(1, 1, 1, 1, 1)],
 }
-_SHARES = {  # of one axis of an adaptive pool: its size, and its number of outputs
-    "even windows": [(2, 1), (4, 2), (6, 2), (3, 3)],
-    "global": [(1, 1), (3, 1), (7, 1)],
-    "overlapping windows": [(3, 2), (5, 2), (4, 3), (7, 3)],
-    "uneven windows": [(5, 3), (6, 4), (7, 4), (8, 3), (10, 7)],
-    "more outputs than samples": [(1, 2), (2, 3), (3, 5)],
+_ADAPTIVE = {
+    "even windows": [Axis(2, 1), Axis(4, 2), Axis(6, 2), Axis(3, 3)],
+    "global": [Axis(1, 1), Axis(3, 1), Axis(7, 1)],
+    "overlapping windows": [Axis(3, 2), Axis(5, 2), Axis(4, 3), Axis(7, 3)],
+    "uneven windows": [Axis(5, 3), Axis(6, 4), Axis(7, 4), Axis(8, 3), Axis(10, 7)],
+    "more outputs than samples": [Axis(1, 2), Axis(2, 3), Axis(3, 5)],
 }
 _AROUND_VECTORS = (7, 8, 9, 15, 16, 17, 31, 32, 33)
+_SMALL, _VECTOR, _VECTOR_AND_TAIL = Size(), Size(channels=32), Size(channels=11)
+_BATCH, _LONG_ROW = Size(batch=2, channels=3), Size(more_outputs=32)
+_SIZES = (_VECTOR, _VECTOR_AND_TAIL, _BATCH, _LONG_ROW)
+_TWO_SIZES_AT_ONCE = (Size(2, 16), Size(2, 2, 32), Size(1, 8, 16))
 
 
 def edge_cases(dtype: np.dtype[Any], rank: int, kind: str) -> list[Case]:
-    cases = {"average": _Maker, "max": _MaxMaker, "adaptive": _AdaptiveMaker}[kind](
-        dtype, rank
-    ).all()
+    maker = {"average": _Maker, "max": _MaxMaker, "adaptive": _AdaptiveMaker}[kind]
+    cases = maker(dtype, rank).all()
     return sorted(cases, key=lambda case: (case.x.size, window_taps(case.layer.axes)))
 
 
+def _quant(scale: float, zero_point: int) -> Quant:
+    """Scales are exact in float32, so that a kernel may also use them in float64."""
+    return Quant(float(np.float32(scale)), zero_point)
+
+
 class _Maker:
+    """Makes the cases of an average pool."""
+
+    axes = _SLIDING
+
     def __init__(self, dtype: np.dtype[Any], rank: int) -> None:
         self.dtype, self.rank, self.draw = dtype, rank, Generator(rank)
         limits = np.iinfo("int8" if dtype.kind == "f" else dtype)
         self.low, self.high = int(limits.min), int(limits.max)
         self.middle = (self.low + self.high + 1) // 2
         self.odd = self.middle + 37
-        self.zero_points = (self.odd, self.middle, self.middle - 27, self.low, self.high, 0, 1)
+        self.plain = Arithmetic("", self.odd)
 
-    def all(self) -> list[Case]:
-        cases = [*self.geometry(), *self.options(), *self.vector_ends(), *self.large_windows()]
-        if self.dtype.kind != "f":
-            cases += [*self.ties(), *self.quantization()]
-        return [*cases, *self.mixtures()]
+    def all(self) -> Iterator[Case]:
+        for geometry in self.every_geometry():
+            yield self.case(geometry, self.plain, _SMALL)
+        for geometry in self.typical_geometries():
+            for arithmetic in self.arithmetics():
+                yield self.case(geometry, arithmetic, _SMALL)
+            for size in _SIZES:
+                yield self.case(geometry, self.plain, size)
+        *sliding, whole = self.network_layers()
+        for arithmetic in (self.plain, *self.arithmetics()):
+            for layer, size in itertools.product(sliding, (_SMALL, *_SIZES)):
+                yield self.case(layer, arithmetic, size)
+            yield self.case(whole, arithmetic, _SMALL)
+            yield self.case(whole, arithmetic, Size(channels=16))
+        for layer, size in itertools.product(sliding, _TWO_SIZES_AT_ONCE):
+            yield self.case(layer, self.plain, size)
+        yield self.case(whole, self.plain, _BATCH)
+        yield self.case(whole, self.plain, _VECTOR_AND_TAIL)
+        for layer in sliding:
+            yield from self.vector_ends(layer)
+        yield from self.sums()
+        yield from self.inexact_ties()
 
-    def case(
-        self,
-        aim: str,
-        axes: Sequence[Geometry],
-        *,
-        planes: tuple[int, int] = (1, 1),
-        values: Any = None,
-        zero_point: int | None = None,
-        scale: float = 0.25,
-        out: tuple[float, int] | None = None,
-        **options: Any,
-    ) -> Case:
-        """Make a case from its last axes. Those left out have one cell."""
-        axes = [*[_POINT] * self.rank, *axes][-self.rank :]
-        sizes, kernel, stride, before, after = zip(*axes, strict=True)
-        options.setdefault("dilation", (1,) * self.rank)
-        pool = Pool(kernel, stride, list(zip(before, after, strict=True)), **options)
-        x = self.draw.values((*planes, *sizes), self.dtype)
-        if values is not None:
-            x[...] = values
-        layout = "NC" + "DHW"[-self.rank :]
-        if self.dtype.kind == "f":
-            return Case(x, layout, pool, aim=aim)
-        # Scales are exact in float32, so that a kernel may also use them in float64.
-        quant = Quant(float(np.float32(scale)), self.odd if zero_point is None else zero_point)
-        out_quant = Quant(float(np.float32(out[0])), out[1]) if out else quant
-        return Case(x, layout, pool, quant, out_quant, aim=aim)
+    # Geometry
 
     def flags(self) -> Iterator[dict[str, Any]]:
         for ceil_mode, counts in itertools.product((False, True), (True, False)):
             yield {"ceil_mode": ceil_mode, "count_include_pad": counts}
 
-    def geometry(self) -> Iterator[Case]:
-        for aim, geometries in _GEOMETRIES.items():
-            for axis, flags in itertools.product(geometries, self.flags()):
+    def every_geometry(self) -> Iterator[Geometry]:
+        """Put each kind of window on each axis alone, and then on all."""
+        for aim, choices in self.axes.items():
+            for axis, flags in itertools.product(choices, self.flags()):
                 alone = [(axis, *[_POINT] * after) for after in range(self.rank)]
                 for axes in dict.fromkeys([*alone, (axis,) * self.rank]):
-                    yield self.case(aim, axes, **flags)
-        for padded, flags in itertools.product(range(self.rank), self.flags()):
-            axes = tuple((3, 2, 1, int(a == padded), int(a == padded)) for a in range(self.rank))
-            yield self.case("per-axis padding", axes, **flags)
+                    yield Geometry(aim, axes, flags)
+        every_axis = list(itertools.chain(*self.axes.values()))
+        for _ in range(30 if self.rank > 1 else 0):
+            axes = tuple(self.draw.pick(every_axis) for _ in range(self.rank))
+            yield Geometry("mixture", axes, self.draw.pick(list(self.flags())))
+        yield from self.rare_settings()
 
-    def options(self) -> Iterator[Case]:
+    def rare_settings(self) -> Iterator[Geometry]:
         for flags in self.flags():
             for override in (1, 5, -3):
-                axes = [(4, 3, 2, 1, 1)] * min(self.rank, 2)
-                yield self.case("divisor_override", axes, divisor_override=override, **flags)
-            for dilation in dict.fromkeys([(2,) * self.rank, (1, 2, 3)[-self.rank :]]):
-                for axis in ((4, 2, 1, 0, 0), (5, 2, 2, 1, 1)):
-                    yield self.case("dilation", [axis] * self.rank, dilation=dilation, **flags)
+                options = flags | {"divisor_override": override}
+                yield Geometry("divisor_override", (Axis(4, 3, 2, 1, 1),) * 2, options)
+            for axis in (Axis(4, 2), Axis(5, 2, 2, 1, 1)):
+                for steps in ((2, 2, 2), (1, 2, 3)):
+                    axes = tuple(axis._replace(dilation=step) for step in steps)
+                    yield Geometry("dilation", axes, flags)
 
-    def vector_ends(self) -> Iterator[Case]:
-        for length, (kernel, stride, pad) in itertools.product(
-            _AROUND_VECTORS, ((2, 2, 0), (3, 1, 1), (3, 2, 1), (2, 1, 0))
-        ):
-            short = (kernel, kernel, stride, pad, pad)
-            counts: dict[str, Any] = {
-                "count_include_pad": (kernel, stride) != (3, 1) or length % 2 == 0
-            }
-            yield self.case("channel count", [short] * 2, planes=(1, length), **counts)
-            # Vector loops run over the input's row or the output's.
-            for width in {length, (length - 1) * stride + kernel - 2 * pad}:
-                yield self.case("row width", [short, (width, *short[1:])], **counts)
-        yield self.case("batch", [(3, 2, 1, 0, 0)] * self.rank, planes=(2, 3))
+    def typical_geometries(self) -> Iterator[Geometry]:
+        """One of each kind. Rows and columns differ, so that swapped axes show."""
+        rows, padded_rows = Axis(2, 2, 2), Axis(2, 2, 1, 1, 0)
+        ceil = {"ceil_mode": True}
+        yield Geometry("plain windows", (Axis(2, 1), Axis(2, 1), Axis(5, 2, 3)), {})
+        yield Geometry("plain windows", (rows, Axis(4, 3, 2)), {})  # with a column left over
+        yield Geometry("overhang", (Axis(3, 2, 2), Axis(4, 3, 3)), ceil)
+        yield Geometry("dropped window", (Axis(2, 1, 2),), ceil)
+        yield Geometry("dropped window", (Axis(3, 2, 2, 1, 1),), ceil)
+        yield Geometry("divisor_override", (Axis(2, 2, 1, 1, 1),), {"divisor_override": 5})
+        yield Geometry("dilation", (Axis(3, 1), Axis(4, 2, 1, 1, 1, dilation=2)), {})
+        for counts in (True, False):
+            flag = {"count_include_pad": counts}
+            yield Geometry("uneven padding", (padded_rows, Axis(4, 3, 2, 0, 1)), flag)
+            yield Geometry("overhang", (Axis(4, 3, 2, 1, 1),), flag | ceil)
+            yield Geometry("window without samples", (Axis(1, 1, 1, 1, 1),), flag)
 
-    def large_windows(self) -> Iterator[Case]:
-        for side in {1: (130, 300, 600), 2: (12, 17, 25), 3: (6, 7, 9)}[self.rank]:
-            axes = [(side, side, 1, 0, 0)] * self.rank
-            for values, zero_point in ((self.high, self.low), (self.low, self.high), (None, 1)):
-                yield self.case("large window", axes, values=values, zero_point=zero_point)
+    def network_layers(self) -> Iterator[Geometry]:
+        """The pools of real networks. The global one is last."""
+        yield Geometry("2x2 layer", (Axis(2, 2, 2), Axis(2, 2, 2), Axis(4, 2, 2)), {})
+        axes = Axis(1, 3, 1, 1, 1), Axis(3, 3, 1, 1, 1), Axis(3, 3, 1, 1, 1)
+        yield Geometry("3x3 layer", axes, {"count_include_pad": True})
+        axes = Axis(1, 3, 2, 1, 1), Axis(3, 3, 2, 1, 1), Axis(4, 3, 2, 1, 1)
+        yield Geometry("3x3 layer", axes, {"count_include_pad": False})
+        yield Geometry("7x7 layer", (self.whole(7),) * 2, {})
+
+    def whole(self, size: int) -> Axis:
+        return Axis(size, size)
+
+    def longer(self, axis: Axis, more_outputs: int) -> Axis:
+        return axis._replace(size=axis.size + more_outputs * axis.stride)
+
+    def pool(self, axes: list[Axis], options: dict[str, Any]) -> AnyPool:
+        _, kernel, stride, before, after, dilation = zip(*axes, strict=True)
+        padding = list(zip(before, after, strict=True))
+        return Pool(kernel, stride, padding, dilation=dilation, **options)
+
+    # Arithmetic
+
+    def arithmetics(self) -> Iterator[Arithmetic]:
+        if self.dtype.kind == "f":
+            yield Arithmetic("huge sample", values="one huge")
+            return
+        yield Arithmetic("tie", self.middle, "ties", scale=1.0)
+        yield Arithmetic("tie", self.odd, "ties", scale=0.1)
+        yield Arithmetic("tie", self.odd, "steps", _quant(0.5, self.middle - 27))
+        yield Arithmetic("extreme codes", self.low, "highest first")
+        yield Arithmetic("extreme codes", self.high, "lowest first")
+        yield Arithmetic("output quantization", self.odd, out_quant=_quant(0.25, self.middle))
+        yield Arithmetic("output quantization", self.middle, out_quant=_quant(0.37, self.middle))
+        yield Arithmetic("saturation", self.middle - 27, out_quant=_quant(1 / 16, self.odd))
+
+    def values(self, arithmetic: Arithmetic, shape: tuple[int, ...], window: int) -> Array:
+        """Fill an N, C, spatial array, whose windows are `window` columns wide."""
+        item, channel, *position = np.indices(shape)
+        plane = item * shape[1] + channel
+        block = plane + position[-1] // window  # goes up by one from each window to the next
+        steps = np.asarray(arithmetic.zero_point + (block + 2) % 5 - 3)
+        match arithmetic.values:
+            case "steps":  # halving an odd one gives a tie, whatever the divisor
+                return steps
+            case "ties":  # a chequerboard of two neighbouring codes, with a mean from -2.5 to 1.5
+                return np.asarray(steps + (plane + sum(position)) % 2)
+            case "wide ties":
+                return np.asarray(self.middle + block * 7 % 200 - 100 + position[-1] % 2)
+            case "odd sevens":
+                return np.asarray(self.middle + 7 * (block % 18 * 2 - 17))
+            case "highest first":
+                return np.where(block % 2, self.low, self.high)
+            case "lowest first":
+                return np.where(block % 2, self.high, self.low)
+            case "negative":
+                return self.draw.integers(shape, self.low, self.middle - 1)
+            case "one huge":
+                huge = 30000 if self.dtype == np.float16 else 2**24
+                return np.where(sum(position), self.draw.values(shape, self.dtype), huge)
+        return self.draw.values(shape, self.dtype)
+
+    def sums(self) -> Iterator[Case]:
+        """Windows whose sum needs more than 16 bits."""
+        large = Geometry("large window", (self.whole({1: 258, 2: 17, 3: 7}[self.rank]),) * 3, {})
+        highest = Arithmetic("", self.low, "highest first")
+        lowest = Arithmetic("", self.high, "lowest first")
+        for arithmetic in (highest, lowest, self.plain):
+            yield self.case(large, arithmetic, _SMALL)
+        if self.dtype.kind != "f":
+            yield self.case(large, highest, Size(batch=2))
+            yield self.case(large, highest, Size(channels=32))
+            yield self.case(large, highest, _LONG_ROW)
         if self.dtype == np.float16:  # a sum in that type stalls at 2,048, and ends at 65,504
-            for side, values in (round(4096 ** (1 / self.rank)), 1), (3, 30000):
-                yield self.case("large window", [(side, side, 1, 0, 0)] * self.rank, values=values)
+            for side, value in (round(4096 ** (1 / self.rank)), 1), (3, 30000):
+                case = self.case(large._replace(axes=(self.whole(side),) * 3), self.plain, _SMALL)
+                yield case.replace(x=np.full_like(case.x, value))
 
-    def ties(self) -> Iterator[Case]:
-        for zero_point, rows, kernel in itertools.product((self.middle, self.odd), (1, 2), (2, 6)):
-            for first in (-4, -3, -2, -1, 0, 1, 2):
-                values = zero_point + first + np.arange(kernel) % 2
-                axes = [(rows, rows, rows, 0, 0), (kernel, kernel, kernel, 0, 0)]
-                yield self.case("tie", axes, values=values, zero_point=zero_point)
-        for zero_point, scale in itertools.product(self.zero_points, (1.0, 0.1)):
-            yield self.case("tie", [(24, 2, 1, 0, 0)], zero_point=zero_point, scale=scale)
+    def inexact_ties(self) -> Iterator[Case]:
+        """Ties that a kernel misses if it multiplies by 1/14, or by a scale, in float32."""
+        if self.dtype.kind == "f":
+            return
+        window = Geometry("tie", (self.whole(14)._replace(stride=14),), {})
+        by_divisor = Arithmetic("tie", self.middle, "wide ties", scale=0.1)
+        cell = Geometry("tie", (_POINT,), {})
+        by_scale = Arithmetic("tie", self.middle, "odd sevens", _quant(1.4, self.middle), 0.1)
+        for size in (_VECTOR, Size(2, 3, 3), _LONG_ROW):
+            yield self.case(window, by_divisor, size)
+            yield self.case(cell, by_scale, size)
 
-    def quantization(self) -> Iterator[Case]:
-        shapes = [_PAIR, (3, 3, 1, 1, 1), (4, 3, 2, 1, 1), (5, 4, 1, 2, 2)]
-        for axis in shapes:
-            axes = [axis] * 2
-            for zero_point in self.zero_points:
-                yield self.case("zero point", axes, zero_point=zero_point, ceil_mode=True)
-                yield self.case("zero point", axes, zero_point=zero_point)
-            for out in ((0.5, self.odd), (0.25, self.middle), (1.0, 1), (0.37, self.middle - 27)):
-                yield self.case("output quantization", axes, out=out)
-            for values in (self.low, self.high, None):
-                yield self.case("saturation", axes, values=values, out=(1 / 16, self.middle))
+    # Size
 
-    def mixtures(self) -> Iterator[Case]:
-        geometries = list(itertools.chain(*_GEOMETRIES.values()))[:-1]
-        for axes, options in self.mixed(geometries):
-            yield self.case("mixture", axes, **options, **self.draw.pick(list(self.flags())))
+    def vector_ends(self, layer: Geometry) -> Iterator[Case]:
+        """Vector loops run over the channels, the input's row or the output's row."""
+        last = layer.axes[-1]
+        outputs = self.case(layer, self.plain, _SMALL).layer.axes[-1].outputs
+        for length in _AROUND_VECTORS:
+            row = layer._replace(aim="channel count", axes=(last._replace(size=last.kernel),))
+            yield self.case(row, self.plain, Size(channels=length))
+            for width in sorted({length, self.longer(last, length - outputs).size}):
+                axes = layer.axes[-2], last._replace(size=width)
+                yield self.case(Geometry("row width", axes, layer.options), self.plain, _SMALL)
 
-    def mixed(self, choices: Sequence[Any]) -> Iterator[tuple[list[Any], dict[str, Any]]]:
-        draw, outs = self.draw, [None, None, (0.5, self.odd), (0.19, self.middle)]
-        for _ in range(60):
-            axes, planes = [draw.pick(choices) for _ in range(self.rank)], (1, draw.between(1, 2))
-            zero_point, out = draw.pick(self.zero_points), draw.pick(outs)
-            yield axes, {"planes": planes, "zero_point": zero_point, "out": out}
+    def case(self, geometry: Geometry, arithmetic: Arithmetic, size: Size) -> Case:
+        axes = [*[_POINT] * self.rank, *geometry.axes][-self.rank :]
+        axes[-1] = self.longer(axes[-1], size.more_outputs)
+        shape = (size.batch, size.channels, *(axis.size for axis in axes))
+        case = Case(
+            np.empty(shape, self.dtype),
+            "NC" + "DHW"[-self.rank :],
+            self.pool(axes, geometry.options),
+            aim=arithmetic.aim or geometry.aim,
+        )
+        case.x[...] = self.values(arithmetic, shape, case.layer.axes[-1].kernel)
+        if self.dtype.kind == "f":
+            return case
+        quant = _quant(arithmetic.scale, arithmetic.zero_point)
+        return case.replace(quant=quant, out_quant=arithmetic.out_quant or quant)
 
 
 class _MaxMaker(_Maker):
     """The same windows, less what only an average has, and with inputs that 0 would beat."""
 
-    def all(self) -> list[Case]:
-        cases = [*super().all(), *self.negatives()]
-        return [
-            case.replace(pool=MaxPool(**{name: vars(case.pool)[name] for name in vars(MaxPool(1))}))
-            for case in cases
-            if case.aim not in ("divisor_override", "tie")
-            and all(axis.counts.samples.all() for axis in case.layer.axes)
-        ]
+    def all(self) -> Iterator[Case]:
+        for case in super().all():
+            has_samples = all(axis.counts.samples.all() for axis in case.layer.axes)
+            if has_samples and case.aim != "divisor_override":
+                yield case
 
     def flags(self) -> Iterator[dict[str, Any]]:
         return ({"ceil_mode": ceil_mode} for ceil_mode in (False, True))
 
-    def negatives(self) -> Iterator[Case]:
-        for axis, flags in itertools.product(itertools.chain(*_GEOMETRIES.values()), self.flags()):
-            case = self.case("negative samples", [axis] * min(self.rank, 2), **flags)
-            below = self.draw.integers(case.x.shape, self.low, self.middle - 1)
-            yield case.replace(x=below.astype(self.dtype))
+    def pool(self, axes: list[Axis], options: dict[str, Any]) -> AnyPool:
+        settings = vars(super().pool(axes, options))
+        return MaxPool(**{name: settings[name] for name in vars(MaxPool(1))})
+
+    def arithmetics(self) -> Iterator[Arithmetic]:
+        yield Arithmetic("negative samples", self.odd, "negative")
+        yield from (each for each in super().arithmetics() if each.values != "ties")
 
 
 class _AdaptiveMaker(_Maker):
-    def all(self) -> list[Case]:
-        cases = [*self.geometry(), *self.vector_ends(), *self.mixtures()]
-        wholes = [*self.large_windows()]
-        if self.dtype.kind != "f":
-            wholes += [*self.ties(), *self.quantization()]
-        # Each of these keeps its number of outputs, or else becomes a global pool.
-        for case in wholes:
-            outputs = [a.outputs * (a.outputs < a.size) or 1 for a in case.layer.axes]
-            cases.append(case.replace(pool=AdaptivePool(outputs)))
-        return cases
+    axes = _ADAPTIVE
 
-    def shared(self, aim: str, shares: Sequence[tuple[int, int]], **options: Any) -> Case:
-        sizes, outputs = zip(*[*[(1, 1)] * self.rank, *shares][-self.rank :], strict=True)
-        case = self.case(aim, [(size, 1, 1, 0, 0) for size in sizes], **options)
-        return case.replace(pool=AdaptivePool(outputs))
+    def flags(self) -> Iterator[dict[str, Any]]:
+        yield {}
 
-    def geometry(self) -> Iterator[Case]:
-        for aim, shares in _SHARES.items():
-            for share in shares:
-                alone = [(share, *[(1, 1)] * after) for after in range(self.rank)]
-                for axes in dict.fromkeys([*alone, (share,) * self.rank]):
-                    yield self.shared(aim, axes)
+    def rare_settings(self) -> Iterator[Geometry]:
+        yield from ()
 
-    def vector_ends(self) -> Iterator[Case]:
-        for length, share in itertools.product(_AROUND_VECTORS, ((3, 1), (3, 2))):
-            yield self.shared("channel count", [share] * 2, planes=(1, length))
-            yield self.shared("row width", [share, (length, share[1])])
-            yield self.shared("row width", [share, (length + share[1], length)])
-        yield self.shared("batch", [(3, 2)] * self.rank, planes=(2, 3))
+    def typical_geometries(self) -> Iterator[Geometry]:
+        for aim, choices in self.axes.items():
+            yield Geometry(aim, (Axis(2, 1), choices[1]), {})
 
-    def mixtures(self) -> Iterator[Case]:
-        for shares, options in self.mixed(list(itertools.chain(*_SHARES.values()))):
-            yield self.shared("mixture", shares, **options)
+    def network_layers(self) -> Iterator[Geometry]:
+        yield Geometry("2x2 layer", (Axis(2, 1), Axis(2, 1), Axis(4, 2)), {})
+        yield Geometry("7x7 layer", (self.whole(7),) * 2, {})
+
+    def whole(self, size: int) -> Axis:
+        return Axis(size, 1)
+
+    def longer(self, axis: Axis, more_outputs: int) -> Axis:
+        """Repeat the axis, which repeats its windows."""
+        repeats = 1 + divide_up(more_outputs, axis.kernel)
+        return Axis(axis.size * repeats, axis.kernel * repeats)
+
+    def pool(self, axes: list[Axis], options: dict[str, Any]) -> AnyPool:
+        return AdaptivePool([axis.kernel for axis in axes])

@@ -1,100 +1,37 @@
-"""Kernels on a device: write the cases as a C header, and read back what its harness prints."""
+"""Kernels on a device: read the test vectors, and the log of a kernel's answers to them."""
 
 import json
 import math
 import re
-import textwrap
-import zlib
 from collections.abc import Iterator, Sequence
-from importlib.resources import files
 from pathlib import Path
-from string import Template
 
 import numpy as np
 
-from qpool_viz._tools.outputs.cases.rows import from_row, mismatch, to_row
+from qpool_viz._tools.outputs.cases.rows import from_row, mismatch
 from qpool_viz.errors import PoolError
-from qpool_viz.quant import Array, Quant
+from qpool_viz.quant import Array
 
-from .suite import VECTOR_FORMAT, Outcome, Suite, Vector, make_suite
+from .header import OPTIONS, checksum, read_header
+from .suite import VECTOR_FORMAT, Outcome, Vector
 
-_C_TYPES = {"float32": "float", "float64": "double"}
-_OPTIONS = re.compile(r"qpool-viz options: (\{.*\})")
 _CHECKSUM = re.compile(r"qpool-viz vectors ([0-9a-f]{8})\b")
 _ID = re.compile(r"(?:max-|adaptive-)?(?:u?int|float)\d+-\dd-\d{4}")
 _ANSWER = re.compile(r"[\s:]*(?:skipped|(?P<shape>\d+(?:x\d+)*)?\s*\[(?P<values>[^\[\]]*)\])")
-
-
-def checksum(vectors: Sequence[Vector]) -> str:
-    """Sum up the cases, so that results are never judged against another set's answers."""
-    rows = (to_row(vector.case) | {"dialect": ""} for vector in vectors)
-    return f"{zlib.crc32(json.dumps(list(rows)).encode()):08x}"
-
-
-def c_header(suite: Suite) -> str:
-    vectors, dtype = suite.vectors, suite.dtype.name
-    inputs, outputs = [v.case.x for v in vectors], [v.expected.output for v in vectors]
-    starts = (np.cumsum([0, *(a.size for a in arrays[:-1])]) for arrays in (inputs, outputs))
-    cases = [
-        f'    {{"{vector.id}", {at}, {out_at}, {_c_layer(vector)}}},'
-        for vector, at, out_at in zip(vectors, *starts, strict=True)
-    ]
-    # A faulty kernel may go one step too far on each axis, and should not crash the harness.
-    room = [
-        max(array.size * (1 + suite.rank) + 8 for array in arrays) for arrays in (inputs, outputs)
-    ]
-    sizes = {a: f"output_size[{i}]" for i, a in enumerate(suite.layout.spatial_letters)}
-    sizes |= {"N": "batch", "C": "channels"}
-    template = Template((files(__package__) / "harness.h").read_text(encoding="utf-8"))
-    return template.substitute(
-        options=json.dumps(suite.options),
-        checksum=checksum(vectors),
-        type=_C_TYPES.get(dtype, f"{dtype}_t"),
-        format={"float32": "%.9g", "float64": "%.17g"}.get(dtype, "%d"),
-        printed="double" if dtype in _C_TYPES else "int",
-        rank=suite.rank,
-        layout=suite.layout.letters,
-        shape=", ".join(f"layer.{sizes[letter]}" for letter in suite.layout.letters),
-        axes=len(suite.layout.letters),
-        input_room=room[0],
-        output_room=room[1],
-        inputs=_c_values(inputs),
-        outputs=_c_values(outputs),
-        cases="\n".join(cases),
-    )
-
-
-def _c_layer(vector: Vector) -> str:
-    case, axes = vector.case, vector.expected.plan.axes
-    layer, plain = case.layer, Quant(1.0, 0)
-    # The settings are those of the case as given, even where the dialect ignores one.
-    settings = (
-        layer.settings if layer.kind != "adaptive" else [(a.size, 0, 0, 0, (0, 0)) for a in axes]
-    )
-    sizes, kernel, stride, dilation, padding = zip(*settings, strict=True)
-    lists = sizes, [a.outputs for a in axes], kernel, stride, dilation, *zip(*padding, strict=True)
-    fields: list[object] = [layer.layout.size("N"), layer.layout.size("C")]
-    fields += ["{" + ", ".join(map(str, entries)) + "}" for entries in lists]
-    fields += [int(layer.ceil_mode), int(layer.count_include_pad), layer.divisor_override or 0]
-    for quant in (case.quant or plain, case.out_quant or plain):
-        fields += [f"{np.float32(quant.scale)!s}f", quant.zero_point]
-    return "{" + ", ".join(map(str, fields)) + "}"
-
-
-def _c_values(arrays: list[Array]) -> str:
-    values = np.concatenate([array.ravel() for array in arrays])
-    suffix = "f" * (values.dtype == np.float32)
-    text = ", ".join("NAN" if value == "nan" else value + suffix for value in values.astype(str))
-    return textwrap.fill(text, 100, initial_indent="    ", subsequent_indent="    ")
+_STRAY_WRITE = re.compile(r"[\s:]*wrote outside its output, at index -?\d+")
 
 
 def read_vectors(path: Path) -> list[Vector]:
-    """Read JSON Lines, or make the cases of a header again from the options that it states."""
+    """Read JSON Lines or a C header."""
     text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if options := _OPTIONS.search(text):
-        vectors = make_suite(**json.loads(options[1])).vectors
+    if options := OPTIONS.search(text):
+        edited = PoolError(f"{path} was edited or cut off. Write it again.")
+        try:
+            vectors = read_header(text, json.loads(options[1]))
+        except (ValueError, KeyError, TypeError, OverflowError) as error:
+            raise edited from error
         if f"qpool-viz vectors {checksum(vectors)}" not in text:
-            raise PoolError(f"{path} was edited, or is from another release. Write it again.")
+            raise edited
         return vectors
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     if not lines:
@@ -127,12 +64,16 @@ def read_results(path: Path, vectors: Sequence[Vector], tolerance: float) -> lis
         where = f"{path}, line {number}"
         if name not in by_id:
             raise PoolError(f"{where}: the vectors have no case {name}. Are they the right file?")
-        got = _read_output(rest, by_id[name], where)
-        if name in outcomes and _written(got) != _written(outcomes[name].got):
+        if stray := _STRAY_WRITE.match(rest):
+            error = BufferError(f"the kernel {stray[0].lstrip(': ')}")
+            outcome = Outcome(by_id[name], tolerance, error=error)
+        else:
+            outcome = Outcome(by_id[name], tolerance, _read_output(rest, by_id[name], where))
+        if name in outcomes and _written(outcome) != _written(outcomes[name]):
             raise PoolError(
                 f"{where}: {name} has another result on line {lines[name]}. Keep only one run."
             )
-        outcomes[name], lines[name] = Outcome(by_id[name], tolerance, got), number
+        outcomes[name], lines[name] = outcome, number
     if not outcomes:
         raise PoolError(
             f"{path} holds no results. They are lines of UTF-8 text, as in {vectors[0].id} [1, 2]"
@@ -146,8 +87,8 @@ def read_results(path: Path, vectors: Sequence[Vector], tolerance: float) -> lis
     return [outcomes[name] for name in by_id]
 
 
-def _written(output: Array | None) -> str:
-    return "" if output is None else str(output.tolist())
+def _written(outcome: Outcome) -> str:
+    return str(outcome.error if outcome.got is None else outcome.got.tolist())
 
 
 def _result_lines(path: Path, wanted: str) -> Iterator[tuple[int, str, str]]:

@@ -74,29 +74,45 @@ static inline const qpool_value *qpool_expected(int index) {
 }
 
 /* Run every case and print one line for each. The buffers have spare room and start as zeros,
- * so a kernel that reads too far or skips an output does the same on every run. */
+ * so a kernel that reads too far or skips an output does the same on every run. The room around
+ * the output holds a guard value, which shows a write outside it. */
 static inline void qpool_run(qpool_kernel kernel) {
-    static qpool_value input[$input_room], output[$output_room];
+    enum { BEFORE = 64 };
+    static qpool_value input[$input_room], guarded[BEFORE + $output_room];
+    qpool_value *const output = guarded + BEFORE;
     QPOOL_PRINTF("qpool-viz vectors $checksum\n");
     for (int index = 0; index < QPOOL_CASES; index++) {
         const qpool_case *test = &qpool_cases[index];
+        const qpool_value guard = (qpool_value)(85 + index % 16);
         qpool_layer layer = test->layer;
-        long count = (long)layer.batch * layer.channels;
-        for (int axis = 0; axis < QPOOL_RANK; axis++) count *= layer.input_size[axis];
+        long count = (long)layer.batch * layer.channels, expected = count;
+        for (int axis = 0; axis < QPOOL_RANK; axis++) {
+            count *= layer.input_size[axis];
+            expected *= layer.output_size[axis];
+        }
         for (long i = 0; i < $input_room; i++) input[i] = 0;
         for (long i = 0; i < count; i++) input[i] = qpool_inputs[test->input_start + i];
-        for (long i = 0; i < $output_room; i++) output[i] = 0;
+        for (long i = -BEFORE; i < $output_room; i++) output[i] = guard;
+        for (long i = 0; i < expected; i++) output[i] = 0;
         if (kernel(&layer, input, output) == QPOOL_SKIPPED) {
             QPOOL_PRINTF("%s skipped\n", test->id);
             continue;
         }
         const int shape[] = {$shape};
-        QPOOL_PRINTF("%s", test->id);
         count = 1;
+        for (int axis = 0; axis < $axes; axis++) count *= shape[axis] > 0 ? shape[axis] : 0;
+        long at = -BEFORE;
+        for (; at < $output_room; at++) {
+            const int is_inside = at >= 0 && (at < count || at < expected);
+            if (!is_inside && output[at] != guard) break;
+        }
+        if (at < $output_room) {
+            QPOOL_PRINTF("%s wrote outside its output, at index %d\n", test->id, (int)at);
+            continue;
+        }
+        QPOOL_PRINTF("%s", test->id);
         for (int axis = 0; axis < $axes; axis++) {
-            const int size = shape[axis] > 0 ? shape[axis] : 0;
-            QPOOL_PRINTF("%c%d", axis ? 'x' : ' ', size);
-            count *= size;
+            QPOOL_PRINTF("%c%d", axis ? 'x' : ' ', shape[axis] > 0 ? shape[axis] : 0);
         }
         QPOOL_PRINTF(" [");
         for (long i = 0; i < count && i < $output_room; i++) {

@@ -1,11 +1,10 @@
 """Many theories fit a tiny counterexample. The kernel's other answers choose among them."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 
 from qpool_viz._dialects.case import Case
-from qpool_viz._engine.layer import Layer
 from qpool_viz._tools.outputs.cases.generator import Generator, Menu
 from qpool_viz._tools.outputs.diagnose.diagnosis import Diagnosis
 from qpool_viz._tools.outputs.diagnose.experiment import alike
@@ -14,21 +13,12 @@ from qpool_viz._tools.outputs.diagnose.numbers import fitted_tails
 from qpool_viz._tools.outputs.diagnose.search import Search
 from qpool_viz._tools.outputs.diagnose.suspects import runtimes
 from qpool_viz._tools.outputs.diagnose.theory import Theory, cost, has_runtime
-from qpool_viz.geometry import has_padding
 
+from .features import features_for
 from .shrink import distractions
 from .suite import Outcome, Rerun
 
 _LEADS, _MOST_BUGS, _EXPERIMENTS = 4, 3, 40
-_FEATURES: dict[tuple[str, str], Callable[[Layer], bool]] = {
-    ("it requantizes", "it does not requantize"): lambda layer: layer.requantizes,
-    ("ceil_mode is on", "ceil_mode is off"): lambda layer: layer.ceil_mode,
-    ("count_include_pad is on", "count_include_pad is off"): lambda layer: layer.count_include_pad,
-    ("divisor_override is set", "there is no divisor_override"): lambda layer: bool(
-        layer.divisor_override
-    ),
-    ("there is padding", "there is no padding"): lambda layer: has_padding(layer.axes),
-}
 
 
 class Inquiry:
@@ -137,7 +127,7 @@ class Inquiry:
     def _is_doubtful(self, theory: Theory) -> bool:
         """A theory that explains few other failures probably fits the example by chance."""
         explained = [self._fits(theory, o) for o in self._sample if o.verdict != "passed"]
-        return sum(explained) < max(2, len(explained) / 3)
+        return not all(explained) and sum(explained) < max(2, len(explained) / 3)
 
     def _separate(self, theories: list[Theory]) -> list[Theory]:
         """Merge the theories that are the same, and let the kernel itself decide among the rest."""
@@ -190,7 +180,7 @@ class Inquiry:
                 sentences.append(f"Other failures show {ordinal} bug: {reason}.")
         verdicts = {outcome.verdict for outcome in self._missed(theory)}
         if verdicts == {"passed"} and (condition := self._condition(theory)):
-            sentences.append(f"The kernel does this only when {condition}.")
+            sentences.append(f"The kernel does this only in cases {condition}.")
         elif "passed" in verdicts:
             sentences.append(
                 "The kernel passes other cases that this would break, so the real bug is "
@@ -202,11 +192,12 @@ class Inquiry:
         return " ".join(sentences)
 
     def _condition(self, theory: Theory) -> str:
-        """Name a setting that every failure has, and no passed case that the theory breaks."""
-        failed = [o.vector.case.layer for o in self._answers if o.verdict != "passed"]
-        spared = [outcome.vector.case.layer for outcome in self._missed(theory)]
-        for words, holds in _FEATURES.items():
-            value = holds(failed[0])
-            if all(holds(a) == value for a in failed) and all(holds(a) != value for a in spared):
-                return words[not value]
+        """Name a feature that every failure has, and no passed case that the theory breaks."""
+        failed = [o.vector.case for o in self._answers if o.verdict != "passed"]
+        spared = [outcome.vector.case for outcome in self._missed(theory)]
+        for name, has in features_for(failed[0]).items():
+            if all(map(has, failed)) and not any(map(has, spared)):
+                return f"with {name}"
+            if all(map(has, spared)) and not any(map(has, failed)):
+                return f"without {name}"
         return ""

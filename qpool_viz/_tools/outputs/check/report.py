@@ -17,6 +17,7 @@ from qpool_viz._tools.outputs.diagnose.diagnosis import Diagnosis, read_toleranc
 from qpool_viz.errors import PoolError
 from qpool_viz.quant import Array
 
+from .features import untested
 from .inquiry import Inquiry
 from .shrink import distractions, shrink
 from .suite import Kernel, Outcome, Rerun, attempt, make_suite
@@ -69,11 +70,13 @@ class Report(Result):
     doubt: str = ""  # why the diagnosis may not be the whole story
     too_high: int = 0  # outputs of the passed cases that are off, within the tolerance
     too_low: int = 0
+    untested: tuple[str, ...] = ()  # the features that no case that ran has
+    _needed: tuple[str, ...] = ()  # those of them that a kernel may not skip
     _tolerance_note: str = ""
 
     @property
     def passed(self) -> bool:
-        return self.run > 0 and not self.failed
+        return self.run > 0 and not self.failed and not self._needed
 
     def __bool__(self) -> bool:
         return self.passed
@@ -84,8 +87,15 @@ class Report(Result):
     def _findings(self) -> list[str]:
         if not self.run:
             return [f"Not passed: the kernel skipped all {self.skipped} cases."]
-        if self.passed:
-            return [f"Passed: {self.run} cases run, {self.skipped} skipped."]
+        if not self.failed:
+            counts = f"{self.run} cases run, {self.skipped} skipped."
+            lines = [f"Passed: {counts}"]
+            if self._needed:
+                needed = " or ".join(self._needed)
+                lines = [f"Not passed: {counts}", f"The kernel skipped every case with {needed}."]
+            if self.untested:
+                lines.append(f"Not tested: {', '.join(self.untested)}.")
+            return lines
         aims = ", ".join(f"{aim} ({n})" for aim, n in list(self.failures_by_aim.items())[:4])
         lines = [
             f"Failed: {self.failed} of {self.run} cases run, {self.skipped} skipped.",
@@ -95,9 +105,11 @@ class Report(Result):
         if self.diagnosis:
             lines += [*self.diagnosis._findings(), self.doubt]
         is_explained = self.diagnosis and self.diagnosis.matches and not self.doubt
-        if self.counterexample and self.failed > 0.9 * self.run and not is_explained:
-            letters = self.counterexample._case.layout
-            lines.append(f"Nearly all fail. x comes as {letters}; pass layout= if that is wrong.")
+        example = self.counterexample
+        if example and self.failed > 0.9 * self.run and not is_explained:
+            hint = f"x comes as {example._case.layout}; pass layout= if that is wrong."
+            if not isinstance(example.error, BufferError):
+                lines.append(f"Nearly all fail. {hint}")
         return lines
 
     def _illustration(self) -> State | None:
@@ -119,8 +131,10 @@ def judge(outcomes: list[Outcome], rerun: Rerun | None = None) -> Report:
     high, low, note = _deviations([outcome for outcome in ran if outcome.verdict == "passed"])
     if not note and failures and all(map(_is_within_one, failures)):
         note = "No output is off by more than one code. A tolerance of 1 would accept that."
-    counts = len(ran), len(outcomes) - len(ran), len(failures)
-    return Report(*counts, aims, counterexample, diagnosis, doubt, high, low, note)
+    skipped = [outcome.vector.case for outcome in outcomes if outcome.verdict == "skipped"]
+    missing, needed = untested([outcome.vector.case for outcome in ran], skipped)
+    counts = len(ran), len(skipped), len(failures)
+    return Report(*counts, aims, counterexample, diagnosis, doubt, high, low, missing, needed, note)
 
 
 def _deviations(passed: list[Outcome]) -> tuple[int, int, str]:
