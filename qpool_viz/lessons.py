@@ -70,19 +70,20 @@ def side_by_side(images: Mapping[str, Array]) -> _Output:
     return _Output(f"From left to right: {'; '.join(images)}.", {"image/png": picture})
 
 
-def network(**settings: Any) -> "Network":
+def network(*, controls: Sequence[str] | None = None, **settings: Any) -> "Network":
     """Return a widget that runs a trained int8 classifier on 500 digits, with pools of your choice.
 
     >>> network().accuracy, network(padding_fill="code_zero").accuracy
     (0.992, 0.1)
 
     Args:
+        controls: The names of the settings that get a control. The default is all of them.
         **settings: Where the controls start: `count_include_pad`, `ceil_mode`, `runtime`,
             `padding_fill` and `rounding`. The default is the network as it was trained.
     """
     from ._course.network.view import Network
 
-    return Network(**settings)
+    return Network(controls, **settings)
 
 
 def line_plot(

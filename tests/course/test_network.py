@@ -1,14 +1,34 @@
 """The classifier of "Does it matter?", its widget, and the same network on real runtimes."""
 
+import re
 import sys
 
 import numpy as np
 import pytest
+from ipywidgets import HTML
 from onnx import TensorProto, helper, numpy_helper, save
 
 import qpool_viz as qv
 from qpool_viz import lessons
-from qpool_viz._course.network.model import BEFORE, LAYERS, quant_after, stored
+from qpool_viz._course.network.model import BEFORE, LAYERS, POOLS, as_trained, quant_after, stored
+
+
+def widgets_in(widget):
+    yield widget
+    for child in getattr(widget, "children", ()):
+        yield from widgets_in(child)
+
+
+def on_screen(network):
+    """Return the controls and buttons by their labels, folded ones included. No label repeats."""
+    labelled = [each for each in widgets_in(network) if getattr(each, "description", "")]
+    by_label = {each.description: each for each in labelled}
+    assert len(by_label) == len(labelled)
+    return by_label
+
+
+def text_of(network):
+    return " ".join(each.value for each in widgets_in(network) if isinstance(each, HTML))
 
 
 def test_the_controls_change_the_labels_and_come_back():
@@ -24,7 +44,7 @@ def test_the_controls_change_the_labels_and_come_back():
 
 def test_a_click_opens_that_pool_and_it_follows_the_controls():
     network = lessons.network(count_include_pad=False)
-    network.children[2].children[2].click()
+    on_screen(network)["pool 2"].click()
     assert network.explorer.layout.display == "flex"
     assert network.explorer.x.shape[1:] == (16, 9, 9)
     assert "count_include_pad=False" in repr(network.explorer)
@@ -33,7 +53,47 @@ def test_a_click_opens_that_pool_and_it_follows_the_controls():
     assert "fills padding with code 0" in repr(network.explorer)
 
 
-@pytest.mark.parametrize("settings", [{"runtime": "tvm"}, {"ceil": False}, {"ceil_mode": "no"}])
+def test_reset_returns_every_control_and_the_open_pool_to_the_trained_network():
+    flags = {"count_include_pad": False, "ceil_mode": False}
+    network = lessons.network(runtime="pytorch", padding_fill="code_zero", rounding="down", **flags)
+    network.open_pool("pool 1")
+    on_screen(network)["Reset the network"].click()
+    trained = lessons.network()
+    trained.open_pool("pool 1")
+    for name, control in network.controls.items():
+        assert control.value == trained.controls[name].value
+    assert "Labels changed: 0 of 500" in text_of(network)
+    assert repr(network.explorer) == repr(trained.explorer)
+
+
+def test_the_open_pool_is_named_even_after_undo():
+    network = lessons.network()
+    assert "Inside" not in text_of(network)
+    for name, pool in POOLS.items():
+        on_screen(network)[name].click()
+        network.explorer.undo()
+        assert re.findall("Inside (.*?):", text_of(network)) == [name]
+        assert network.explorer.pool == pool
+        assert network.explorer.x.shape[2:] == as_trained().codes[BEFORE[name]].shape[2:]
+
+
+def test_an_open_pool_has_no_second_control_for_a_setting():
+    network = lessons.network(count_include_pad=False)
+    network.open_pool("pool 1")
+    for flag in ("count_include_pad", "ceil_mode"):
+        assert on_screen(network)[flag] is network.controls[flag]
+    assert re.findall("Output 9×9 · (.*)", repr(network.explorer)) == ["as trained", "your pool"]
+
+
+def test_a_lesson_chooses_the_controls():
+    shown = on_screen(lessons.network(controls=["count_include_pad"]))
+    assert "count_include_pad" in shown
+    assert not shown.keys() & {"ceil_mode", "runtime", "rounding"}
+
+
+@pytest.mark.parametrize(
+    "settings", [{"runtime": "tvm"}, {"ceil": False}, {"ceil_mode": "no"}, {"controls": ["ceil"]}]
+)
 def test_a_bad_setting_is_refused(settings):
     with pytest.raises(qv.PoolError):
         lessons.network(**settings)
