@@ -83,6 +83,24 @@ def test_the_index_and_the_next_links_follow_the_order_of_the_files():
         assert re.search(r"\]\((.*?)\)", NOTEBOOKS[name].cells[-1].source)[1] == following
 
 
+def printed(cell):
+    return "".join(out.get("data", {}).get("text/plain", "") for out in cell.get("outputs", []))
+
+
+def test_the_tour_starts_with_one_pool_and_ends_with_the_network():
+    code = [cell for cell in NOTEBOOKS["110-tour.ipynb"].cells if cell.cell_type == "code"]
+    assert printed(code[0]).startswith("Explorer")
+    assert [cell for cell in code if "Labels changed" in printed(cell)] == [code[-1]]
+
+
+def test_each_explorer_of_a_lesson_chooses_its_controls():
+    lessons = [notebook for name, notebook in NOTEBOOKS.items() if name != "index.ipynb"]
+    cells = [cell for lesson in lessons for cell in lesson.cells if "qv.explore(" in cell.source]
+    shown = [cell.source for cell in cells if printed(cell).startswith("Explorer")]
+    assert shown
+    assert [source for source in shown if "controls=[" not in source] == []
+
+
 def test_every_exercise_is_in_a_notebook():
     assert CELLS.keys() == EXERCISES.keys()
 

@@ -61,9 +61,9 @@ def expect_working(view, *words):
 
 def test_the_tour(notebook):
     notebook.run(*code_of("110-tour.ipynb"))
-    notebook.page.get_by_label("count_include_pad").first.check()
+    notebook.page.get_by_label("count_include_pad").last.check()
     expect(notebook.page.get_by_text("Labels changed: 0 of 500")).to_be_visible()
-    view = notebook.explorer(1)  # the first is inside the network
+    view = notebook.explorer(1)
     cell(view, "output", "2,2").hover()
     assert lit(view, "input") == [f"{row},{column}" for row in (3, 4, 5) for column in (3, 4, 5)]
     expect(view.locator('[data-role="divisors"] .lit')).to_have_text("4")
