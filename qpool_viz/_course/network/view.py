@@ -41,6 +41,8 @@ _FULL_COLOUR = 32  # the mean error, in codes, that is drawn in full colour
 class _PoolView(Explorer):
     """An explorer with no settings of its own, which could disagree with the network's."""
 
+    children: Sequence[Any]
+
     def __init__(self) -> None:
         super().__init__(read_state([[0]], Pool(1)))
         canvas = self.children[-1]
