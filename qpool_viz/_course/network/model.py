@@ -27,8 +27,7 @@ LAYERS: dict[str, Pool | AdaptivePool | None] = {
 }
 POOLS = {name: pool for name, pool in LAYERS.items() if pool}
 BEFORE = dict(zip(LAYERS, ["input", *LAYERS], strict=False))
-# So few pictures are a small call for `avg_pool`, which never waits for the compiler.
-_BATCH = 16
+_BATCH = 50  # pictures at a time, since a convolution copies each sample nine times
 
 
 @cache
