@@ -15,7 +15,7 @@ from ._engine.layer import Layer, read_input, read_shape
 from ._engine.plan import Plan
 from ._engine.run import run
 from .errors import PoolError, flag
-from .pools import AdaptivePool, AnyPool, MaxPool, Pool, read_pool
+from .pools import AdaptiveMaxPool, AdaptivePool, AnyPool, MaxPool, Pool, kind_of, read_pool
 from .quant import Array, Quant, as_output, quant_of
 
 
@@ -50,7 +50,7 @@ def avg_pool(
             "W", "HW", "NCHW" or "NCDHW", by the number of axes.
     """
     array, layer = read_input(x, pool, quant, out_quant, layout)
-    if isinstance(layer.pool, MaxPool):
+    if layer.kind == "max":
         raise PoolError(f"avg_pool takes a Pool or an AdaptivePool. Pass {pool} to qv.max_pool.")
     return run(array, _plan(array, layer, dialect))
 
@@ -58,7 +58,7 @@ def avg_pool(
 @overload
 def max_pool(
     x: ArrayLike,
-    pool: MaxPool,
+    pool: MaxPool | AdaptivePool,
     quant: Quant | None = ...,
     out_quant: Quant | None = ...,
     *,
@@ -69,7 +69,7 @@ def max_pool(
 @overload
 def max_pool(
     x: ArrayLike,
-    pool: MaxPool,
+    pool: MaxPool | AdaptivePool,
     quant: Quant | None = ...,
     out_quant: Quant | None = ...,
     *,
@@ -79,7 +79,7 @@ def max_pool(
 ) -> tuple[Array, Array]: ...
 def max_pool(
     x: ArrayLike,
-    pool: MaxPool,
+    pool: MaxPool | AdaptivePool,
     quant: Quant | None = None,
     out_quant: Quant | None = None,
     *,
@@ -93,10 +93,12 @@ def max_pool(
     array([-2., -2.])
     >>> max_pool([1, 7, 7, 3], MaxPool(2, stride=1), return_indices=True)
     (array([7., 7., 7.]), array([1, 1, 2]))
+    >>> max_pool([0, 1, 2, 3, 4], AdaptivePool(3))
+    array([1., 3., 4.])
 
     Args:
         x: The input: real numbers, or integer codes if `quant` is given.
-        pool: The settings, as a `MaxPool`.
+        pool: The settings, as a `MaxPool` or an `AdaptivePool`.
         quant: The scale and zero point of the codes in `x`. The result then holds codes too.
         out_quant: The scale and zero point of the result. The default is `quant`.
         dialect: The runtime whose rules to follow: a name from `DIALECTS`, or a `Dialect`.
@@ -104,9 +106,11 @@ def max_pool(
         return_indices: Whether to return `(output, indices)`. As in PyTorch, an index counts the
             samples of one channel row by row, and the first of equal samples wins.
     """
+    if isinstance(pool, AdaptivePool):
+        pool = AdaptiveMaxPool(pool.output_size)
     array, layer = read_input(x, pool, quant, out_quant, layout)
-    if not isinstance(layer.pool, MaxPool):
-        raise PoolError(f"max_pool takes a qv.MaxPool. Pass {pool} to qv.avg_pool.")
+    if layer.kind != "max":
+        raise PoolError(f"max_pool takes a MaxPool or an AdaptivePool. Pass {pool} to qv.avg_pool.")
     plan = _plan(array, layer, dialect)
     if not flag("return_indices", return_indices):
         return run(array, plan)
@@ -131,8 +135,8 @@ def gradient(
 
     Args:
         x: The input, as real numbers.
-        pool: A `Pool`, a `MaxPool` or an `AdaptivePool`. An output that its `clip` changes passes
-            no gradient on.
+        pool: A `Pool`, a `MaxPool` or an `AdaptivePool`. An output at a bound of its `clip` passes
+            no gradient on, as with ReLU6.
         upstream: The gradient of the loss with respect to each output. The default is all ones.
         dialect: The runtime whose windows and divisors to use.
         layout: A letter for each axis of `x`, such as "NHWC".
@@ -140,15 +144,14 @@ def gradient(
     if isinstance(upstream, Quant) or quant_of(x):
         raise PoolError("Codes have no gradient. Pass their real values, with no Quant.")
     array, layer = read_input(x, pool, None, None, layout)
-    plan = make_plan(layer, runtime := find_dialect(dialect), array)
+    plan = make_plan(layer, find_dialect(dialect), array)
     weights = np.ones(plan.shape) if upstream is None else as_output(upstream, None, "upstream")
     if weights.shape != plan.shape:
         raise PoolError(f"upstream needs the output's shape, {plan.shape}; got {weights.shape}.")
     if layer.clip:
-        unclipped = run(
-            array, make_plan(layer.replace(pool=layer.pool.replace(clip=None)), runtime)
-        )
-        weights = np.where((layer.clip[0] <= unclipped) & (unclipped <= layer.clip[1]), weights, 0)
+        output = run(array, plan)
+        for bound in filter(np.isfinite, layer.clip):
+            weights = np.where(output == bound, 0, weights)
     to_planes = layer.layout.to_planes
     with np.errstate(all="ignore"):
         totals = backward(to_planes(array), plan, to_planes(weights).astype(np.float64))
@@ -196,7 +199,7 @@ def divisors(
         dialect: The runtime whose rules to follow: a name from `DIALECTS`, or a `Dialect`.
         layout: A letter for each entry of `shape`, such as "NHWC".
     """
-    if isinstance(read_pool(pool)[0], MaxPool):
+    if kind_of(read_pool(pool)[0]) == "max":
         raise PoolError(f"{pool} has no divisor. qv.trace shows which sample wins each window.")
     return _plan_any_type(shape, pool, dialect, layout, make_plan).divisors()
 
@@ -208,7 +211,7 @@ def _plan(x: Array, layer: Layer, dialect: str | Dialect) -> Plan:
     return plan
 
 
-@lru_cache(maxsize=256)  # a loop then gets the same plan, and so the same kernel, at any size
+@lru_cache(maxsize=256)  # a loop then gets the same plan, with its divisors, at any size
 def _plan_for(layer: Layer, dialect: str | Dialect) -> Plan:
     return make_plan(layer, find_dialect(dialect))
 

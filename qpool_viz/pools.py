@@ -170,7 +170,7 @@ class MaxPool(_Settings):
 
 @dataclass(frozen=True, init=False, repr=False)
 class AdaptivePool(_Settings):
-    """The settings of an average pool that is told its output's size, for `avg_pool`.
+    """The settings of a pool that is told its output's size, for `avg_pool` or `max_pool`.
 
     >>> AdaptivePool(1)  # a global pool
     AdaptivePool(output_size=1)
@@ -212,16 +212,29 @@ class AdaptivePool(_Settings):
         return cls(1)
 
 
+class AdaptiveMaxPool(AdaptivePool):
+    """What `max_pool` makes of an `AdaptivePool`. Anywhere else, an `AdaptivePool` averages."""
+
+    @classmethod
+    def from_torch(cls, module: Any) -> "AdaptiveMaxPool":
+        marks = "output_size", "return_indices"
+        return cls(**_torch_settings(cls, module, "AdaptiveMaxPool", *marks))
+
+
 AnyPool = Pool | MaxPool | AdaptivePool
 POOL_KINDS: dict[str, Any] = {"average": Pool, "max": MaxPool, "adaptive": AdaptivePool}
+_TORCH_POOLS = "torch.nn.modules.pooling"
 _TORCH_KINDS: dict[str, Any] = {
     "AvgPool": Pool,
     "MaxPool": MaxPool,
     "AdaptiveAvgPool": AdaptivePool,
+    "AdaptiveMaxPool": AdaptiveMaxPool,
 }
 
 
 def kind_of(pool: AnyPool) -> str:
+    if isinstance(pool, AdaptiveMaxPool):
+        return "max"
     return next(kind for kind, settings in POOL_KINDS.items() if isinstance(pool, settings))
 
 
@@ -245,7 +258,7 @@ def read_pool(pool: object) -> tuple[AnyPool, int | None]:
             return kind.from_torch(pool), int(name[-2])
     raise PoolError(
         "pool must be a Pool, a MaxPool or an AdaptivePool, such as qv.Pool(3, stride=2), or "
-        f"PyTorch's AvgPool, MaxPool or AdaptiveAvgPool; got {pool!r:.80}."
+        f"PyTorch's AvgPool, MaxPool or their Adaptive forms; got {pool!r:.80}."
     )
 
 
@@ -297,9 +310,16 @@ def _window(kernel: Any, stride: Any, padding: Any, dilation: Any, ceil: Any) ->
 
 def _torch_settings(kind: Any, module: Any, family: str, *marks: str) -> dict[str, Any]:
     is_adaptive_max = hasattr(module, "output_size") and hasattr(module, "return_indices")
-    if not all(hasattr(module, m) for m in marks) or isinstance(module, type) or is_adaptive_max:
+    is_other_kind = is_adaptive_max and kind is not AdaptiveMaxPool
+    if not all(hasattr(module, m) for m in marks) or isinstance(module, type) or is_other_kind:
         raise PoolError(
             f"Expected a torch.nn.{family}1d, {family}2d or {family}3d, got {module!r:.80}."
+        )
+    if _has_own_forward(module):
+        raise PoolError(
+            f"{module!r:.80} has a forward of its own, which may pad or pool in any way. Pass the "
+            "settings that it really uses, such as qv.Pool(3, 2, padding='same'), or let qv.scan "
+            "find them by running it."
         )
     settings = {name: getattr(module, name) for name in vars(kind(1)) if hasattr(module, name)}
     # Only the class knows the rank. Without it, an unbatched volume would be pooled as NCHW.
@@ -312,6 +332,15 @@ def _torch_settings(kind: Any, module: Any, family: str, *marks: str) -> dict[st
     elif rank in (1, 3) and not is_sequence(size):
         settings[name] = (size,) * rank
     return settings
+
+
+def _has_own_forward(module: Any) -> bool:
+    """Say whether a layer runs other code than PyTorch's, as the common "SAME" subclasses do."""
+    if hasattr(module, "original_name"):  # a scripted layer's graph takes the layer first
+        return _TORCH_POOLS not in str(next(module.graph.inputs()).type())
+    owners = [c for c in type(module).__mro__ if vars(c).keys() & {"forward", "__call__"}]
+    is_replaced = "forward" in vars(module)
+    return is_replaced or any(not c.__module__.startswith("torch.nn.") for c in owners)
 
 
 def _check_op(node: Any, *names: str) -> None:

@@ -12,7 +12,7 @@ from qpool_viz.geometry import check_outputs, place_windows
 from qpool_viz.quant import Array
 
 from .dialect import Dialect, choices_for
-from .rules import CHOICES, LIMITS, Limit, choice_of
+from .rules import CHOICES, HAVE_ADAPTIVE_MAX, LIMITS, Limit, choice_of
 
 _LARGEST_REMEMBERED = 2**15
 _NEUTRAL = {"ceil_mode": False, "dilation": 1, "divisor_override": None}
@@ -44,6 +44,10 @@ def plan_shapes(layer: Layer, dialect: Dialect) -> Plan:
         raise NotModelled(
             f"{dialect.label} is not modelled for {layer.kind} pools, such as {layer.pool}: it was "
             f"measured on {' and '.join(dialect.kinds)} pools only. Choose another dialect."
+        )
+    if layer.kind == "max" and layer.is_adaptive and dialect.version not in HAVE_ADAPTIVE_MAX:
+        raise NotModelled(
+            f"{dialect.label} is not modelled for adaptive max pools. Choose ideal or pytorch."
         )
     choices = choices_for(dialect, layer)
     values = {rule: choices[rule] for rule in CHOICES}

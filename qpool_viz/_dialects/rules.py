@@ -65,6 +65,8 @@ CHOICES = {
 }
 CONDITIONS: dict[str, Condition] = {}
 LIMITS: dict[str, Limit] = {}
+# The releases that were checked on adaptive max pools. A dialect of no runtime has the release "".
+HAVE_ADAPTIVE_MAX = {""}
 
 TYPES = ("float", "uint8", "int8", "int16")
 IGNORABLE = ("ceil_mode", "dilation", "divisor_override", "out_quant")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from qpool_viz.errors import PoolError, is_sequence, whole_number
 from qpool_viz.geometry import Axes, check_limits, place_windows
-from qpool_viz.pools import AnyPool, check_rank, kind_of, per_axis, read_pool
+from qpool_viz.pools import AdaptivePool, AnyPool, check_rank, kind_of, per_axis, read_pool
 from qpool_viz.quant import (
     Array,
     Quant,
@@ -27,6 +28,7 @@ from qpool_viz.quant import (
 
 MAX_ELEMENTS = 2**31
 _CHANNELS_LAST = "channels_last"
+_STORAGE = re.compile(rf"(.*?)({_CHANNELS_LAST}|u?int\d+|bool)?", re.DOTALL)
 _BY_AXES = {1: "W", 2: "HW", 4: "NCHW", 5: "NCDHW"}
 _THREE_AXES_BY_KERNEL = {1: "NCW", 3: "DHW"}
 
@@ -37,17 +39,19 @@ class Layout:
 
     letters: str
     shape: tuple[int, ...]
-    memory_format: str = ""  # "channels_last" for a PyTorch tensor that is stored so
+    # How a PyTorch tensor is stored, where that changes PyTorch's result: "channels_last" for
+    # codes, or the type of integers that are not codes, such as "int64".
+    storage: str = ""
 
     @classmethod
     def named(cls, name: str, shape: tuple[int, ...]) -> "Layout":
-        letters, _, memory_format = name.partition(" ")
-        return cls(letters, shape, memory_format)
+        letters, _, storage = name.partition(" ")
+        return cls(letters, shape, storage)
 
     @property
     def name(self) -> str:
         """This layout as `layout=` takes it."""
-        return f"{self.letters} {self.memory_format}".strip()
+        return f"{self.letters} {self.storage}".strip()
 
     @cached_property
     def spatial_letters(self) -> str:
@@ -72,7 +76,7 @@ class Layout:
     def resized(self, spatial: Sequence[int]) -> "Layout":
         """Return this layout with other sizes on its spatial axes."""
         shape = self.join(self.size("N"), self.size("C"), spatial)
-        return Layout(self.letters, shape, self.memory_format)
+        return Layout(self.letters, shape, self.storage)
 
     def split(self, index: Sequence[int]) -> tuple[int, int, tuple[int, ...]]:
         """Take a full index apart into batch, channel and spatial position."""
@@ -116,7 +120,7 @@ def read_layout(shape: tuple[int, ...], pool: AnyPool, letters: str | None) -> L
 
 
 def _stated_letters(letters: str, shape: tuple[int, ...]) -> str:
-    bare, memory_format, _ = letters.lower().partition(_CHANNELS_LAST)
+    bare, storage = _STORAGE.fullmatch(letters.strip().lower()).groups("")  # type: ignore[union-attr]
     upper = bare.strip().upper()
     if set(upper) - set("NCDHW") or len(set(upper)) < len(upper) or not upper.strip("NC"):
         raise PoolError(
@@ -125,7 +129,7 @@ def _stated_letters(letters: str, shape: tuple[int, ...]) -> str:
         )
     if len(upper) != len(shape):
         raise PoolError(f"layout={letters!r} needs one letter for each axis of shape {shape}.")
-    return f"{upper} {memory_format}"
+    return f"{upper} {storage}"
 
 
 def check_elements(what: str, shape: tuple[int, ...]) -> None:
@@ -206,6 +210,11 @@ class Layer:
         return kind_of(self.pool)
 
     @property
+    def is_adaptive(self) -> bool:
+        """Whether the pool is an adaptive one, of kind "adaptive" or "max"."""
+        return isinstance(self.pool, AdaptivePool)
+
+    @property
     def type_name(self) -> str:
         """The type as the rule `types` names it."""
         return self.dtype.name if self.quant else "float"
@@ -255,7 +264,9 @@ def read_input(
 ) -> tuple[Array, Layer]:
     """Check the arguments of a public call, and give `x` the type that it is pooled in."""
     check_types(layout, quant, out_quant)
-    (pool, rank), quant, array = read_pool(pool), quant_of(x, quant), as_array(x)
+    pool, rank = read_pool(pool)
+    quant = quant_of(x, quant)
+    array = as_array(x)
     if rank:
         layout = _module_layout(array.shape, pool, rank, layout)
     if quant and is_tensor(x) and _is_in_channels_last_format(x):
@@ -265,6 +276,8 @@ def read_input(
     if quant is None:
         if out_quant is not None:
             raise PoolError(f"out_quant={out_quant} needs quant, the quantization of the input.")
+        if is_tensor(x) and array.dtype.kind != "f":
+            layout = f"{read_layout(array.shape, pool, layout).letters} {array.dtype}"
         array = as_reals(array)
     else:
         out_quant = out_quant or quant
@@ -272,7 +285,7 @@ def read_input(
     return array, _checked_layer(array.shape, array.dtype, pool, quant, out_quant, layout)
 
 
-@lru_cache(maxsize=256)  # these checks would take as long as a tuned global pool
+@lru_cache(maxsize=256)  # these checks would take as long as a global pool
 def _checked_layer(
     shape: tuple[int, ...],
     dtype: np.dtype[Any],

@@ -87,3 +87,15 @@ def test_an_unmeasured_kind_is_not_modelled_and_not_called_equal():
         qv.max_pool([1, 2], qv.MaxPool(2), dialect="caffe2-after-9458")
     found = qv.compare([1, 2], qv.MaxPool(2), dialects=["ideal", "caffe2-after-9458"])
     assert "1 not modelled, and so not compared" in repr(found)
+
+
+def test_an_adaptive_max_pool():
+    ramp, pool = np.arange(25).reshape(5, 5), qv.AdaptivePool(3)
+    expected = [6, 8, 9, 16, 18, 19, 21, 23, 24]
+    for dialect in "ideal", "pytorch":
+        output, indices = qv.max_pool(ramp, pool, dialect=dialect, return_indices=True)
+        assert output.ravel().tolist() == indices.ravel().tolist() == expected
+    assert qv.max_pool(ramp, pool, qv.Quant(1, 0), qv.Quant(0.5, 1))[0].tolist() == [13, 17, 19]
+    for dialect in "onnxruntime", qv.DIALECTS["litert"].replace(nan_samples="spread"):
+        with pytest.raises(qv.NotModelled, match="adaptive max pools"):
+            qv.max_pool(ramp, pool, dialect=dialect)

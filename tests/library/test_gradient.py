@@ -47,6 +47,12 @@ def test_a_window_without_samples_has_no_index_and_passes_nothing_on():
     assert qv.gradient([5], pool).tolist() == [1]
 
 
+def test_an_output_at_a_bound_of_its_clip_passes_nothing_on():
+    relu6, relu = qv.Pool(2, clip=(0, 6)), qv.MaxPool(1, clip=(0, None))
+    assert qv.gradient([-1, 1, 5, 7, 1, 3], relu6).tolist() == [0, 0, 0, 0, 0.5, 0.5]
+    assert qv.gradient([0, np.inf, np.nan], relu).tolist() == [0, 1, 1]
+
+
 def test_a_clipped_output_passes_nothing_on():
     assert qv.gradient([-2, -2, 2, 2, 9, 9], qv.Pool(2, clip=(0, 6))).tolist() == [
         0,

@@ -24,7 +24,8 @@ def quantized(*shape, dtype=torch.quint8):
 
 
 def random_layer(rng):
-    rank, kind = rng.randint(1, 3), rng.choice(["AvgPool", "MaxPool", "AdaptiveAvgPool"])
+    rank = rng.randint(1, 3)
+    kind = rng.choice(["AvgPool", "MaxPool", "AdaptiveAvgPool", "AdaptiveMaxPool"])
     kernel = [rng.randint(1, 4) for _ in range(rank)]
     settings = {
         "kernel_size": kernel,
@@ -128,7 +129,15 @@ def test_an_observed_tensor_brings_its_own_quantization():
         (lambda: qv.avg_pool(normal(1, 1, 4, 4, 4), LAYER), "pools 2 axes"),
         (lambda: qv.avg_pool(normal(4, 4, 4), LAYER, layout="DHW"), "pools 2 axes"),
         (lambda: qv.avg_pool(normal(4, 4), nn.MaxPool2d(2)), "to qv.max_pool"),
-        (lambda: qv.max_pool(normal(4, 4), nn.AdaptiveMaxPool2d(2)), "got AdaptiveMaxPool2d"),
+        (lambda: qv.avg_pool(normal(4, 4), nn.AdaptiveMaxPool2d(2)), "to qv.max_pool"),
+        (lambda: qv.max_pool(normal(4, 4), nn.AdaptiveAvgPool2d(2)), "to qv.avg_pool"),
+        (lambda: qv.AdaptivePool.from_torch(nn.AdaptiveMaxPool2d(2)), "got AdaptiveMaxPool2d"),
+        (lambda: qv.explore(normal(4, 4), nn.AdaptiveMaxPool2d(2)), "adaptive max"),
+        (lambda: qv.explore(pool=nn.AdaptiveMaxPool2d(2)), "adaptive max"),
+        (
+            lambda: qv.rewrite((4, 4), nn.AdaptiveMaxPool2d(3), source="pytorch", target="litert"),
+            "adaptive max",
+        ),
         (lambda: qv.avg_pool(normal(4, 4), nn.AvgPool2d), "pool must be"),
         (lambda: qv.avg_pool(torch.ones(4, 4, device="meta"), LAYER), "cannot read"),
         (
@@ -145,3 +154,72 @@ def test_an_observed_tensor_brings_its_own_quantization():
 def test_what_cannot_be_taken_is_named(call, words):
     with pytest.raises(qv.PoolError, match=words):
         call()
+
+
+class PadsFirst(nn.AvgPool2d):
+    def forward(self, x):
+        return nn.functional.avg_pool2d(nn.functional.pad(x, [0, 1, 0, 1]), 2)
+
+
+class Renamed(nn.AvgPool2d):
+    pass
+
+
+def test_a_layer_with_its_own_forward_is_refused():
+    patched = nn.MaxPool2d(2)
+    patched.forward = lambda x: x
+    same_name = type("AvgPool2d", (PadsFirst,), {})(2)
+    for layer in PadsFirst(2), patched, same_name, torch.jit.script(same_name):
+        with pytest.raises(qv.PoolError, match=r"forward of its own.*qv\.Pool"):
+            qv.diagnose(normal(4, 4), normal(2, 2), layer)
+    with pytest.raises(qv.PoolError, match="forward of its own"):
+        qv.Pool.from_torch(PadsFirst(2))
+    assert qv.Pool.from_torch(Renamed(2)) == qv.Pool(2)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "int32", "int16", "uint8", "int8", "bool"])
+def test_tensors_of_plain_integers_give_what_pytorch_gives(dtype):
+    rng, refused = random.Random(0), 0
+    for _ in range(80):
+        layer, shape = random_layer(rng)
+        x = (normal(*shape) * 40).to(getattr(torch, dtype))
+        pool = qv.max_pool if hasattr(layer, "return_indices") else qv.avg_pool
+        try:
+            expected = layer(x)
+        except RuntimeError:
+            refused += 1
+            with pytest.raises(qv.Refused):
+                pool(x, layer, dialect="pytorch")
+        else:
+            np.testing.assert_array_equal(pool(x, layer, dialect="pytorch"), expected, str(layer))
+    assert refused
+
+
+def test_every_tool_knows_that_pytorch_truncates_int64():
+    x, layer = torch.tensor([[2, 3, -2, -3]]), nn.AvgPool1d(2)
+    assert qv.avg_pool(x, layer).tolist() == [[2.5, -2.5]]
+    assert qv.compare(x, layer).outputs["pytorch"].tolist() == layer(x).tolist() == [[2, -2]]
+    assert qv.trace(x, layer, at=(0, 0), dialect="pytorch").value == 2
+    assert qv.diagnose(x, layer(x), layer, dialect="pytorch").nothing_wrong
+    explorer = qv.explore(x, layer, dialect="pytorch")
+    assert explorer.result.tolist() == qv.explore(explorer.link).result.tolist() == [[2, -2]]
+
+
+def test_the_gradient_of_a_clip_is_that_of_relu6():
+    x = torch.tensor([[-1.0, 1, 5, 7, 1, 3, 9, 9]], requires_grad=True)
+    nn.functional.relu6(nn.AvgPool1d(2)(x)).sum().backward()
+    assert qv.gradient(x[0], qv.Pool(2, clip=(0, 6))).tolist() == x.grad[0].tolist()
+
+
+def test_an_adaptive_max_module_is_traced_and_compared():
+    x, layer = torch.arange(25.0).reshape(1, 5, 5), nn.AdaptiveMaxPool2d(3)
+    assert qv.output_shape(x.shape, layer) == (1, 3, 3)
+    assert qv.trace(x, layer, at=(0, 1, 1)).value == layer(x)[0, 1, 1]
+    comparison = qv.compare(x, layer)
+    assert np.array_equal(comparison.outputs["pytorch"], layer(x))
+    assert "onnxruntime" not in comparison.outputs
+    for result in comparison, qv.trace(x, layer, at=(0, 1, 1)):
+        assert str(result)
+        assert result._repr_html_()
+    with pytest.raises(qv.Refused, match="adaptive max pool of codes"):
+        qv.max_pool(quantized(1, 5, 5), layer, dialect="pytorch")

@@ -18,6 +18,7 @@ from qpool_viz._dialects.float32 import (
 from qpool_viz._dialects.limits import any_axis, is_one_pixel
 from qpool_viz._dialects.rules import (
     CONDITIONS,
+    HAVE_ADAPTIVE_MAX,
     LIMITS,
     Condition,
     Limit,
@@ -25,7 +26,7 @@ from qpool_viz._dialects.rules import (
     add_choice,
     add_rounding,
 )
-from qpool_viz._engine.average import Rounding, Steps, Terms
+from qpool_viz._engine.average import Rounding, Steps, Terms, clamp
 from qpool_viz._engine.layer import Layer
 from qpool_viz._engine.rounding import Lanes
 from qpool_viz.geometry import Axes, Axis, per_window, window_taps
@@ -46,14 +47,32 @@ def _is_mean(layer: Layer) -> bool:
 
 
 def _is_channels_last(layer: Layer) -> bool:
-    return layer.layout.channels_last or bool(layer.layout.memory_format)
+    return layer.layout.channels_last or layer.layout.storage == "channels_last"
 
 
 def _is_interleaved(layer: Layer) -> bool:
     return _is_channels_last(layer) and layer.layout.size("C") > 1
 
 
+def _integer_type(layer: Layer) -> str:
+    """Return the type of a tensor of plain integers, or nothing for any other input."""
+    storage = layer.layout.storage
+    return "" if layer.quant or storage == "channels_last" else storage
+
+
+def _lacks_integer_kernel(layer: Layer, axes: Axes) -> bool:
+    dtype = _integer_type(layer)
+    if layer.is_adaptive or not dtype:
+        return bool(dtype)
+    if layer.kind == "max":
+        return layer.rank == 1 or dtype not in ("uint8", "int8", "int16", "int32", "int64")
+    return dtype != "int64"
+
+
 CONDITIONS.update(
+    integer_tensor=Condition(
+        "the input is a tensor of integers with no scale", lambda layer: bool(_integer_type(layer))
+    ),
     overridden=Condition(
         "the divisor is overridden", lambda layer: layer.divisor_override is not None
     ),
@@ -91,6 +110,18 @@ LIMITS.update(
     int16=Limit(
         "int16 codes", lambda layer, axes: layer.dtype == "int16", "dtype", "Use uint8 or int8."
     ),
+    integer_tensor=Limit(
+        "this pool on a tensor of plain integers",
+        _lacks_integer_kernel,
+        "shape",
+        "Pass x.float(), or give the codes a Quant.",
+    ),
+    adaptive_max_of_codes=Limit(
+        "an adaptive max pool of codes",
+        lambda layer, axes: layer.is_adaptive and layer.quant is not None,
+        "quant",
+        "Pass the real values.",
+    ),
     pad_over_half_kernel=Limit(
         "padding of more than half the kernel",
         any_axis(lambda axis: max(axis.before, axis.after) > axis.kernel // 2),
@@ -123,6 +154,20 @@ add_choice(
     "drop_if_padded",
     "drops a last ceil window past the input only on a padded axis",
     lambda axis: axis.before > 0 or axis.after > 0,
+)
+
+
+def _without_fraction(means: Array, dtype: np.dtype[Any]) -> Steps:
+    yield from clamp(means, dtype)
+    if dtype.kind == "f":
+        yield "truncate", "{x} without its fraction", np.trunc(means)
+
+
+add_choice(
+    "overflow",
+    "truncate",
+    "drops the fraction of a real result, as a division of integers does",
+    _without_fraction,
 )
 
 
@@ -227,9 +272,16 @@ _CHECKS = (*_NO_SUCH_OPTION, "pad_over_half_kernel")
 _REFUSES = When(
     "quantized",
     (*_CHECKS, "negative_size"),
-    (*_CHECKS, "no_output", "kernel_over_3d_input"),
+    (*_CHECKS, "no_output", "kernel_over_3d_input", "integer_tensor"),
 )
-_MAX_CHECKS = ("uneven_padding", "requantization", "int16", "pad_over_half_kernel", "no_output")
+_MAX_CHECKS: tuple[str, ...] = (
+    "uneven_padding",
+    "requantization",
+    "int16",
+    "pad_over_half_kernel",
+    "no_output",
+)
+_MAX_CHECKS += ("integer_tensor", "adaptive_max_of_codes")
 _ADAPTIVE_LANES = Lanes(8, vector="fused_multiply_add", leftover="reciprocal_zero_point_first")
 # A global 3-D pool runs as a mean, which dequantizes a channels-last input and adds in vectors.
 _ADAPTIVE_ROUNDING = When(
@@ -246,7 +298,7 @@ _KINDS: dict[str, dict[str, Any]] = {
     "max": {"refuses": _MAX_CHECKS, "not_modelled": ()},
     "adaptive": {
         "rounding": _ADAPTIVE_ROUNDING,
-        "refuses": ("requantization", "int16"),
+        "refuses": ("requantization", "int16", "integer_tensor"),
         "note": When("dequantizes_for_mean", UNCERTAIN_TIES, ""),
     },
 }
@@ -257,12 +309,15 @@ PYTORCH = Dialect(
     "PyTorch 2.13.0",
     "recorded",
     rounding=_rounding(lanes=16),
+    overflow=When("integer_tensor", "truncate", "clamp"),
     types=("float", "uint8", "int8"),
     refuses=_REFUSES,
     not_modelled=("mixes_channels",),
     clip_bounds="reciprocal",
     kinds=_KINDS,
 )
+
+HAVE_ADAPTIVE_MAX.add(PYTORCH.version)
 
 PYTORCH_AVX2 = PYTORCH.replace(
     name="pytorch-avx2",

@@ -10,7 +10,7 @@ from qpool_viz._dialects.dialect import Dialect, choices_for, label_for
 from qpool_viz._engine.layer import Layer, read_input, read_shape
 from qpool_viz._explorer.results import Result
 from qpool_viz._tools.models.importers import dialect_for
-from qpool_viz.errors import PoolError
+from qpool_viz.errors import NotModelled, PoolError
 from qpool_viz.pools import AnyPool
 from qpool_viz.quant import Array, Quant
 
@@ -112,6 +112,8 @@ def rewrite(
         layout: A letter for each entry of `shape`, such as "NHWC".
     """
     layer = read_shape(shape, pool, layout)
+    if layer.kind == "max" and layer.is_adaptive:
+        raise NotModelled("qv.rewrite does not model adaptive max pools.")
     first, second = find_dialect(source), find_dialect(target)
     recipes = find_recipes(layer, first, second)
     return Rewrite(layer, first, second, recipes) if any(recipes.values()) else None
