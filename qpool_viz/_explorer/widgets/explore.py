@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._engine.layer import check_types
 from qpool_viz._explorer.scene.state import State, read_state
-from qpool_viz.errors import PoolError
+from qpool_viz.errors import NotModelled, PoolError
 from qpool_viz.pools import AnyPool, read_pool
 from qpool_viz.quant import Array, Quant
 
@@ -74,6 +74,8 @@ def explore(
 def open_explorer(state: State | None, controls: Sequence[str] | None = None) -> "Explorer":
     from .widget import Explorer
 
+    if state and state.layer.kind == "max" and state.layer.is_adaptive:
+        raise NotModelled("The explorer does not draw adaptive max pools. qv.trace shows a window.")
     state = state and state.but(values=state.values.copied())
     if state and state.rival:
         from qpool_viz._explorer.scene.differences import on_a_difference
