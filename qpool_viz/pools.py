@@ -189,8 +189,11 @@ class AdaptivePool(_Settings):
 
         given: Any = output_size
         if is_sequence(given):
-            _check_length("output_size", sizes := tuple(map(checked, given)))
-        vars(self).update(output_size=sizes if is_sequence(given) else checked(given))
+            sizes = tuple(map(checked, given))
+            _check_length("output_size", sizes)
+            vars(self).update(output_size=sizes)
+        else:
+            vars(self).update(output_size=checked(given))
 
     @classmethod
     def from_torch(cls, module: Any) -> "AdaptivePool":
@@ -254,7 +257,8 @@ def read_pool(pool: object) -> tuple[AnyPool, int | None]:
     if isinstance(pool, AnyPool):
         return pool, None
     for name in _class_names(pool):
-        if (kind := _TORCH_KINDS.get(name[:-2])) and name[-2:] in ("1d", "2d", "3d"):
+        kind = _TORCH_KINDS.get(name[:-2])
+        if kind and name[-2:] in ("1d", "2d", "3d"):
             return kind.from_torch(pool), int(name[-2])
     raise PoolError(
         "pool must be a Pool, a MaxPool or an AdaptivePool, such as qv.Pool(3, stride=2), or "
@@ -302,7 +306,8 @@ def _window(kernel: Any, stride: Any, padding: Any, dilation: Any, ceil: Any) ->
         "ceil_mode": flag("ceil_mode", ceil),
     }
     for name in _PER_AXIS:
-        if isinstance(value := settings.get(name), tuple) and not _repeats(name, value):
+        value = settings.get(name)
+        if isinstance(value, tuple) and not _repeats(name, value):
             check_rank(settings, len(value), "the other settings have")
             break
     return settings
@@ -327,7 +332,8 @@ def _torch_settings(kind: Any, module: Any, family: str, *marks: str) -> dict[st
         (int(name[-2]) for name in _class_names(module) if name[-2:] in ("1d", "2d", "3d")), None
     )
     name = next(iter(settings))
-    if rank and is_sequence(size := settings[name]) and len(size) == 1:
+    size = settings[name]
+    if rank and is_sequence(size) and len(size) == 1:
         settings[name] = tuple(size) * rank
     elif rank in (1, 3) and not is_sequence(size):
         settings[name] = (size,) * rank

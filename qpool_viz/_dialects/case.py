@@ -64,7 +64,10 @@ class Case:
     def with_planes(self, planes: Array, layout: str | None = None) -> "Case":
         """Take another N, C, spatial input, and arrange it in this layout or the given one."""
         letters = layout or self.layout
-        planes = planes[: None if "N" in letters else 1, : None if "C" in letters else 1]
+        if "N" not in letters:
+            planes = planes[:1]
+        if "C" not in letters:
+            planes = planes[:, :1]
         x = np.ascontiguousarray(Layout.named(letters, ()).from_planes(planes))
         return self.replace(x=x, layout=letters)
 

@@ -15,19 +15,26 @@ Outcome = TypeVar("Outcome")
 
 
 class Causes(Generic[Outcome]):
-    """Which of the second plan's rules the first must take on to give the second's outcome."""
+    """Finds the rules that explain why two plans differ.
+
+    Say that PyTorch gives 12 where OpenVINO gives 8, and that they differ in three rules. If
+    PyTorch with OpenVINO's `overhang_counts` also gives 8, that one rule is the cause.
+    """
 
     def __init__(
         self, layer: Layer, first: Plan, second: Plan, outcome: Callable[[Plan], Outcome]
     ) -> None:
-        self._layer, self._first, self._second, self._outcome = layer, first, second, outcome
+        self._layer = layer
+        self._first = first
+        self._second = second
+        self._outcome = outcome
         self._differing = [r for r in OUTPUT_RULES if first.choices[r] != second.choices[r]]
         self._outcomes: dict[tuple[str, ...], Outcome | None] = {}
 
     def needed(self, is_second: Callable[[Outcome], bool]) -> list[str]:
-        """Return rules that suffice, of which none can be spared."""
+        """Start with all the second plan's rules, and drop each that its outcome does not need."""
         taken = self._differing
-        # Rounding comes late in the list. Sparing it first prefers the more specific cause.
+        # Rounding comes late in the list. Dropping it first prefers the more specific cause.
         for rule in reversed(self._differing):
             fewer = [other for other in taken if other != rule]
             outcome = self.outcome_with(tuple(fewer))
@@ -36,14 +43,13 @@ class Causes(Generic[Outcome]):
         return taken
 
     def outcome_with(self, taken: tuple[str, ...]) -> Outcome | None:
+        """Return the outcome of the first plan, with these rules taken from the second."""
         if taken not in self._outcomes:
-            rules = {
-                r: (self._second if r in taken else self._first).choices[r] for r in OUTPUT_RULES
-            }
+            rules = {rule: self._first.choices[rule] for rule in OUTPUT_RULES}
+            rules.update({rule: self._second.choices[rule] for rule in taken})
             try:
-                self._outcomes[taken] = self._outcome(
-                    plan_shapes(self._layer, Dialect("", **rules))
-                )
+                mixed = plan_shapes(self._layer, Dialect("", **rules))
+                self._outcomes[taken] = self._outcome(mixed)
             except PoolError:
                 self._outcomes[taken] = None
         return self._outcomes[taken]

@@ -117,11 +117,15 @@ class Dialect:
 
     def __repr__(self) -> str:
         rows = [("evidence", ", ".join(filter(None, (self.evidence, self.version))))]
-        kinds = ", ".join(kind + "*" * bool(own) for kind, own in self.kinds.items())
-        rows += [("kinds", kinds + " (* changes some rules: see .kinds)" * ("*" in kinds))]
+        kinds = ", ".join(f"{kind}*" if own else kind for kind, own in self.kinds.items())
+        if any(self.kinds.values()):
+            kinds += " (* changes some rules: see .kinds)"
+        rows.append(("kinds", kinds))
         for rule, value in departures(self).items():
-            is_limit = rule in ("refuses", "not_modelled")
-            rows += [(rule, ", ".join(_all_names(value)))] if is_limit else _rows(rule, value)
+            if rule in ("refuses", "not_modelled"):
+                rows.append((rule, ", ".join(_all_names(value))))
+            else:
+                rows.extend(_rows(rule, value))
         width = max(len(rule) for rule, _ in rows)
         head = f"{self.label}: {self.summary}" if self.summary else self.label
         return "\n".join([head, *(f"  {rule:<{width}}  {text}" for rule, text in rows)])
@@ -129,14 +133,14 @@ class Dialect:
 
 def departures(dialect: Dialect) -> dict[str, Any]:
     """Return the rules in which a dialect is not ideal."""
-    return {
-        rule: value for rule in RULES if (value := getattr(dialect, rule)) != getattr(Dialect, rule)
-    }
+    values = {rule: getattr(dialect, rule) for rule in RULES}
+    return {rule: value for rule, value in values.items() if value != getattr(Dialect, rule)}
 
 
 def choices_for(dialect: Dialect, layer: Layer) -> dict[str, Any]:
     """Return each rule's value for one layer, with its kind and every `When` settled."""
-    stated, choices = vars(dialect) | dialect.kinds.get(layer.kind, {}), {}
+    stated = vars(dialect) | dialect.kinds.get(layer.kind, {})
+    choices = {}
     for rule in RULES:
         value = stated.get(rule, getattr(Dialect, rule))
         while isinstance(value, When):

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from qpool_viz._engine.average import Rounding, Steps, Terms
+from qpool_viz._engine.average import Rounding, Steps, Terms, with_result
 from qpool_viz._engine.rounding import DIRECTIONS
 from qpool_viz.errors import PoolError, whole_number
 from qpool_viz.quant import Array
@@ -28,7 +28,8 @@ def for_each_divisor(constants: Callable[[int], tuple[int, int]], divisors: Arra
 
 def multiply(total: Array, multiplier: Array, shift: Array, origin: str) -> Steps:
     """Show a multiplier, which `origin` explains, and the product."""
-    reach = (int(abs(total).max()) + 1) * (int(abs(multiplier).max()) + 1) + (1 << int(shift.max()))
+    largest_product = (int(abs(total).max()) + 1) * (int(abs(multiplier).max()) + 1)
+    reach = largest_product + 2 ** int(shift.max())
     wide = np.int64 if reach < 2**61 else object  # Python's integers never overflow
     yield "_total", "", total
     yield "_shift", "", shift
@@ -38,19 +39,20 @@ def multiply(total: Array, multiplier: Array, shift: Array, origin: str) -> Step
 
 def shift_right(x: Array, bits: Array | int, direction: str = "half_up") -> Array:
     """Divide by 2^bits. Adding half of that before the shift is what rounds ties upward."""
-    return DIRECTIONS[direction][1](x, 1 << np.asarray(bits).astype(x.dtype))
+    _, to_integer = DIRECTIONS[direction]
+    return to_integer(x, 1 << np.asarray(bits).astype(x.dtype))
 
 
 def multiply_and_shift(
     terms: Terms, constants: Callable[[int], tuple[int, int]], origin: str, direction: str
 ) -> Steps:
     multiplier, shift = for_each_divisor(constants, terms.divisor)
-    for step in multiply(terms.total, multiplier, shift, origin):
-        yield step
+    product = yield from with_result(multiply(terms.total, multiplier, shift, origin))
     words = {"half_up": "({x} + {half}) >> {shift}", "down": "{x} >> {shift}"}
     yield "_half", "", (1 << shift) // 2
     wording = words.get(direction, "{x} / 2^{shift}, " + DIRECTIONS[direction][0])
-    yield "shift", wording, (x := shift_right(step[2], shift, direction))
+    x = shift_right(product, shift, direction)
+    yield "shift", wording, x
     yield "zero point", ADD_ZERO_POINT, x + terms.out_zero_point
 
 

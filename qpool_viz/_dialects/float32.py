@@ -21,10 +21,12 @@ def f32(values: Array) -> Array:
 
 def round_to_even(x: Array, terms: Terms, zero_point_first: bool) -> Steps:
     if zero_point_first:
-        yield "zero point", ADD_ZERO_POINT, (x := x + terms.out_zero_point)
+        x = x + terms.out_zero_point
+        yield "zero point", ADD_ZERO_POINT, x
         yield "round", TO_EVEN, np.rint(x)
     else:
-        yield "round", TO_EVEN, (x := np.rint(x))
+        x = np.rint(x)
+        yield "round", TO_EVEN, x
         yield "zero point", ADD_ZERO_POINT, x + terms.out_zero_point
 
 
@@ -35,8 +37,10 @@ def _one_multiplier(terms: Terms) -> Steps:
 
 
 def _dequantized(zero_point_first: bool, terms: Terms) -> Steps:
-    yield "divide", "{x} / {divisor}", (x := terms.total / f32(terms.divisor))
-    yield "rescale", "{x} / {out_scale}", (x := x / terms.out_scale)
+    x = terms.total / f32(terms.divisor)
+    yield "divide", "{x} / {divisor}", x
+    x = x / terms.out_scale
+    yield "rescale", "{x} / {out_scale}", x
     yield from round_to_even(x, terms, zero_point_first)
 
 
@@ -47,7 +51,8 @@ def reciprocal_of(terms: Terms) -> tuple[str, Array]:
 
 def _reciprocal(zero_point_first: bool, terms: Terms) -> Steps:
     words, multiplier = reciprocal_of(terms)
-    yield "divide", "{x} × " + words, (x := f32(terms.total) * multiplier)
+    x = f32(terms.total) * multiplier
+    yield "divide", "{x} × " + words, x
     yield from round_to_even(x, terms, zero_point_first)
 
 

@@ -33,11 +33,15 @@ def same_or_valid(layer: Layer) -> str:
 def _same_samples(a: Axis, b: Axis) -> bool:
     """Windows that start apart can still read the same samples, if the input cuts both short."""
     # Where two sets of windows differ, they do so near an end.
-    ends = range(a.outputs)[: a.span + 1], range(a.outputs)[-a.span - 1 :]
-    return a.outputs == b.outputs and all(
-        (ours.first_sample == theirs.first_sample).all() and (ours.samples == theirs.samples).all()
-        for ours, theirs in ((a.crop(end).counts, b.crop(end).counts) for end in ends)
-    )
+    if a.outputs != b.outputs:
+        return False
+    for end in range(a.outputs)[: a.span + 1], range(a.outputs)[-a.span - 1 :]:
+        ours, theirs = a.crop(end).counts, b.crop(end).counts
+        if (ours.first_sample != theirs.first_sample).any():
+            return False
+        if (ours.samples != theirs.samples).any():
+            return False
+    return True
 
 
 def _has_empty_window(axis: Axis) -> bool:

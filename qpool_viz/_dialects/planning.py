@@ -52,13 +52,16 @@ def plan_shapes(layer: Layer, dialect: Dialect) -> Plan:
     choices = choices_for(dialect, layer)
     values = {rule: choices[rule] for rule in CHOICES}
     vector_rounding = None
-    if isinstance(lanes := values["rounding"], Lanes):
+    lanes = values["rounding"]
+    if isinstance(lanes, Lanes):
         values["rounding"] = lanes.leftover
         vector_rounding = choice_of("rounding", lanes.vector).behaviour
     chosen = {rule: choice_of(rule, value) for rule, value in values.items()}
     rules = Rules(**{rule: choice.behaviour for rule, choice in chosen.items()})
     checks = tuple(choice.check for choice in chosen.values() if choice.check)
-    layer, ignored = _without(layer, choices["ignores"]) if choices["ignores"] else (layer, ())
+    ignored: tuple[str, ...] = ()
+    if choices["ignores"]:
+        layer, ignored = _without(layer, choices["ignores"])
     if rules.clip_bounds and layer.clip:
         layer = layer.replace(clip_bounds=rules.clip_bounds)
     axes = place_windows(layer.layout.spatial, layer.pool, rules)
@@ -84,7 +87,8 @@ def _without(layer: Layer, names: Sequence[str]) -> tuple[Layer, tuple[str, ...]
 
 def _check_runtime(plan: Plan) -> None:
     layer, label = plan.layer, plan.dialect.label
-    for limit in map(LIMITS.__getitem__, plan.choices["refuses"]):
+    for name in plan.choices["refuses"]:
+        limit = LIMITS[name]
         if limit.applies(layer, plan.axes):
             raise Refused(*_explain(f"{label} refuses", limit, layer))
     if layer.type_name not in plan.choices["types"]:
@@ -92,7 +96,8 @@ def _check_runtime(plan: Plan) -> None:
             f"{label} is modelled for {', '.join(plan.choices['types'])} input, "
             f"not for {layer.type_name}. Choose another type or dialect."
         )
-    for limit in map(LIMITS.__getitem__, plan.choices["not_modelled"]):
+    for name in plan.choices["not_modelled"]:
+        limit = LIMITS[name]
         if limit.applies(layer, plan.axes):
             raise NotModelled(*_explain(f"{label} is not modelled for", limit, layer))
 

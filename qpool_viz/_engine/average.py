@@ -10,7 +10,7 @@ runtime, such as PyTorch or TVM, is this formula with a few rules changed. `Aver
 """
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal, NamedTuple
@@ -27,6 +27,7 @@ from .layer import Layer
 # last values and `trace` prints every step, so the two cannot disagree. {x} is the previous value.
 Step = tuple[str, str, Array]
 Steps = Iterator[Step]
+Result = Generator[Step, None, Array]  # steps that also return their last values
 Sums = Callable[[Array, Axes, DTypeLike], Array]
 
 
@@ -34,14 +35,20 @@ def last(steps: Steps) -> Array:
     return deque(steps, maxlen=1)[0][2]
 
 
+def with_result(steps: Steps) -> Result:
+    """Pass steps on, and return the last one's values: `x = yield from with_result(steps)`."""
+    for step in steps:
+        yield step
+    return step[2]
+
+
 def average(
     x: Array, axes: Axes, divisor: Array, layer: Layer, rules: "AverageRules", add: Sums
 ) -> Steps:
     """Average the windows of an array whose axes are batch, channel and then the spatial ones."""
     operator = _average_codes if layer.quant else _average_reals
-    for step in operator(x, axes, divisor, layer, rules, add):
-        yield step
-    yield from finish(step[2], layer, rules)
+    means = yield from with_result(operator(x, axes, divisor, layer, rules, add))
+    yield from finish(means, layer, rules)
 
 
 def divisors(axes: Axes, layer: Layer, rules: "AverageRules") -> Array:
@@ -58,16 +65,20 @@ def counted_taps(axis: Axis, layer: Layer, rules: "AverageRules") -> Array:
 def _average_reals(
     x: Array, axes: Axes, divisor: Array, layer: Layer, rules: "AverageRules", add: Sums
 ) -> Steps:
-    if rules.nan_samples == "skip" and (is_nan := np.isnan(x)).any():
+    if rules.nan_samples == "skip" and np.isnan(x).any():
+        is_nan = np.isnan(x)
         x = np.where(is_nan, 0, x)
         if layer.divisor_override is None:
             divisor = divisor - add(is_nan.view(np.uint8), axes, np.int64)
-    yield "sum", "", (total := add(x, axes, np.float64))  # padding adds 0, so it is left out
-    if (narrow := rules.accumulator) and narrow.sum_of_reals:
+    total = add(x, axes, np.float64)  # padding adds 0, so it is left out
+    yield "sum", "", total
+    narrow = rules.accumulator
+    if narrow and narrow.sum_of_reals:
         total = narrow.sum_of_reals(x, axes)
         yield "narrow sum", f"{{x}} after a sum in {narrow.type}", total
     yield "divisor", "", divisor
-    yield "divide", "{x} / {divisor}", (mean := (total / divisor).astype(x.dtype))
+    mean = (total / divisor).astype(x.dtype)
+    yield "divide", "{x} / {divisor}", mean
     if rules.empty_window and not divisor.all():  # otherwise 0 / 0 gives NaN
         yield "empty", "nothing to count", rules.empty_window.reals(mean, divisor == 0, axes)
 
@@ -75,36 +86,48 @@ def _average_reals(
 def _average_codes(
     x: Array, axes: Axes, divisor: Array, layer: Layer, rules: "AverageRules", add: Sums
 ) -> Steps:
-    assert layer.quant
     assert layer.out_quant
-    quant, out_quant, rounding = layer.quant, layer.out_quant, rules.rounding
-    filled: Any = 0
-    if any(adds := fills(layer, rules)):  # ideally, padding and overhang add nothing
-        _, padding, overhang = tap_counts(axes)
-        filled = padding * adds[0] + overhang * adds[1]
-    if rounding.adds == "reals":
-        total = add(quant.dequantize(x), axes, np.float32)
-        yield "sum", "", (total := total + np.float32(filled) * np.float32(quant.scale))
-    else:
-        samples = per_window([axis.counts.samples for axis in axes])
-        total = centred = add(x, axes, np.int64) + (filled - quant.zero_point * samples)
-        if rounding.adds == "codes" or rules.accumulator:
-            zero_points = quant.zero_point * per_window(counted_taps(a, layer, rules) for a in axes)
-            total = centred + zero_points if rounding.adds == "codes" else centred
-        yield "sum", "", total
-        if (narrow := rules.accumulator) and narrow.error_on_codes:
-            error = narrow.error_on_codes(x, axes, quant.zero_point, centred, centred + zero_points)
-            yield "overflow", f"{{x}} after a sum in {narrow.type}", (total := total + error)
+    total = yield from _add_codes(x, axes, layer, rules, add)
     yield "divisor", "", divisor
-
     is_empty = divisor == 0
-    for step in rounding.steps(Terms.of(total, divisor + is_empty, layer)._replace(axes=axes)):
-        yield step
+    terms = Terms.of(total, np.where(is_empty, 1, divisor), layer, axes)
+    codes = yield from with_result(rules.rounding.steps(terms))
     if is_empty.any():
         # A runtime that averages plain integers knows no zero point.
-        is_plain = rounding.adds == "codes" and rules.empty_window and rules.empty_window.is_zero
-        words, code = ("code 0", 0) if is_plain else ("the zero point", out_quant.zero_point)
-        yield "empty", f"nothing to count, so {words}", np.where(is_empty, code, step[2])
+        gives_zero = rules.empty_window and rules.empty_window.is_zero
+        if gives_zero and rules.rounding.adds == "codes":
+            words, code = "code 0", 0
+        else:
+            words, code = "the zero point", layer.out_quant.zero_point
+        yield "empty", f"nothing to count, so {words}", np.where(is_empty, code, codes)
+
+
+def _add_codes(x: Array, axes: Axes, layer: Layer, rules: "AverageRules", add: Sums) -> Result:
+    """Add each window in the form that the rounding takes: see `Rounding.adds`."""
+    assert layer.quant
+    quant = layer.quant
+    per_padding, per_overhang = fills(layer, rules)
+    filled: Any = 0
+    if per_padding or per_overhang:  # ideally, they add nothing
+        _, padding, overhang = tap_counts(axes)
+        filled = padding * per_padding + overhang * per_overhang
+    if rules.rounding.adds == "reals":
+        total: Array = add(quant.dequantize(x), axes, np.float32)
+        total = total + np.float32(filled) * np.float32(quant.scale)
+        yield "sum", "", total
+        return total
+    samples = per_window(axis.counts.samples for axis in axes)
+    counted = per_window(counted_taps(axis, layer, rules) for axis in axes)
+    zero_points = quant.zero_point * counted
+    centred: Array = add(x, axes, np.int64) + (filled - quant.zero_point * samples)
+    total = centred + zero_points if rules.rounding.adds == "codes" else centred
+    yield "sum", "", total
+    narrow = rules.accumulator
+    if narrow and narrow.error_on_codes:
+        plain = centred + zero_points
+        total = total + narrow.error_on_codes(x, axes, quant.zero_point, centred, plain)
+        yield "overflow", f"{{x}} after a sum in {narrow.type}", total
+    return total
 
 
 def fills(layer: Layer, rules: "AverageRules") -> tuple[int, int]:
@@ -128,12 +151,12 @@ class Terms(NamedTuple):
     axes: Axes = ()  # for a rounding that divides one axis at a time
 
     @classmethod
-    def of(cls, total: Array, divisor: Array, layer: Layer) -> "Terms":
+    def of(cls, total: Array, divisor: Array, layer: Layer, axes: Axes = ()) -> "Terms":
         assert layer.quant
         assert layer.out_quant
         quant, out = layer.quant, layer.out_quant
         scale, out_scale = np.float32(quant.scale), np.float32(out.scale)
-        return cls(total, divisor, scale, quant.zero_point, out_scale, out.zero_point)
+        return cls(total, divisor, scale, quant.zero_point, out_scale, out.zero_point, axes)
 
     @property
     def ratio(self) -> Fraction:
@@ -152,13 +175,16 @@ class Terms(NamedTuple):
         # Leave room to add a 16-bit zero point times d. Python's own integers never overflow.
         wide = np.int64 if top + (bottom << 16) < 2**61 else object
         divisor = self.divisor.astype(wide)
-        n = self.total.astype(wide, copy=False) * (np.sign(divisor) * ratio.numerator)
-        return n, abs(divisor) * ratio.denominator
+        total = self.total.astype(wide, copy=False)
+        n = total * (np.sign(divisor) * ratio.numerator)
+        d = abs(divisor) * ratio.denominator
+        return n, d
 
 
 def mean_steps(terms: Terms) -> Steps:
     """Show the mean in steps of the output's scale. Rounding works on the exact fraction."""
-    yield "divide", "{x} / {divisor}", (mean := terms.total / terms.divisor)
+    mean = terms.total / terms.divisor
+    yield "divide", "{x} / {divisor}", mean
     if terms.scale != terms.out_scale:
         ratio = float(terms.scale) / float(terms.out_scale)
         yield "rescale", "{x} × {scale} / {out_scale}", mean * ratio
@@ -168,7 +194,8 @@ def round_once(
     terms: Terms, words: str = "ties to even", to_integer: Callable[..., Array] = half_even
 ) -> Steps:
     yield from mean_steps(terms)
-    yield "round", "{x}, " + words, (rounded := to_integer(*terms.fraction()))
+    rounded = to_integer(*terms.fraction())
+    yield "round", "{x}, " + words, rounded
     yield "zero point", "{x} + {out_zero_point}", rounded + terms.out_zero_point
 
 
@@ -192,7 +219,8 @@ HALF_EVEN = Rounding(
 def clamp(values: Array, dtype: np.dtype[Any]) -> Steps:
     """Bring codes into the range of their type, such as 0..255."""
     if dtype.kind != "f":
-        low, high = (limits := np.iinfo(dtype)).min, limits.max
+        limits = np.iinfo(dtype)
+        low, high = limits.min, limits.max
         clamped = np.minimum(np.maximum(values, low), high)
         yield "clamp", f"{{x}} to {low}..{high}", clamped.astype(dtype)
 

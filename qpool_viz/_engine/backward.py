@@ -30,14 +30,15 @@ def winners(planes: Array, plan: Plan) -> Array:
         places = np.empty((*best.shape[:-1], axis.outputs), np.intp)
         for outputs, positions, _ in _few_windows_at_a_time(axis):
             samples = best[..., positions]
-            is_nan = np.isnan(samples[..., ::-1])
-            nth = np.where(is_nan.any(-1), -1 - is_nan.argmax(-1), samples.argmax(-1))
+            is_nan = np.isnan(samples)
+            last_nan = -1 - is_nan[..., ::-1].argmax(-1)
+            nth = np.where(is_nan.any(-1), last_nan, samples.argmax(-1))
             places[..., outputs] = positions[np.arange(len(positions)), nth]
-        best, numbers = (
-            np.moveaxis(np.take_along_axis(array, places, -1), -1, 2) for array in (best, numbers)
-        )
+        best = np.moveaxis(np.take_along_axis(best, places, -1), -1, 2)
+        numbers = np.moveaxis(np.take_along_axis(numbers, places, -1), -1, 2)
     has_samples = per_window(axis.counts.samples > 0 for axis in plan.axes)
-    if padding := plan.rules.max_padding:
+    padding = plan.rules.max_padding
+    if padding:
         rival = padding(planes, plan.axes, plan.layer)
         if (rival > np.where(has_samples, best, lowest(planes.dtype))).any():
             raise NotModelled(
@@ -53,7 +54,8 @@ def backward(planes: Array, plan: Plan, upstream: Array) -> Array:
     if plan.layer.kind == "max":
         numbers = winners(planes, plan)
         totals = np.zeros((*planes.shape[:2], math.prod(planes.shape[2:])))
-        batch, channel, *_ = where = np.nonzero(numbers >= 0)
+        where = np.nonzero(numbers >= 0)
+        batch, channel = where[:2]
         np.add.at(totals, (batch, channel, numbers[where]), upstream[where])
         return totals.reshape(planes.shape)
     divisors = plan.divisors()
@@ -76,7 +78,8 @@ def _few_windows_at_a_time(axis: Axis) -> Iterator[tuple[slice, Array, Array]]:
     step = max(1, axis.size // len(nth))
     for start in range(0, axis.outputs, step):
         outputs = slice(start, start + step)
-        first, count = axis.counts.first_sample[outputs, None], axis.counts.samples[outputs, None]
+        first = axis.counts.first_sample[outputs, None]
+        count = axis.counts.samples[outputs, None]
         positions = np.where(count, first + np.minimum(nth, count - 1) * axis.dilation, 0)
         yield outputs, positions, nth < count
 
@@ -88,5 +91,6 @@ def check_backward(x: Array, plan: Plan) -> None:
 
 
 def _refuse_bugs(plan: Plan) -> None:
-    if bug := plan.rules.bug:
+    bug = plan.rules.bug
+    if bug:
         raise NotModelled(f"Indices and gradients are not modelled for a kernel that {bug.words}.")

@@ -28,7 +28,7 @@ from qpool_viz.quant import (
 
 MAX_ELEMENTS = 2**31
 _CHANNELS_LAST = "channels_last"
-_STORAGE = re.compile(rf"(.*?)({_CHANNELS_LAST}|u?int\d+|bool)?", re.DOTALL)
+_STORAGE = re.compile(rf"({_CHANNELS_LAST}|u?int\d+|bool)$")
 _BY_AXES = {1: "W", 2: "HW", 4: "NCHW", 5: "NCDHW"}
 _THREE_AXES_BY_KERNEL = {1: "NCW", 3: "DHW"}
 
@@ -85,7 +85,8 @@ class Layout:
 
     def to_planes(self, x: Array) -> Array:
         """View an array in this layout as N, C, spatial."""
-        return x[(None,) * (len(self._order) - len(self.letters))].transpose(self._order)
+        missing = len(self._order) - len(self.letters)
+        return x.reshape((1,) * missing + x.shape).transpose(self._order)
 
     def from_planes(self, planes: Array) -> Array:
         """View an N, C, spatial array in this layout."""
@@ -112,15 +113,15 @@ def read_layout(shape: tuple[int, ...], pool: AnyPool, letters: str | None) -> L
     if min(shape) < 1:
         raise PoolError(f"The input has shape {shape}; every axis needs at least one element.")
     check_elements("input", shape)
-    layout = Layout.named(
-        _usual_letters(shape, pool) if letters is None else _stated_letters(letters, shape), shape
-    )
+    name = _usual_letters(shape, pool) if letters is None else _stated_letters(letters, shape)
+    layout = Layout.named(name, shape)
     check_rank(pool, len(layout.spatial), f"layout {layout.letters!r} has")
     return layout
 
 
 def _stated_letters(letters: str, shape: tuple[int, ...]) -> str:
-    bare, storage = _STORAGE.fullmatch(letters.strip().lower()).groups("")  # type: ignore[union-attr]
+    bare, *rest = _STORAGE.split(letters.strip().lower())
+    storage = "".join(rest)
     upper = bare.strip().upper()
     if set(upper) - set("NCDHW") or len(set(upper)) < len(upper) or not upper.strip("NC"):
         raise PoolError(
@@ -196,8 +197,10 @@ class Layer:
 
     def check_size(self, axes: Axes = ()) -> None:
         """Refuse a layer whose windows, by default the ideal ones, are past a limit."""
-        check_limits(axes := axes or self.axes, self.pool)
-        if min(outputs := [axis.outputs for axis in axes]) > 0:
+        axes = axes or self.axes
+        check_limits(axes, self.pool)
+        outputs = [axis.outputs for axis in axes]
+        if min(outputs) > 0:
             check_elements("output", self.layout.resized(outputs).shape)
 
     @property
@@ -242,12 +245,14 @@ class Layer:
     @cached_property
     def clip(self) -> tuple[Any, Any] | None:
         """The pool's bounds in the output's own type."""
-        if not (bounds := getattr(self.pool, "clip", None)):
+        bounds = getattr(self.pool, "clip", None)
+        if not bounds:
             return None
         low = -np.inf if bounds[0] is None else bounds[0]
         high = np.inf if bounds[1] is None else bounds[1]
         with np.errstate(over="ignore"):
-            if (quant := self.clip_quant or self.out_quant) is None:
+            quant = self.clip_quant or self.out_quant
+            if quant is None:
                 return self.dtype.type(low), self.dtype.type(high)
             reals = np.array([low, high], np.float32)
             codes = self.clip_bounds(reals, np.float32(quant.scale), quant.zero_point)
@@ -298,7 +303,8 @@ def _checked_layer(
     if quant and out_quant:
         check_fits("Zero point", quant.zero_point, dtype)
         check_fits("Output zero point", out_quant.zero_point, dtype)
-    (layer := Layer(axes, pool, dtype, quant, out_quant)).check_size()
+    layer = Layer(axes, pool, dtype, quant, out_quant)
+    layer.check_size()
     return layer
 
 

@@ -23,11 +23,13 @@ def maximum(x: Array, axes: Axes, layer: Layer, rules: "MaxRules") -> Steps:
     """Max-pool an array whose axes are batch, channel and then the spatial ones."""
     if rules.nan_samples == "skip" and layer.quant is None:
         x = np.where(np.isnan(x), -np.inf, x)
-    yield "max", "", (best := kernels.maxima(x, axes))
+    best = kernels.maxima(x, axes)
+    yield "max", "", best
     is_empty = tap_counts(axes)[0] == 0
     if rules.max_padding:
         rival = rules.max_padding(x, axes, layer).astype(x.dtype)
-        yield "padding", "{x} against the padding", (best := np.maximum(best, rival))
+        best = np.maximum(best, rival)
+        yield "padding", "{x} against the padding", best
         is_empty = is_empty & (rival == lowest(x.dtype))
     if layer.quant and layer.requantizes:
         total = best.astype(np.int64)
@@ -35,12 +37,14 @@ def maximum(x: Array, axes: Axes, layer: Layer, rules: "MaxRules") -> Steps:
             total = layer.quant.dequantize(best)
             yield "dequantize", "({x} - {zero_point}) × {scale}", total
         elif rules.rounding.adds == "centred":
-            yield "centre", "{x} - {zero_point}", (total := total - layer.quant.zero_point)
+            total = total - layer.quant.zero_point
+            yield "centre", "{x} - {zero_point}", total
         for stage, words, best in rules.rounding.steps(Terms.of(total, np.ones(1, int), layer)):
             if words != "{x} / {divisor}":  # the divisor is 1
                 yield stage, words, best
     if is_empty.any():
-        yield "empty", "no sample", (best := np.where(is_empty, rules.empty_max(x.dtype), best))
+        best = np.where(is_empty, rules.empty_max(x.dtype), best)
+        yield "empty", "no sample", best
     if layer.quant is None or layer.requantizes or layer.clip:
         yield from finish(best, layer, rules)
 

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from qpool_viz import kernels
 from qpool_viz.errors import NotModelled
@@ -15,9 +15,6 @@ from .average import Rounding, Steps, Sums, average, counted_taps, divisors
 from .layer import ClipBounds, Layer, Layout
 from .maximum import MaxRules, maximum
 from .rounding import Lanes
-
-if TYPE_CHECKING:
-    from qpool_viz._dialects.dialect import Dialect
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +53,7 @@ class Plan:
     """All that kernels, traces and pictures need besides the values."""
 
     layer: Layer  # without the settings that the dialect ignores
-    dialect: "Dialect"
+    dialect: Any  # the `Dialect` that made this plan; the engine uses only its label
     choices: Mapping[str, Any]  # each rule's value for this layer, by name
     rules: Rules  # their behaviour; of a `Lanes` rounding, that of the leftover channels
     axes: Axes
@@ -97,9 +94,9 @@ class Plan:
 
     @property
     def counts_padding(self) -> bool:
-        return self.layer.kind == "average" and self.rules.padding_counts(
-            self.layer.count_include_pad
-        )
+        if self.layer.kind != "average":
+            return False
+        return self.rules.padding_counts(self.layer.count_include_pad)
 
     @property
     def counts_overhang(self) -> bool:
@@ -127,18 +124,19 @@ class Plan:
     @cached_property
     def channel_runs(self) -> list[tuple[slice, Rules]]:
         """List each run of channels that rounds alike, with its rules."""
-        rounding, channels = self.choices["rounding"], self.layer.layout.size("C")
-        edge = channels - channels % rounding.width if isinstance(rounding, Lanes) else 0
-        runs = [(slice(edge, channels), self.rules)] if edge < channels else []
-        if edge and self.vector_rounding:
-            whole = dataclasses.replace(self.rules, rounding=self.vector_rounding)
-            runs.insert(0, (slice(0, edge), whole))
-        return runs
+        channels = self.layer.layout.size("C")
+        if self.vector_rounding is None:
+            return [(slice(0, channels), self.rules)]
+        in_vectors = channels - channels % self.choices["rounding"].width
+        vector_rules = dataclasses.replace(self.rules, rounding=self.vector_rounding)
+        runs = [(slice(0, in_vectors), vector_rules), (slice(in_vectors, channels), self.rules)]
+        return [(run, rules) for run, rules in runs if run.start < run.stop]
 
     def plane(self, channel: int) -> "Plan":
         """Return the plan for one channel alone, whose input has only the spatial axes."""
         layout, rounding = self.layer.layout, self.choices["rounding"]
-        if (bug := self.rules.bug) and not bug.stays_in_plane:
+        bug = self.rules.bug
+        if bug and not bug.stays_in_plane:
             raise NotModelled(
                 f"One channel cannot be shown alone for a kernel that {bug.words}. "
                 "Compute the whole output, and pass it to qv.explore as versus=."
@@ -149,7 +147,12 @@ class Plan:
         layer = self.layer.replace(layout=Layout(layout.spatial_letters, layout.spatial))
         choices = {**self.choices, "rounding": rounding}
         return dataclasses.replace(
-            self, layer=layer, choices=choices, rules=rules, shape=self.spatial
+            self,
+            layer=layer,
+            choices=choices,
+            rules=rules,
+            shape=self.spatial,
+            vector_rounding=None,
         )
 
     def crop(self, outputs: Sequence[range]) -> "Plan":

@@ -14,7 +14,7 @@ import numpy as np
 from qpool_viz.errors import PoolError
 from qpool_viz.quant import Array, half_even
 
-from .average import HALF_EVEN, Rounding, Steps, Terms, mean_steps, round_once
+from .average import HALF_EVEN, Rounding, Steps, Terms, mean_steps, round_once, with_result
 
 ToInteger = Callable[[Array, Array], Array]  # rounds the fraction n / d, where d is positive
 
@@ -41,10 +41,9 @@ DIRECTIONS: dict[str, tuple[str, ToInteger]] = {
 
 
 def _zero_point_first(terms: Terms, words: str, to_integer: ToInteger) -> Steps:
-    for step in mean_steps(terms):
-        yield step
+    mean = yield from with_result(mean_steps(terms))
     n, d = terms.fraction()
-    yield "zero point", "{x} + {out_zero_point}", step[2] + terms.out_zero_point
+    yield "zero point", "{x} + {out_zero_point}", mean + terms.out_zero_point
     yield "round", "{x}, " + words, to_integer(n + terms.out_zero_point * d, d)
 
 
@@ -55,31 +54,37 @@ def _on_codes(terms: Terms, words: str, to_integer: ToInteger) -> Steps:
 
 def _exact(direction: str, steps: Callable[..., Steps], sentence: str, adds: Any) -> Rounding:
     words, to_integer = DIRECTIONS[direction]
-    sentence = sentence.format(words).replace("mean ties", "mean, ties")
     steps = partial(steps, words=words, to_integer=to_integer)
     return Rounding(sentence, steps, adds, is_exact=True)
 
 
-_ONCE = round_once, "rounds the exact mean {}, then adds the zero point", "centred"
-_LAST = _zero_point_first, "adds the zero point to the exact mean, then rounds {}", "centred"
-_CODES = _on_codes, "averages the stored codes as plain integers and rounds {}", "codes"
-
-TEXTBOOK: dict[str, Rounding] = {
-    **{name: _exact(name, *_ONCE) for name in DIRECTIONS},
-    "half_even": HALF_EVEN,
+def _textbook() -> dict[str, Rounding]:
+    found = {}
+    for name, (words, _) in DIRECTIONS.items():
+        comma = "," if words.startswith("ties") else ""
+        sentence = f"rounds the exact mean{comma} {words}, then adds the zero point"
+        found[name] = _exact(name, round_once, sentence, "centred")
+    found["half_even"] = HALF_EVEN
     # Rounding upward or downward gives the same code on either side of the zero point.
-    **{
-        f"{name}_zero_point_first": _exact(name, *_LAST)
-        for name in ("half_even", "half_away", "toward_zero")
-    },
-    **{f"codes_{name}": _exact(name, *_CODES) for name in ("half_away", "toward_zero")},
-}
+    for name in "half_even", "half_away", "toward_zero":
+        sentence = f"adds the zero point to the exact mean, then rounds {DIRECTIONS[name][0]}"
+        found[f"{name}_zero_point_first"] = _exact(name, _zero_point_first, sentence, "centred")
+    for name in "half_away", "toward_zero":
+        sentence = f"averages the stored codes as plain integers and rounds {DIRECTIONS[name][0]}"
+        found[f"codes_{name}"] = _exact(name, _on_codes, sentence, "codes")
+    return found
+
+
+TEXTBOOK = _textbook()
 
 
 def own_rounding(function: Callable[..., Any]) -> Rounding:
     """Make a rounding of `function(mean)`, or of `function(numerator, denominator)`."""
-    name = getattr(function, "__name__", "").strip("<>").replace("lambda", "") or "your function"
-    to_integer = partial(_apply, function, name, _argument_count(function) == 2)
+    name = getattr(function, "__name__", "<lambda>")
+    if name == "<lambda>":
+        name = "your function"
+    takes_fraction = _argument_count(function) == 2
+    to_integer = partial(_apply, function, name, takes_fraction)
     steps = partial(round_once, words=f"by {name}", to_integer=to_integer)
     return Rounding(f"rounds the mean with {name}, then adds the zero point", steps)
 

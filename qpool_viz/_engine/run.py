@@ -23,7 +23,8 @@ from .table import tabulate
 @np.errstate(all="ignore")
 def run(x: Array, plan: Plan) -> Array:
     """Pool an input that has the plan's layout and type."""
-    if bug := plan.rules.bug:
+    bug = plan.rules.bug
+    if bug:
         sound = dataclasses.replace(plan, rules=dataclasses.replace(plan.rules, bug=None))
         return np.ascontiguousarray(bug.run(x, sound, run))
     output = np.empty(plan.shape, plan.layer.dtype)
@@ -68,14 +69,16 @@ def _run_one_kernel(planes: Array, plan: Plan, rules: Rules, out: Array) -> bool
     has_codes = planes.dtype == layer.dtype and layer.dtype in (np.uint8, np.int8, np.int16)
     if layer.kind == "max" or not has_codes or not plan.has_only_local_rules:
         return False
-    if codes := _ideal_codes(plan, rules):
+    codes = _ideal_codes(plan, rules)
+    if codes:
         runs, divisors = [axis.runs for axis in plan.axes], plan.shared_divisors
         if layer.rank == 1:  # a signal is an image with one row
             runs.insert(0, kernels.ONE_CELL)
             planes, divisors, out = planes[:, :, None], divisors[None], out[:, :, None]
         kernels.average_codes(planes, runs[0], runs[1], divisors, codes, out)
         return True
-    if table := tabulate(plan, rules, out.size):
+    table = tabulate(plan, rules, out.size)
+    if table:
         kernels.average_by_table(planes, plan.axes, table.offsets, table.codes, out)
         return True
     return False

@@ -55,26 +55,34 @@ def _round_away(x: Array) -> Array:
 
 
 def _away_twice(terms: Terms) -> Steps:
-    yield "divide", "{x} × (1 / {divisor})", (x := f32(terms.total) * (1 / f32(terms.divisor)))
-    yield "round", _AWAY, (x := f32(_round_away(x)))
+    x = f32(terms.total) * (1 / f32(terms.divisor))
+    yield "divide", "{x} × (1 / {divisor})", x
+    x = f32(_round_away(x))
+    yield "round", _AWAY, x
     if terms.requantizes:
         x = (x - terms.zero_point) * terms.scale / terms.out_scale
         yield "rescale", "({x} - {zero_point}) × {scale} / {out_scale}", x
-        yield "round", _AWAY, (x := _round_away(x))
+        x = _round_away(x)
+        yield "round", _AWAY, x
         yield "zero point", ADD_ZERO_POINT, x + terms.out_zero_point
 
 
 def _truncate_then_rescale(offset_first: bool, terms: Terms) -> Steps:
-    yield "divide", "{x} × (1 / {divisor})", (x := f32(terms.total) * (1 / f32(terms.divisor)))
-    yield "round", "{x}, toward zero", (x := np.trunc(x))
+    x = f32(terms.total) * (1 / f32(terms.divisor))
+    yield "divide", "{x} × (1 / {divisor})", x
+    x = np.trunc(x)
+    yield "round", "{x}, toward zero", x
     if terms.requantizes:
         ratio = terms.out_scale / terms.scale
         shift = np.trunc(terms.zero_point / ratio)
         add_offset = f"{{x}} + ({{out_zero_point}} - {shift:.0f})"
-        yield "rescale", "{x} × (1 / ({out_scale} / {scale}))", (x := x * (1 / ratio))
+        x = x * (1 / ratio)
+        yield "rescale", "{x} × (1 / ({out_scale} / {scale}))", x
         if not offset_first:
-            yield "round", TO_EVEN, (x := np.rint(x))
-        yield "zero point", add_offset, (x := x + (terms.out_zero_point - shift))
+            x = np.rint(x)
+            yield "round", TO_EVEN, x
+        x = x + (terms.out_zero_point - shift)
+        yield "zero point", add_offset, x
         if offset_first:
             yield "round", TO_EVEN, np.rint(x)
 

@@ -13,7 +13,7 @@ import numpy as np
 from qpool_viz._dialects.fixed_point import for_each_divisor, multiply, shift_right
 from qpool_viz._dialects.float32 import ADD_ZERO_POINT
 from qpool_viz._dialects.rules import add_rounding
-from qpool_viz._engine.average import Rounding, Steps, Terms
+from qpool_viz._engine.average import Rounding, Steps, Terms, with_result
 from qpool_viz._engine.rounding import DIRECTIONS
 
 
@@ -32,11 +32,11 @@ def _rescale(
     multiplier, exponent = for_each_divisor(constants, terms.divisor)
     # A positive exponent shifts the sum to the left first, which drops fewer bits.
     first, second = 31 - np.maximum(exponent, 0), np.maximum(-exponent, 0)
-    for step in multiply(terms.total, multiplier, first + second, origin):
-        yield step
+    product = yield from with_result(multiply(terms.total, multiplier, first + second, origin))
     yield "_first", "", first
     yield "_second", "", second
-    yield "shift", "{x} / 2^{first}, ties upward", (x := shift_right(step[2], first))
+    x = shift_right(product, first)
+    yield "shift", "{x} / 2^{first}, ties upward", x
     wording = "{x} / 2^{second}, " + DIRECTIONS[direction][0]
     yield "shift", wording, shift_right(x, second, direction)
 
@@ -46,12 +46,11 @@ def _of_codes(direction: str, terms: Terms) -> Steps:
         return q31(float(terms.scale / (np.float32(divisor) * terms.out_scale)))
 
     origin = "2^{shift} × {scale} / ({divisor} × {out_scale}), rounded"
-    for step in _rescale(terms, constants, origin, direction):
-        yield step
+    mean = yield from with_result(_rescale(terms, constants, origin, direction))
     offset = np.nan_to_num(np.float32(terms.zero_point) * terms.scale / terms.out_scale)
     rounded = int(np.clip(offset + np.copysign(np.float32(0.5), offset), -(2**40), 2**40))
     wording = f"{{x}} + {{out_zero_point}} {'+' if rounded < 0 else '-'} {abs(rounded)}"
-    yield "zero point", wording, step[2] + (terms.out_zero_point - rounded)
+    yield "zero point", wording, mean + (terms.out_zero_point - rounded)
 
 
 def _divided(terms: Terms) -> Steps:
@@ -62,9 +61,8 @@ def _divided(terms: Terms) -> Steps:
         return (multiplier << spare_bits) // divisor, exponent - spare_bits
 
     origin = "2^{shift} × {scale} / {out_scale} / {divisor}, downward"
-    for step in _rescale(terms, constants, origin, "half_away"):
-        yield step
-    yield "zero point", ADD_ZERO_POINT, step[2] + terms.out_zero_point
+    mean = yield from with_result(_rescale(terms, constants, origin, "half_away"))
+    yield "zero point", ADD_ZERO_POINT, mean + terms.out_zero_point
 
 
 add_rounding(

@@ -103,13 +103,11 @@ def _clamp_infinity(values: Array, dtype: np.dtype[Any]) -> Steps:
 def _codes_with_bias(terms: Terms) -> Steps:
     factor = terms.scale / terms.out_scale * (1 / f32(terms.divisor))
     bias = terms.out_zero_point - f32(terms.zero_point * terms.divisor) * factor
-    yield (
-        "divide",
-        "{x} × ({scale} / {out_scale} × (1 / {divisor}))",
-        (x := f32(terms.total) * factor),
-    )
+    x = f32(terms.total) * factor
+    yield "divide", "{x} × ({scale} / {out_scale} × (1 / {divisor}))", x
     wording = "{x} + ({out_zero_point} - {zero_point} × {scale} / {out_scale})"
-    yield "zero point", wording, (x := x + bias)
+    x = x + bias
+    yield "zero point", wording, x
     yield "round", TO_EVEN, np.rint(x)
 
 

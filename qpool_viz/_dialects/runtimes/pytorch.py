@@ -198,7 +198,8 @@ add_choice(
 
 
 def _mean_of_codes(terms: Terms) -> Steps:
-    yield "divide", "{x} / {divisor}", (x := f32(terms.total) / f32(terms.divisor))
+    x = f32(terms.total) / f32(terms.divisor)
+    yield "divide", "{x} / {divisor}", x
     yield "round", TO_EVEN, np.rint(x)
 
 
@@ -208,17 +209,15 @@ def _reciprocal_per_axis(terms: Terms) -> Steps:
         reciprocal = reduce(np.divide.outer, map(f32, lengths[1:]), 1 / f32(lengths[0]))
     else:
         reciprocal = 1 / f32(terms.divisor)
-    yield (
-        "divide",
-        "{x} × (1 / {divisor}, one axis at a time)",
-        (x := f32(terms.total) * reciprocal),
-    )
+    x = f32(terms.total) * reciprocal
+    yield "divide", "{x} × (1 / {divisor}, one axis at a time)", x
     yield "round", TO_EVEN, np.rint(x)
 
 
 def _double_reciprocal(terms: Terms) -> Steps:
     words, multiplier = reciprocal_of(terms)
-    yield "divide", f"{{x}} / (1 / {words})", (x := f32(terms.total) / (1 / multiplier))
+    x = f32(terms.total) / (1 / multiplier)
+    yield "divide", f"{{x}} / (1 / {words})", x
     yield from round_to_even(x, terms, zero_point_first=True)
 
 
@@ -227,7 +226,8 @@ def _fused_multiply_add(terms: Terms) -> Steps:
     # float64 holds the product of two float32 numbers exactly, as the fused operation does.
     x = f32(terms.total).astype(np.float64) * (1 / (1 / multiplier))
     yield "divide", f"{{x}} × (1 / (1 / {words}))", x
-    yield "zero point", ADD_ZERO_POINT + ", fused", (x := f32(x + terms.out_zero_point))
+    x = f32(x + terms.out_zero_point)
+    yield "zero point", ADD_ZERO_POINT + ", fused", x
     yield "round", TO_EVEN, np.rint(x)
 
 

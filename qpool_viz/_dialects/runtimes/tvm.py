@@ -38,7 +38,8 @@ def _check_narrow_sum(planes: Array, plan: Plan) -> None:
         return
     for part, axes, _ in blocks(planes, plan.axes):
         totals = sums(part, axes, np.int64)
-        if (outside := totals[totals != totals.astype(planes.dtype)]).size:
+        outside = totals[totals != totals.astype(planes.dtype)]
+        if outside.size:
             raise NotModelled(
                 f"{plan.dialect.label} is not modelled for a window whose sum, {outside[0]}, does "
                 f"not fit {planes.dtype}: the real one adds in that type here, and wraps. "
