@@ -16,7 +16,7 @@ from ._engine.plan import Plan
 from ._engine.run import run
 from .errors import PoolError, flag
 from .pools import AdaptiveMaxPool, AdaptivePool, AnyPool, MaxPool, Pool, kind_of, read_pool
-from .quant import Array, Quant, as_output, quant_of
+from .quant import Array, Quant, as_output, in_shape, quant_of
 
 
 def avg_pool(
@@ -146,6 +146,7 @@ def gradient(
     array, layer = read_input(x, pool, None, None, layout)
     plan = make_plan(layer, find_dialect(dialect), array)
     weights = np.ones(plan.shape) if upstream is None else as_output(upstream, None, "upstream")
+    weights = in_shape(weights, plan.shape)
     if weights.shape != plan.shape:
         raise PoolError(f"upstream needs the output's shape, {plan.shape}; got {weights.shape}.")
     if layer.clip:

@@ -1,5 +1,6 @@
 """Values: real numbers, and the integer codes that stand for `scale × (code − zero_point)`."""
 
+import math
 import numbers
 import reprlib
 import sys
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from ._printed import last_digit, read_printed
 from .errors import PoolError, is_sequence, scalar, whole_number
 
 __all__ = ["Quant"]
@@ -113,9 +115,11 @@ def lowest(dtype: np.dtype[Any]) -> Any:
 
 
 def as_array(x: ArrayLike, name: str = "x") -> Array:
-    """Read real numbers without copying them. A quantized PyTorch tensor gives its codes."""
+    """Read real numbers without copying them, or their text. A quantized tensor gives codes."""
     if type(x) is np.ndarray and x.dtype.kind in "biuf":
         return x
+    if isinstance(x, str):
+        return _read_text(x, name)[0]
     if _has_masked_values(x):
         raise PoolError(
             f"{name} has masked values, and a pool has no way to skip them. Replace them first, "
@@ -150,14 +154,13 @@ def _tensor_values(tensor: Any) -> Any:
 
 def quant_of(x: Any, given: Quant | None = None, name: str = "x") -> Quant | None:
     """Return a quantized PyTorch tensor's own scale and zero point, or else those given."""
-    if not (getattr(x, "is_quantized", False) and is_tensor(x)):
+    if isinstance(x, str) and "zero_point=" in x:
+        own = _read_text(x, name)[1]
+    elif getattr(x, "is_quantized", False) and is_tensor(x):
+        _check_scheme(str(x.dtype), str(x.qscheme()), name)
+        own = Quant(x.q_scale(), x.q_zero_point())
+    else:
         return given
-    if "per_tensor" not in str(x.qscheme()) or not str(x.dtype).endswith("int8"):
-        raise PoolError(
-            f"{name} must be quint8 or qint8 with one scale, got {x.dtype} with {x.qscheme()}. "
-            f"Pass {name}.dequantize()."
-        )
-    own = Quant(x.q_scale(), x.q_zero_point())
     if given and not same_quant(own, given):
         raise PoolError(
             f"{name} is a tensor with {own}, but the call says {given}. Make them agree, "
@@ -166,10 +169,46 @@ def quant_of(x: Any, given: Quant | None = None, name: str = "x") -> Quant | Non
     return own
 
 
+def _check_scheme(dtype: str, scheme: str, name: str) -> None:
+    if "per_tensor" not in scheme or not dtype.endswith("int8"):
+        raise PoolError(
+            f"{name} must be quint8 or qint8 with one scale, got {dtype} with {scheme}. "
+            f"Pass {name}.dequantize()."
+        )
+
+
+def _read_text(text: str, name: str) -> tuple[Array, Quant | None]:
+    """PyTorch prints a quantized tensor's real values, rounded, so its codes are worked out."""
+    values, settings = read_printed(text, name)
+    if "zero_point" not in settings:
+        return values, None
+    dtype = settings.get("dtype", "no dtype")
+    _check_scheme(dtype, settings.get("quantization_scheme", "per_tensor"), name)
+    try:
+        quant = Quant(float(settings.get("scale", "")), int(settings["zero_point"]))
+    except ValueError as error:
+        raise PoolError(f"{name} has no usable scale and zero point: {error}") from error
+    codes = quant.quantize(values, "uint8" if dtype.endswith("quint8") else "int8")
+    step = last_digit(text)
+    is_near = np.allclose(quant.dequantize(codes), values, rtol=1e-6, atol=0.51 * step)
+    if step > 1.001 * quant.scale or not is_near:
+        raise PoolError(
+            f"The printed values of {name} do not determine its codes. Print {name}.int_repr(), "
+            f"and pass that with qv.{quant}."
+        )
+    return codes, quant
+
+
 def as_output(y: Any, out_quant: Quant | None, name: str) -> Array:
     """Read an output that is to be judged as codes in `out_quant`, or else as real numbers."""
     own, values = quant_of(y, out_quant, name), as_array(y, name)
     return own.dequantize(values) if own and not out_quant else values
+
+
+def in_shape(values: Array, shape: tuple[int, ...]) -> Array:
+    """Read a flat list in the expected shape, if it has the right number of values."""
+    is_flat = values.ndim == 1 and values.size == math.prod(shape)
+    return values.reshape(shape) if is_flat else values
 
 
 def _has_masked_values(x: Any, depth: int = 5) -> bool:

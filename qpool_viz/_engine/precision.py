@@ -14,6 +14,7 @@ from qpool_viz.quant import Array
 # The bits of each type's significand, and the exponent of its smallest step.
 HALF_TYPES = {"float16": (11, -24), "bfloat16": (8, -133)}
 _MOST_DIGITS = 6  # as %g prints
+_MOST_DECIMALS = 8  # as NumPy prints
 
 
 @np.errstate(all="ignore")
@@ -41,7 +42,7 @@ class Printed(NamedTuple):
     def of(cls, values: Array) -> "Printed":
         """Read distinct, finite values. Whole numbers, such as 2 for 1.5, are not a printout."""
         has_fractions, are_many = (values % 1).any(), values.size >= 8  # a few may all end in 0
-        counts = range(1 if are_many else 2, _MOST_DIGITS + 1) if has_fractions else ()
+        counts = range(1 if are_many else 2, _MOST_DECIMALS + 1) if has_fractions else ()
         decimals = next((n for n in counts if cls(n).holds(values)), None)
         counts = range(3 if are_many and has_fractions else 5, _MOST_DIGITS + 1)
         return cls(decimals, next((n for n in counts if cls(None, n).holds(values)), None))
@@ -122,7 +123,8 @@ def precisions(x: Array, observed: Array) -> list[Precision]:
         return [EXACT]
     if observed.dtype == np.float16:
         return [EXACT, Precision("float16")]
-    found = [each for each in _grids(x, values) if not _may_be_chance(each, x, observed)]
+    grids = _grids(x, values) or _input_grid(x)
+    found = [each for each in grids if not _may_be_chance(each, x, observed)]
     return [EXACT, *sorted(found, key=lambda each: np.mean(each.output_error(values)))]
 
 
@@ -143,6 +145,15 @@ def _grids(x: Array, values: Array) -> list[Precision]:
         found.append(Precision("", output, rounded))
         found += [Precision(n, output, rounded) for n in HALF_TYPES if _was_half(values, output, n)]
     return found
+
+
+def _input_grid(x: Array) -> list[Precision]:
+    """The input may show fewer digits than the output, as when PyTorch printed only the input."""
+    samples = _distinct(x)
+    printed = Printed.of(samples)
+    if any(printed) and np.max(printed.step(samples)) < 2e-4:  # with fewer, it was typed
+        return [Precision("", printed, printed)]
+    return []
 
 
 def _may_be_chance(precision: Precision, x: Array, observed: Array) -> bool:

@@ -223,3 +223,21 @@ def test_an_adaptive_max_module_is_traced_and_compared():
         assert result._repr_html_()
     with pytest.raises(qv.Refused, match="adaptive max pool of codes"):
         qv.max_pool(quantized(1, 5, 5), layer, dialect="pytorch")
+
+
+@pytest.mark.parametrize("size", [1e-6, 1, 1e9])
+def test_the_text_of_a_float_tensor(size):
+    x = nn.Parameter(normal(1, 2, 5, 6) * size)
+    assert "grad_fn=" in str(LAYER(x))
+    assert qv.diagnose(str(x), str(LAYER(x)), LAYER).nothing_wrong
+    assert not qv.diagnose(str(x), str(LAYER(x) * 1.01), LAYER).nothing_wrong
+
+
+@pytest.mark.parametrize("scale", [1e-7, 1.1e-4, 0.0235, 1 / 3, 1.0, 7e5])
+@pytest.mark.parametrize(("dtype", "zero_point"), [(torch.quint8, 131), (torch.qint8, -7)])
+def test_the_text_of_a_quantized_tensor(scale, dtype, zero_point):
+    x = torch.quantize_per_tensor(normal(1, 2, 5, 6) * 60 * scale, scale, zero_point, dtype)
+    codes = qv.max_pool(str(x), qv.MaxPool(1))
+    assert codes.dtype == x.int_repr().numpy().dtype
+    assert np.array_equal(codes, x.int_repr())
+    assert np.array_equal(qv.avg_pool(str(x), LAYER), qv.avg_pool(x, LAYER))

@@ -148,7 +148,7 @@ _SETTERS: dict[str, Callable[[State, Any], State]] = {
     "show": _show,
     "dialect": lambda s, value: s.but(dialect=find_dialect(value)),
     "versus": lambda s, value: s.but(
-        rival=read_rival(value, len(s.values.layout.shape), s.layer.out_quant)
+        rival=read_rival(value, len(s.values.layout.shape), s.layer.out_quant, s)
     ),
     "batch": lambda s, value: _plane(s, "batch", "N", value),
     "channel": lambda s, value: _plane(s, "channel", "C", value),

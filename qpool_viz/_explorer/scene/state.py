@@ -13,9 +13,10 @@ from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._dialects.planning import make_plan
 from qpool_viz._engine.layer import Layer, read_input
 from qpool_viz._engine.plan import Plan
+from qpool_viz._printed import is_printed
 from qpool_viz.errors import PoolError, is_sequence
 from qpool_viz.pools import AnyPool
-from qpool_viz.quant import Array, Quant, as_output, quant_of
+from qpool_viz.quant import Array, Quant, as_output, in_shape, quant_of
 
 from .schema import Index, Pin
 from .values import Type, Values, moved_to_type
@@ -100,17 +101,21 @@ def read_state(
     array, layer = read_input(x, pool, quant, out_quant, layout)
     if layer.quant and not out_quant and (own := quant_of(versus)) != layer.quant:
         out_quant = own
-    rival = read_rival(versus, array.ndim, out_quant or layer.quant)
-    return State(Values.of(array, layer), layer.pool, out_quant, find_dialect(dialect), rival)
+    state = State(Values.of(array, layer), layer.pool, out_quant, find_dialect(dialect), None)
+    return state.but(rival=read_rival(versus, array.ndim, out_quant or layer.quant, state))
 
 
-def read_rival(versus: Any, ndim: int, out_quant: Quant | None) -> Rival | None:
+def read_rival(
+    versus: Any, ndim: int, out_quant: Quant | None, state: State | None = None
+) -> Rival | None:
     if versus is None or isinstance(versus, Rival):
         return versus
-    if not is_sequence(versus):
+    if not (is_sequence(versus) or is_printed(versus)):
         dialect = find_dialect(versus)
         return Rival(dialect.label, dialect)
     observed = as_output(versus, out_quant, "versus")
+    if state and observed.ndim < ndim:
+        observed = in_shape(observed, state.plan().shape)
     if observed.ndim != ndim or not observed.size:
         raise PoolError(
             f"An output for versus= needs the input's {ndim} axes, got shape {observed.shape}."

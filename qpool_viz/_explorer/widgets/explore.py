@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._engine.layer import check_types
 from qpool_viz._explorer.scene.state import State, read_state
+from qpool_viz._printed import is_printed
 from qpool_viz.errors import NotModelled, PoolError
 from qpool_viz.pools import AnyPool, read_pool
 from qpool_viz.quant import Array, Quant
@@ -54,7 +55,7 @@ def explore(
     is_alone = all(given is None for given in settings) and dialect == "ideal"
     if x is None and is_alone:
         return open_explorer(None, controls)
-    if isinstance(x, str):
+    if isinstance(x, str) and not is_printed(x):
         from .link import read_link
         from .widget import Explorer
 

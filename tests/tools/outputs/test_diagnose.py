@@ -308,3 +308,10 @@ def test_a_pool_without_padding_is_not_blamed_on_count_include_pad():
     assert "leaves the first row out of both the sum and the divisor" in found.matches[0].reason
     assert "count_include_pad" not in repr(found)
     assert found.notes == []
+
+
+@pytest.mark.parametrize("shape", [(1,), (1, 1), (1, 5), (2, 1)])
+@pytest.mark.parametrize("pool", [qv.Pool(1), qv.Pool(3, 1, 1), qv.MaxPool(2, 1, 1)])
+def test_every_suspect_runs_on_an_axis_of_one_sample(shape, pool):
+    observed = np.full(qv.output_shape(shape, pool), 77.7)
+    assert not repr(qv.diagnose(np.ones(shape), observed, pool)).startswith("Nothing")

@@ -223,3 +223,10 @@ def test_floats_that_lost_their_fractions_get_a_note():
 )
 def test_a_few_printed_outputs_are_still_cleared(x, observed):
     assert qv.diagnose(x, observed, qv.Pool(3)).nothing_wrong
+
+
+@pytest.mark.parametrize(("run", "pool"), [(qv.avg_pool, POOL), (qv.max_pool, qv.MaxPool(2))])
+def test_an_input_that_shows_fewer_digits_than_the_output(run, pool):
+    x, observed = printed(".4f")(X), run(X, pool)
+    assert qv.diagnose(x, observed, pool).nothing_wrong
+    assert not qv.diagnose(x, observed + 0.0002, pool).nothing_wrong

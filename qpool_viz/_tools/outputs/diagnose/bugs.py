@@ -133,11 +133,11 @@ def misses_edge(end: str, chosen: Chosen, lines: str, as_padding: bool) -> Bug:
             np.moveaxis(x, axis + 2, 0)[0 if end == "first" else -1] = nothing
         if not as_padding:
             return run(x, plan)
-        for axis in chosen:
-            if x.shape[axis + 2] > 1:
-                x = np.delete(x, 0 if end == "first" else -1, axis + 2)
+        shortened = tuple(axis for axis in chosen if x.shape[axis + 2] > 1)  # none may be empty
+        for axis in shortened:
+            x = np.delete(x, 0 if end == "first" else -1, axis + 2)
         side = "before" if end == "first" else "after"
-        return run(x, _with_axes(plan, lambda a: _moved(a, size=-1, **{side: 1}), chosen))
+        return run(x, _with_axes(plan, lambda a: _moved(a, size=-1, **{side: 1}), shortened))
 
     effect = f"takes the {end} {lines} for padding" if as_padding else f"skips the {end} {lines}"
     return _bug(f"has a bounds test that is off by one, and {effect}", pool)
@@ -374,6 +374,12 @@ def starts_at(start: float, name: str) -> Bug:
         f"starts each maximum at {name}, so no output is lower",
         lambda x, plan, run: run(np.maximum(x, x.dtype.type(start)), plan),
     )
+
+
+STARTS_AT_LOWEST_FLOAT32 = _bug(
+    "starts each maximum at -3.4e38, the lowest finite float32, and so never gives -inf",
+    lambda x, plan, run: np.maximum(run(x, plan), np.finfo(np.float32).min),
+)
 
 
 @cache

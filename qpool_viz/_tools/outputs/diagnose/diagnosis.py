@@ -19,7 +19,7 @@ from qpool_viz._explorer.widgets.explore import open_explorer
 from qpool_viz._explorer.worksheet import count, real
 from qpool_viz.errors import PoolError, whole_number
 from qpool_viz.pools import AnyPool
-from qpool_viz.quant import Array, Quant, as_output, quant_of
+from qpool_viz.quant import Array, Quant, as_output, in_shape, quant_of
 
 from .evidence import Evidence
 from .experiment import Experiment, alike, experiments, tell_apart
@@ -301,6 +301,8 @@ def diagnose(
             "With quant, observed must hold codes, but it holds fractions. "
             "Use quant.quantize(observed, x.dtype), or the output's quantization if it has one."
         )
+    if expected := case.try_predict():
+        seen = in_shape(seen, expected.plan.shape)
     gap = read_tolerance(tolerance, case.quant is not None)
     return _at_its_precision(case.replace(x=case.x.copy(order="K")), np.array(seen), gap)
 

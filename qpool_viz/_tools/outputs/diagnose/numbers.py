@@ -172,6 +172,8 @@ class _Fit:
                 is_scale = self.layer.requantizes and not (divisor % usual and usual % divisor)
                 reason = f"every {what} is divided by the constant divisor {divisor}"
                 fix = "In the kernel, divide each sum by the count of its own window."
+                if self.layer.divisor_override:
+                    fix = restore("divisor_override")
                 settings, cost = partial(_with_divisor, divisor), 2.6 if is_scale else 1.9
                 yield Suspect(cost, reason, fix, settings, rules, numbers=1, brief=reason)
 
@@ -259,6 +261,8 @@ class _Fit:
         reals = _real_bounds(codes, layer)
         name = {(0, None): " (a ReLU)", (0, 6): " (a ReLU6)", (None, 6): " (as by a ReLU6)"}
         fix = "Take the fused activation out, or give the expected pool the same clip."
+        if layer.clip:
+            fix = restore("clip")
         reason = f"the output is clamped {_span(*reals)}{name.get(reals, '')}"
         count = sum(beyond)
         yield Suspect(1.9, reason, fix, partial(_with_clip, reals), numbers=count)
@@ -297,6 +301,8 @@ class _Fit:
                         order = (*_USUAL_WIDTHS, bits).index(bits)
                         rounding = bugs.short_multiplier(bits, made_by, shift, centred)
                         fix = "use a wider multiplier, such as Q31 with a 64-bit product"
+                        if shift in ("down", "toward_zero"):
+                            fix += ", and round the shift to the nearest integer"
                         brief = f"a width of {bits} bits" * (not rank and shift == "half_up")
                         yield code_bug(base + order / 50, rounding, fix, 1, brief)
 

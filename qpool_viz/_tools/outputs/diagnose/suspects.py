@@ -1,5 +1,6 @@
 """The known suspects: mistakes in the settings, changed rules, code bugs and other runtimes."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -22,6 +23,12 @@ from .theory import Settings, Suspect, changed, settings_of_layer
 
 LINES = {"N": "batch item", "C": "channel", "D": "depth slice", "H": "row", "W": "column"}
 _COMMON_CHOICES = ("with_padding", "code_zero", "keep", "zero", "half_up", "half_away", "wrap")
+# The ideal choice, "clamps the result to its type", is no advice against these.
+_OVERFLOW_FIXES = {
+    "lowest_float": "In the kernel, start each maximum at -inf.",
+    "nan_to_lowest": "In the kernel, let a NaN sample win the maximum.",
+    "clamp_infinity": "In the kernel, do not clamp floats unless the pool has a clip.",
+}
 
 
 def restore(*names: str) -> str:
@@ -59,8 +66,9 @@ def known_suspects(layer: Layer, choices: Settings) -> Iterator[Suspect]:
     for rule in filter(_can_matter(layer, axes), CHOICES):
         for name, choice in CHOICES[rule].items():
             is_idle = rule == "accumulator" and not _can_show(choice.behaviour, layer)
+            is_idle |= name == "lowest_float" and layer.kind != "max"
             if name not in (choices[rule], "ignored") and not (choice.check or is_idle):
-                yield _rule_change(rule, name)
+                yield _rule_change(rule, name, choices[rule])
     if choices["ignores"]:
         yield _HONOURS_ALL
     if layer.kind == "average" and not layer.count_include_pad:
@@ -77,14 +85,19 @@ def code_bug(cost: float, value: Any, fix: str, numbers: int = 0, brief: str = "
 
 
 @cache
-def _rule_change(rule: str, name: str) -> Suspect:
+def _rule_change(rule: str, name: str, expected: Any) -> Suspect:
     cost = 1.1 if name in _COMMON_CHOICES else 1.4
     if rule == "rounding" and not choice_of(rule, name).behaviour.is_exact:
         cost = 2.3  # float32 or fixed-point steps, as only some runtime takes them
     if name == getattr(Dialect, rule):
         cost = 1.05
     fix = f"Change the kernel so that it {{rule[{rule}]}}."
-    return Suspect(cost, f"{{who}} {describe(rule, name)}", fix, rules={rule: name})
+    words = describe(rule, name)
+    if rule == "overflow" and expected == "clamp":
+        fix = _OVERFLOW_FIXES.get(name, fix)
+    if rule == "overflow" and name == "clamp" and expected != "wrap":
+        words = "lets infinity and NaN reach the output"
+    return Suspect(cost, f"{{who}} {words}", fix, rules={rule: name})
 
 
 _HONOURS_ALL = Suspect(
@@ -188,7 +201,8 @@ def _window_mistakes() -> Iterator[Suspect]:
         reason = f"the first axis's {noun} is used on every axis"
         yield mistake(1.6, reason, **{name: lambda entries: entries[:1] * len(entries)})
     every = dict.fromkeys(("kernel_size", "stride", "dilation", "padding"), reverse)
-    yield mistake(1.6, "the axes of every setting are swapped", **every)
+    swapped = mistake(1.6, "the axes of every setting are swapped", **every)
+    yield dataclasses.replace(swapped, fix="In {where}, reverse the axes of every setting.")
     yield mistake(1.3, "dilation is ignored", dilation=lambda dilation: 1)
     yield mistake(
         1.5, "the stride is 1, not {was[stride]}: ONNX's default", stride=lambda stride: 1
@@ -240,6 +254,8 @@ def _code_bugs(layer: Layer, axes: Axes) -> Iterator[tuple[float, Any, str]]:
         yield 1.3, bugs.starts_at(0, "code 0" if layer.quant else "0"), fix
         if not layer.quant:
             yield 1.4, bugs.starts_at(2.0**-126, "FLT_MIN, the smallest positive float"), fix
+        if layer.dtype == np.float64:  # as a list or a text is read; float32 has a rule for it
+            yield 1.4, bugs.STARTS_AT_LOWEST_FLOAT32, "start each maximum at -inf"
     elif layer.quant:
         yield from _arithmetic_bugs(layer)
     elif all(axis.dilation == 1 for axis in axes):
@@ -248,7 +264,10 @@ def _code_bugs(layer: Layer, axes: Axes) -> Iterator[tuple[float, Any, str]]:
 
 def _arithmetic_bugs(layer: Layer) -> Iterator[tuple[float, Any, str]]:
     for centred, extra in (True, 0.0), (False, 0.05):
-        fix = "subtract half from a negative sum, where you add it to a positive one"
+        fix = (
+            "subtract half from a negative sum, where you add it to a positive one. "
+            "To agree on ties too, see that it {rule[rounding]}"
+        )
         yield 1.5 + extra, bugs.adds_half(True, centred), fix
         yield 1.6 + extra, bugs.adds_half(False, centred), fix
         for cost, direction in (1.6, "down"), (1.7, "toward_zero"), (2.0, "half_even"):
@@ -272,7 +291,9 @@ def _border_bugs(layer: Layer, axes: Axes) -> Iterator[tuple[float, Any, str]]:
     # These copy the padded input, which a huge padding would make too large.
     padded = math.prod(a.before + a.size + a.after + a.overhang for a in axes)
     if (is_padded or overhangs) and padded <= 1024 + 27 * math.prod(layer.layout.spatial):
-        fix = "let a tap outside the input add nothing"
+        fix = "skip the taps outside the input"
+        if layer.count_include_pad:
+            fix = "fill the padding with real zero, and skip the overhang"
         for mode, cost in ("edge", 1.6), ("reflect", 1.9):
             for into_overhang in (False, True)[: 1 + overhangs]:
                 for if_counted in (False, True)[: 1 + layer.count_include_pad]:
