@@ -1,13 +1,7 @@
 import os
 
 import pytest
-import tqdm  # noqa: F401  it reads the variable below on import, so this process keeps its bars
 from lab import find_browser, launch
-
-
-def pytest_collection_finish():
-    # On a slow machine, a progress bar would be an output that the saved notebook lacks.
-    os.environ["TQDM_DISABLE"] = "1"
 
 
 @pytest.fixture(scope="session")

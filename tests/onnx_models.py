@@ -104,3 +104,11 @@ def only(*nodes, dialects=None, **options):
 def verdicts(found):
     """Map each runtime to its verdict, or to the first if it has several possible outcomes."""
     return {verdict.runtime: verdict for verdict in reversed(found.runtimes)}
+
+
+def one_pool(op, opset, kind=TensorProto.FLOAT, ir_version=10, **settings):
+    settings |= PLAIN if op in ("AveragePool", "MaxPool") else {}
+    ends = [value("x", (1, 3, 4, 4), kind)], [value("y", None, kind)]
+    graph = helper.make_graph([node(op, **settings)], "g", *ends)
+    opsets = [helper.make_opsetid("", opset)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=ir_version)

@@ -31,6 +31,7 @@ class Context:
     shared_codes: bool = False  # one of those two pairs has more than one consumer
     other_consumers: tuple[str, ...] = ()  # of the real result; "output" is the graph's
     zero_padded: bool = False  # a Pad that adds zeros comes right before the pool
+    wrong_fill: bool = False  # a Pad before an average adds a code that is not the zero point
     in_function: bool = False
     relies_on_inference: bool = False  # other nodes check shapes that the file omits or misstates
 
@@ -52,6 +53,8 @@ class PoolNode:
     quant: Quant | None = None
     out_quant: Quant | None = None
     opset: int | None = None
+    ir_version: int = 0
+    is_invalid: bool = False  # it has an attribute or a type that its opset does not define
     states_dilations: bool = False
     is_global: bool = False  # the window is the whole input, whatever its size
     keeps_axes: bool = True  # a mean may drop the axes that it reduces

@@ -174,7 +174,7 @@ def test_run_shows_measured_beside_predicted():
     reference, ideal = found.nodes[0].runtimes
     assert (reference.measured.as_predicted, reference.measured.share) == (True, reference.share)
     assert ideal.measured.status == "not run"
-    assert "1 of 2 predictions confirmed by running" in str(found)
+    assert "1 prediction confirmed by running; 1 not run, on ideal" in str(found)
 
 
 @pytest.fixture
@@ -198,7 +198,7 @@ def test_a_wrong_prediction_is_reported_as_ours(on_mock, body):
 
 def test_a_right_result_does_not_confirm_a_predicted_bug(on_mock):
     found = on_mock(MODELS["qlinear"], "return qv.avg_pool(x, qv.Pool(2), qv.Quant(0.25, 128))")
-    assert "0 of 1 predictions confirmed" in str(found)
+    assert "1 run neither confirmed nor refuted a prediction" in str(found)
 
 
 @pytest.mark.parametrize(("function", "verdict"), [("avg", "FAILED"), ("max", "INCOMPLETE")])
@@ -217,7 +217,7 @@ def test_float16_rounding_passes_a_run():
 
 def test_the_reference_fails_on_an_int8_max_pool_with_stride_1():
     model = model_of(node("MaxPool", **UNPADDED), kind=TensorProto.INT8)
-    assert qv.scan(model).nodes[0].wrong_on == ("onnx-reference",)
+    assert qv.scan(model, dialects="onnx-reference").nodes[0].wrong_on == ("onnx-reference",)
     with pytest.raises(ValueError, match="NaN"):
         ReferenceEvaluator(model).run(None, {"x": np.zeros((1, 3, 4, 4), np.int8)})
 

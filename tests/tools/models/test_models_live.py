@@ -3,6 +3,7 @@
 QPOOL_VIZ_MODELS sets the number of random models, and `pytest -s` prints the counts.
 """
 
+import itertools
 import os
 import sys
 import tempfile
@@ -13,7 +14,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto
-from onnx_models import model_of, pool, requantized
+from onnx_models import BYTES, dq, model_of, one_pool, pad, pool, requantized
 from random_models import random_model
 
 import qpool_viz as qv
@@ -130,6 +131,40 @@ def test_random_models():
 def test_16_bit_codes_go_wrong_on_openvino_alone(kind, op):
     [found] = qv.scan(requantized(kind, op=op), dialects=TARGETS, run=True).nodes
     assert (found.wrong_on, found.complete) == (("openvino",), False)
+
+
+def test_scan_knows_which_pools_onnxruntime_loads():
+    ops = "AveragePool", "MaxPool", "GlobalAveragePool", "GlobalMaxPool"
+    kinds = TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE, TensorProto.UINT8
+    models = [one_pool(*each) for each in itertools.product(ops, range(1, 31), kinds)]
+    for opset, op in itertools.product(range(6, 23), ops[:2]):
+        models += [one_pool(op, opset, ceil_mode=1), one_pool(op, opset, dilations=[1, 1])]
+    models += [one_pool("AveragePool", 22, ir_version=version) for version in range(3, 17)]
+    for opset, op, kind in itertools.product(range(1, 18), ("ReduceMean", "ReduceMax"), kinds[:3]):
+        models.append(one_pool(op, opset, kind, axes=[2, 3]))
+    mispredicted = []
+    for model in models:
+        try:
+            loads = on_onnxruntime(model, []) == []
+        except Exception:
+            loads = False
+        if qv.scan(model, dialects="onnxruntime").passed != loads:
+            mispredicted.append(onnx.printer.to_text(model))
+    assert mispredicted == []
+
+
+@pytest.mark.parametrize("options", [{"opset": 29}, {"opset": 6}, {"opset": 22, "ir_version": 15}])
+def test_a_run_confirms_that_onnxruntime_refuses_a_version(options):
+    found = qv.scan(one_pool("AveragePool", **options), dialects="onnxruntime", run=True)
+    [verdict] = found.nodes[0].runtimes
+    assert (verdict.measured.status, verdict.measured.as_predicted) == ("refuses", True)
+
+
+def test_a_pad_with_code_0_darkens_the_border_on_both():
+    model = model_of(pad("x", "a"), dq("a", "b"), pool("b"), **BYTES)
+    for [y] in real_outputs(model, [np.full((1, 3, 4, 4), 128, np.uint8)]):  # real zeros
+        assert y[0, 0, 0, 0] == -24
+    assert qv.scan(model, dialects=TARGETS, run=True).nodes[0].wrong_on == tuple(TARGETS)
 
 
 def test_onnxruntime_refuses_bfloat16():

@@ -33,23 +33,24 @@ from qpool_viz import scan
 from qpool_viz.cli import main
 
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
+ALL = ["onnx-reference", "onnxruntime", "openvino", "tvm"]
 
 
 def test_text_names_the_rule_behind_a_difference():
     found = scan(model_of(pool(**OVERHANG)))
     assert found.differs
     assert str(found).splitlines() == [
-        "FAILED: 1 of 1 pool wrong or refused on onnx-reference, openvino",
+        "FAILED: 1 of 1 pool wrong or refused on openvino",
         "",
         "pool (AveragePool)",
         "  input (1, 3, 4, 4) NCHW float32",
         "  Pool(kernel_size=(3, 3), stride=(2, 2), padding=((1, 1), (1, 1)), ceil_mode=True)",
-        "  WRONG on onnx-reference, openvino",
+        "  WRONG on openvino",
         "  DIFFERS: divisor",
-        "  onnx-reference, openvino (as openvino-ceil-torch): output (1, 3, 3, 3); 55.6% of "
+        "  onnxruntime, tvm: output (1, 3, 3, 3)",
+        "  openvino (as openvino-ceil-torch): output (1, 3, 3, 3); 55.6% of "
         "outputs are off, by up to 0.167; counts overhang like padding, and so divides by the "
         "full kernel",
-        "  onnxruntime, tvm: output (1, 3, 3, 3)",
     ]
 
 
@@ -65,7 +66,8 @@ def test_text_names_the_rule_behind_a_difference():
     ],
 )
 def test_differences_depend_on_the_actual_shape(size, settings, differences):
-    assert only(pool(**settings), shape=(1, 3, size, size)).differences == differences
+    found = only(pool(**settings), shape=(1, 3, size, size), dialects=ALL)
+    assert found.differences == differences
 
 
 def test_json():
@@ -90,12 +92,7 @@ def test_json():
 )
 def test_onnxruntime_dialect_follows_the_model(nodes, opset, expected):
     node = only(*nodes, opset=opset)
-    assert [v.runtime for v in node.runtimes] == [
-        "onnx-reference",
-        "onnxruntime",
-        "openvino",
-        "tvm",
-    ]
+    assert [v.runtime for v in node.runtimes] == ["onnxruntime", "openvino", "tvm"]
     assert [verdicts(node)["onnxruntime"].dialect] == expected
 
 
@@ -403,7 +400,7 @@ def test_other_kinds_of_pool(op, attributes, kind, settings, output):
 
 def test_a_mean_over_other_axes_is_no_pool():
     mean = make_node("ReduceMean", ["x"], ["y"], axes=[-1])
-    assert str(scan(model_of(mean, opset=17))) == "PASSED: the model has no pools"
+    assert str(scan(model_of(mean, opset=17))).startswith("PASSED: the model has no pools")
 
 
 def test_a_mean_over_computed_axes_is_not_passed_over():
@@ -470,7 +467,8 @@ OLD_FUNCTION = model_of(
         (model_of(*qdq(**OVERHANG), **BYTES), "onnxruntime,openvino", 1),  # wrong in the same way
         (model_of(pool(), kind=TensorProto.BFLOAT16), "onnxruntime", 1),
         (model_of(pool(), kind=TensorProto.BFLOAT16), "openvino", 3),
-        (model_of(pool(), kind=TensorProto.INT32), "onnxruntime", 3),
+        (model_of(pool(), kind=TensorProto.INT32), "onnxruntime", 1),
+        (model_of(pool(), kind=TensorProto.INT32), "openvino", 3),
         (model_of(make_node("MaxPool", ["x"], ["y"], **PLAIN), **BYTES), "onnxruntime", 0),
         (model_of(make_node("MaxPool", ["x"], ["y", "unused"], **PLAIN)), "openvino", 0),
         (model_of(make_node("MaxPool", ["x"], ["v", "y"], **PLAIN)), "openvino", 3),  # Indices
@@ -541,10 +539,10 @@ def test_one_axis_at_a_time_finds_what_every_pair_of_sizes_does(op, settings):
     settings = {k: v for k, v in settings.items() if k != "count_include_pad" or op != "MaxPool"}
     model = model_of(make_node(op, ["x"], ["y"], **settings), **OPEN)
     pairs = itertools.product(range(2, 8), repeat=2)
-    sized = [scan(model, shapes={"H": h, "W": w}).nodes[0] for h, w in pairs]
+    sized = [scan(model, dialects=ALL, shapes={"H": h, "W": w}).nodes[0] for h, w in pairs]
     wrong_on = {name for node in sized for name in node.wrong_on}
     assert wrong_on
-    assert wrong_on <= set(scan(model).nodes[0].wrong_on)
+    assert wrong_on <= set(scan(model, dialects=ALL).nodes[0].wrong_on)
 
 
 def test_the_share_counts_the_outputs_that_are_cut_to_save_time():
@@ -554,8 +552,8 @@ def test_the_share_counts_the_outputs_that_are_cut_to_save_time():
 
 def test_the_table_has_a_row_for_each_pool_and_a_column_for_each_runtime():
     table = scan(model_of(pool("x", "a"), pool("a", **OVERHANG), shape=(1, 3, 8, 8)))._repr_html_()
-    assert [row.count("<td") for row in table.split("<tr>")[2:]] == [6, 6]
-    assert (table.count("✗ wrong"), ".explore(1)" in table) == (2, True)
+    assert [row.count("<td") for row in table.split("<tr>")[2:]] == [5, 5]
+    assert (table.count("✗ wrong"), ".explore(1)" in table) == (1, True)
 
 
 def test_a_row_opens_in_the_explorer():

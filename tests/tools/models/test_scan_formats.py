@@ -232,7 +232,7 @@ def test_a_module_is_run_and_exported(module):
     found = qv.scan(
         module, shapes={"image": (1, 3, 15, 15)}, dialects=["pytorch", "onnxruntime"], run=True
     )
-    assert "11 of 12 predictions confirmed" in str(found)
+    assert "11 predictions confirmed by running; 1 run neither" in str(found)
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def _pads_int8_with_nan(node: PoolNode) -> bool:
 _NO_INT8_MAXIMUM = refusal(_pads_int8_with_nan, "fails on an int8 max pool with stride 1.")
 RUNTIMES = (
     Runtime(PYTORCH, ("torch",), "pytorch"),
-    Runtime(ONNX_REFERENCE, ("onnx",), "onnx", (NO_CONTRIB, _NO_INT8_MAXIMUM)),
+    Runtime(ONNX_REFERENCE, ("onnx",), "onnx", (NO_CONTRIB, _NO_INT8_MAXIMUM), is_default=False),
     onnxruntime.RUNTIME,
     *litert.RUNTIMES,
     openvino.RUNTIME,
@@ -36,7 +36,7 @@ RUNTIMES = (
 def runtimes_for(file_format: str, dialects: Sequence[Dialect] | None) -> list[Runtime]:
     """Naming an optimized dialect beside its runtime turns that optimization off in the latter."""
     known = [runtime for runtime in RUNTIMES if file_format in runtime.formats]
-    dialects = dialects or [runtime.dialect for runtime in known]
+    dialects = dialects or [runtime.dialect for runtime in known if runtime.is_default]
     runtimes = []
     for dialect in dialects:
         own = next((runtime for runtime in known if runtime.serves(dialect)), Runtime(dialect))

@@ -76,6 +76,13 @@ def _may_keep_reals(node: PoolNode) -> bool:
     return node.kind == "max" and around.dequantized and not is_direct
 
 
+def _lacks_float64(node: PoolNode) -> bool:
+    has_kernel = node.op not in ("AveragePool", "GlobalAveragePool", "GlobalMaxPool")
+    if node.op == "MaxPool":
+        has_kernel = (node.opset or 1) >= 8
+    return "float64" in (node.dtype, node.context.real_dtype) and not has_kernel
+
+
 def _counting_padding(node: PoolNode) -> PoolNode:
     return node.replace(pool=node.pool and node.pool.replace(count_include_pad=True))
 
@@ -93,17 +100,35 @@ _BLOCKED = ONNXRUNTIME.replace(
 _MAX_ON_CODES = ONNXRUNTIME.replace(refuses=ONNXRUNTIME.refuses, name=ONNXRUNTIME.name)
 _PER_CHANNEL = "fuses a pool that is quantized per channel, and then cannot load it."
 _IF_FUSED = "if the optimizer fuses it"
+_LAST_OPSET, _LAST_IR_VERSION = 28, 14  # of release 1.32
 _ROUTES = (
     refusal(
-        lambda node: (
-            "float64" in (node.dtype, node.context.real_dtype)
-            and node.op in ("AveragePool", "GlobalAveragePool", "GlobalMaxPool")
-        ),
+        lambda node: (node.opset or 1) > _LAST_OPSET,
+        f"loads no opset after {_LAST_OPSET}. Save the model with an earlier one.",
+    ),
+    refusal(
+        lambda node: node.ir_version > _LAST_IR_VERSION,
+        f"loads no IR version after {_LAST_IR_VERSION}. Save the model with an earlier one.",
+    ),
+    refusal(
+        lambda node: node.op == "AveragePool" and (node.opset or 1) < 7,
+        "has no AveragePool before opset 7. Convert the model to a later one.",
+    ),
+    refusal(
+        lambda node: node.dtype == "float16" and (node.opset or 1) < 6,
+        "has no float16 pool before opset 6. Convert the model to a later one.",
+    ),
+    refusal(
+        _lacks_float64,
         "has no float64 kernel for this operator.",
     ),
     refusal(
         lambda node: "bfloat16" in (node.dtype, node.context.real_dtype),
         "has no bfloat16 kernel for this operator.",
+    ),
+    refusal(
+        lambda node: node.is_invalid,
+        "refuses an attribute or a type that this opset does not define. Run ONNX's checker.",
     ),
     Route(
         lambda node: node.context.relies_on_inference and misleads_inference(node),

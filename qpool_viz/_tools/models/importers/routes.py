@@ -1,5 +1,6 @@
 """The terms in which an importer is described, and the routes that several runtimes share."""
 
+import dataclasses
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -29,13 +30,12 @@ class Runtime:
     """A dialect with the importer that takes a model to it. Without an engine, it has none."""
 
     dialect: Dialect
-    formats: tuple[
-        str, ...
-    ] = ()  # it is compared by default on these, and its routes apply to them
+    formats: tuple[str, ...] = ()  # the files that it loads, and so that its routes apply to
     engine: str = ""  # the function of `live/engines.py` that runs the real one
     routes: tuple[Route, ...] = ()
     dequantizes: bool = False  # it pools a quantized model's real values, and never its codes
     unmodelled_types: tuple[str, ...] = ()  # it is known to mishandle these, but not how
+    is_default: bool = True  # it is compared on its formats unless the user names others
     optimized: bool = True  # False once its optional routes are taken out
 
     def serves(self, dialect: Dialect) -> bool:
@@ -45,6 +45,10 @@ class Runtime:
 
     def routes_for(self, node: PoolNode) -> Iterator[Route]:
         """Yield the routes that a pool may take. Only the last is not a `perhaps`."""
+        routes = self._own_routes(node)
+        return map(_after_wrong_fill, routes) if node.context.wrong_fill else routes
+
+    def _own_routes(self, node: PoolNode) -> Iterator[Route]:
         if self.exports(node) and UNEVEN_EXPORT.when(node):
             yield UNEVEN_EXPORT
             return
@@ -63,6 +67,15 @@ class Runtime:
 
 
 DIRECT = Route(lambda node: True)
+
+
+def _after_wrong_fill(route: Route) -> Route:
+    if route.effect == "refuses":
+        return route
+    says = "averages in the cells of a Pad that should fill with the zero point"
+    if route.effect == "wrong":
+        says += f", and {route.says}"
+    return dataclasses.replace(route, effect="wrong", says=says)
 
 
 def refusal(when: Callable[[PoolNode], object], says: str) -> Route:

@@ -60,5 +60,6 @@ def excerpt(node: PoolNode, around: Neighbours, shape: tuple[int, ...]) -> tuple
         [helper.make_empty_tensor_value_info(output) for output in outputs],
         [numpy_helper.from_array(value, key) for key, value in constants.items()],
     )
-    model = helper.make_model(graph, opset_imports=opsets, functions=functions, ir_version=10)
+    model = helper.make_model(graph, opset_imports=opsets, functions=functions)
+    model.ir_version = max(10, node.ir_version)
     return model.SerializeToString(), dtype

@@ -1,5 +1,6 @@
 """Find the pools of an ONNX model."""
 
+import dataclasses
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -24,8 +25,8 @@ from .surroundings import (
     activation,
     is_zero_padded,
     neighbours,
+    odd_fills,
     or_zero,
-    wrong_fills,
 )
 
 _SLIDING: dict[str, Any] = {"AveragePool": Pool, "QLinearAveragePool": Pool, "MaxPool": MaxPool}
@@ -62,7 +63,7 @@ def pools_of(
             for node in scope.graph.node
             if node.op_type in pooling
         )
-        return [node for node in found if node]
+        return [node.replace(ir_version=model.ir_version) for node in found if node]
     except (TypeError, UnicodeDecodeError) as error:
         # Protobuf parses names that are not text and attributes of any type. They fail on use.
         raise PoolError(f"The model is damaged: {error}.") from error
@@ -94,6 +95,12 @@ def _read(around: Neighbours, tensors: Tensors, opset: int) -> PoolNode | None:
     quant, warnings = _quant(reader, 1, dtype, scope, "input")
     out_dtype = dtype if holds_quant else context.out_dtype
     out_quant, more = _quant(writer, 3 if holds_quant else 1, out_dtype, scope, "output")
+    unmodelled = "this quantization" if warnings or more else _unmodelled(node, scope)
+    fills = list(odd_fills(node, reader, scope)) if reader else []
+    if "Max" not in op:  # a max pool is rightly padded with its lowest code
+        context = dataclasses.replace(context, wrong_fill=any(f.kind == "code" for f in fills))
+        if any(fill.kind == "unknown" for fill in fills):
+            unmodelled = "a Pad with a computed fill"
     found = PoolNode(
         name,
         "onnx",
@@ -105,17 +112,35 @@ def _read(around: Neighbours, tensors: Tensors, opset: int) -> PoolNode | None:
         quant,
         out_quant,
         opset,
+        is_invalid=bool(pool) and _is_invalid(node, opset, _own_dtype(node, scope, tensors)),
         states_dilations=any(item.name == "dilations" for item in node.attribute),
         is_global=op not in _SLIDING,
         keeps_axes=op not in _REDUCTIONS or bool(attribute(node, "keepdims", 1)),
         context=context,
         obstacle=obstacle,
-        unmodelled="this quantization" if warnings or more else _unmodelled(node, scope),
+        unmodelled=unmodelled,
         graph=scope.path,
-        warnings=(*warnings, *more, *(wrong_fills(node, reader, scope) if reader else ())),
+        warnings=(*warnings, *more, *(fill.warning for fill in fills)),
         source=around,
     )
     return found.resized(found.spatial) if found.is_global and found.is_sized else found
+
+
+def _is_invalid(node: onnx.NodeProto, opset: int, dtype: str | None) -> bool:
+    if node.op_type.startswith("QLinear"):
+        return False
+    attributes, types = _allowed(node.op_type, opset)
+    has_odd_type = dtype is not None and dtype not in types
+    return has_odd_type or any(item.name not in attributes for item in node.attribute)
+
+
+@lru_cache(maxsize=64)
+def _allowed(op: str, opset: int) -> tuple[set[str], set[str]]:
+    """Return the attributes and the input types that ONNX defines for an operator."""
+    schema = onnx.defs.get_schema(op, min(max(opset, 1), onnx.defs.onnx_opset_version()))
+    allowed = schema.type_constraints[0].allowed_type_strs
+    names = {code: f"tensor({onnx.TensorProto.DataType.Name(code).lower()})" for code in TYPE_NAMES}
+    return set(schema.attributes), {TYPE_NAMES[code] for code in names if names[code] in allowed}
 
 
 def _unmodelled(node: onnx.NodeProto, scope: Scope) -> str:
@@ -182,7 +207,7 @@ def _context(around: Neighbours, tensors: Tensors) -> Context:
         after=tuple(node.op_type for node in around.after),
         out_dtype=_dtype(writer, scope, tensors) if writer else None,
         activation=activation(around),
-        real_dtype=tensors.dtype(scope, input_name(around.pool, 0)),
+        real_dtype=_own_dtype(around.pool, scope, tensors),
         per_channel=any(scale is not None and scale.size > 1 for scale in scales),
         quantized_in_graph=around.first is not None,
         dequantized_again=around.last is not None,
@@ -197,12 +222,20 @@ def _context(around: Neighbours, tensors: Tensors) -> Context:
 
 
 def _dtype(node: onnx.NodeProto, scope: Scope, tensors: Tensors) -> str | None:
-    """Return the type of the codes that a node reads or writes, or else of its input."""
+    """Return the type of the codes that a node reads or writes, or else of its values."""
     if (zero_point := scope.constant(input_name(node, 2))) is not None:
         return zero_point.dtype.name
     if node.op_type == QUANTIZE and not input_name(node, 2):
         return TYPE_NAMES.get(attribute(node, "output_dtype") or onnx.TensorProto.UINT8)
-    return tensors.dtype(scope, input_name(node, 2 if node.op_type == QUANTIZE else 0))
+    if node.op_type in (QUANTIZE, DEQUANTIZE):
+        return tensors.dtype(scope, input_name(node, 2 if node.op_type == QUANTIZE else 0))
+    return _own_dtype(node, scope, tensors)
+
+
+def _own_dtype(pool: onnx.NodeProto, scope: Scope, tensors: Tensors) -> str | None:
+    """A pool's output has the type of its input, and a file may state only one of them."""
+    output = next(iter(pool.output), "")
+    return tensors.dtype(scope, input_name(pool, 0)) or tensors.dtype(scope, output)
 
 
 def _quant(

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 import onnx
@@ -112,38 +113,46 @@ def or_zero(node: onnx.NodeProto, index: int, scope: Scope) -> Array | None:
     return scope.constant(name) if name else np.array(0)
 
 
-def wrong_fills(pool: onnx.NodeProto, reader: onnx.NodeProto, scope: Scope) -> list[str]:
-    """Flag each Pad before a quantized pool whose fill is not real zero."""
-    warnings = []
+class Fill(NamedTuple):
+    """What a Pad adds before a quantized pool, if that may not be real zero."""
+
+    kind: Literal["code", "real value", "unknown"]
+    warning: str
+
+
+def odd_fills(pool: onnx.NodeProto, reader: onnx.NodeProto, scope: Scope) -> Iterator[Fill]:
     # The nearest quantizing node below a Pad tells whether it pads codes or reals, and which.
     below = reader if reader is pool else None
     for node in _upstream(pool, scope, _KEEP_THE_FILL):
         if node.op_type in (QUANTIZE, DEQUANTIZE):
             below = node
-        elif node.op_type == "Pad" and (fill := _fill(node, scope)) is not None:
-            pads_codes = below is not None and below.op_type != QUANTIZE
-            scale = scope.constant(input_name(below or reader, 1))
-            zero_point = or_zero(below or reader, 2, scope)
-            if zero_point is None:
-                continue
-            if pads_codes and (zero_point != fill).any():
-                what = f"code {fill:g}"
-            elif not pads_codes and scale is not None and (abs(fill) > scale / 2).any():
-                what = f"the real value {fill:g}"
-            else:
-                continue
-            warnings.append(
-                f"The Pad {node.name or node.output[0]!r} fills with {what}, which is not the "
-                f"zero point {zero_point.tolist()!s:.40}, so its cells do not count as zero."
-            )
-    return warnings
+        if node.op_type != "Pad" or not _adds_constant(node, scope):
+            continue
+        pad, fill = f"The Pad {node.name or node.output[0]!r}", _fill(node, scope)
+        scale = scope.constant(input_name(below or reader, 1))
+        zero_point = or_zero(below or reader, 2, scope)
+        if zero_point is None:
+            continue
+        why = f"which is not the zero point {zero_point.tolist()!s:.40}"
+        why += ", so its cells do not count as zero."
+        if below is None or below.op_type == QUANTIZE:
+            if fill is not None and scale is not None and (abs(fill) > scale / 2).any():
+                yield Fill("real value", f"{pad} fills with the real value {fill:g}, {why}")
+        elif fill is None:
+            yield Fill("unknown", f"{pad} fills with a code that is computed.")
+        elif (zero_point != fill).any():
+            yield Fill("code", f"{pad} fills with code {fill:g}, {why}")
+
+
+def _adds_constant(pad: onnx.NodeProto, scope: Scope) -> bool:
+    amounts = attribute(pad, "pads", scope.constant(input_name(pad, 1)))
+    adds_nothing = amounts is not None and np.max(amounts, initial=0) == 0
+    return not adds_nothing and attribute(pad, "mode", b"constant") == b"constant"
 
 
 def _fill(pad: onnx.NodeProto, scope: Scope) -> float | None:
-    """Return the constant that a Pad adds, if it adds one."""
-    amounts = attribute(pad, "pads", scope.constant(input_name(pad, 1)))
-    adds_nothing = amounts is not None and np.max(amounts, initial=0) == 0
-    if adds_nothing or attribute(pad, "mode", b"constant") != b"constant":
+    """Return the constant that a Pad adds, if it adds a known one."""
+    if not _adds_constant(pad, scope):
         return None
     fill = attribute(pad, "value", or_zero(pad, 2, scope))
     return float(np.ravel(fill)[0]) if fill is not None and np.size(fill) == 1 else None

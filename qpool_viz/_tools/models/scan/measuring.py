@@ -112,7 +112,8 @@ def _inputs(trial: Trial, dtype: str) -> list[Array]:
 
 def _depends_on_pad(node: PoolNode, runtime: Runtime) -> bool:
     alone = node.replace(context=dataclasses.replace(node.context, zero_padded=False))
-    return list(runtime.routes_for(node)) != list(runtime.routes_for(alone))
+    is_changed = list(runtime.routes_for(node)) != list(runtime.routes_for(alone))
+    return is_changed or node.context.wrong_fill
 
 
 def _ask(trial: Trial, runtime: Runtime, children: Children) -> dict[str, Any]:

@@ -1,50 +1,97 @@
 """A scan as text, and as a table for a notebook."""
 
+import re
 from collections.abc import Iterable, Iterator
 from html import escape
 
+from qpool_viz._explorer.worksheet import count
 from qpool_viz._tools.models.node import Shape
 
 from .verdicts import Measured, ScannedNode, Verdict
 
 _MAX_ROWS = 100
+_NUMBER = re.compile(r"-?\d[\d.e+-]*")
+_ONLY_POOLS = "Only pools were checked, not whether the rest of the model runs."
 _CELL = "text-align:left;vertical-align:top;padding:6px 10px;overflow-wrap:anywhere"
 _SMALL = "font-size:.9em;opacity:.8"
 
 
 def text(nodes: list[ScannedNode]) -> str:
-    blocks = ("\n".join(map(printable, _describe(node))) for node in nodes)
+    blocks = []
+    for worst, *others in _alike(nodes):
+        lines = list(_describe(nodes[worst]))
+        if others:
+            lines.append(f"  {_likewise([nodes[number].name for number in others])}")
+        blocks.append("\n".join(map(printable, lines)))
     return "\n\n".join([printable(headline(nodes)), *blocks])
 
 
+def _alike(nodes: list[ScannedNode]) -> list[list[int]]:
+    """Group the numbers of the pools that have one finding. The worst of each group is first."""
+    groups: dict[object, list[int]] = {}
+    for number, node in enumerate(nodes):
+        pool = None if node._node.is_global else node._node.pool
+        verdicts = [(runtime_name(v), v.status, _NUMBER.sub("", v.reason)) for v in node.runtimes]
+        runs = [(m.status, m.reason, m.as_predicted) for m in _measured([node])]
+        finding = node.op, pool, node.dtype, node.differences, *marks(node), *remarks(node)
+        groups.setdefault((*finding, *verdicts, *runs), []).append(number)
+
+    def share(number: int) -> float:
+        return max((verdict.share or 0 for verdict in nodes[number].runtimes), default=0)
+
+    for group in groups.values():
+        worst = max(group, key=share)
+        group.remove(worst)
+        group.insert(0, worst)
+    return list(groups.values())
+
+
+def _likewise(names: list[str]) -> str:
+    pools = count(len(names), "more pool")
+    return f"The same finding, apart from shapes and figures, holds for {pools}: {', '.join(names)}"
+
+
+def _measured(nodes: list[ScannedNode]) -> list[Measured]:
+    return [v.measured for node in nodes for v in node.runtimes if v.measured]
+
+
 def mispredicted(node: ScannedNode) -> bool:
-    return any(v.measured and v.measured.as_predicted is False for v in node.runtimes)
+    return any(run.as_predicted is False for run in _measured([node]))
 
 
 def headline(nodes: list[ScannedNode]) -> str:
     """Give the verdict, and what it rests on."""
     if not nodes:
-        return "PASSED: the model has no pools"
-    verdicts = [verdict for node in nodes for verdict in node.runtimes]
-    total, parts = f"of {len(nodes)} pool{'s' * (len(nodes) > 1)}", []
+        return f"PASSED: the model has no pools. {_ONLY_POOLS}"
+    total, parts = f"of {count(len(nodes), 'pool')}", []
     if wrong := [node.wrong_on for node in nodes if node.wrong_on]:
         parts.append(f"{len(wrong)} {total} wrong or refused on {_listed(wrong)}")
-    if count := sum(not node.runtimes for node in nodes):
-        parts.append(f"{count} {total} not compared")
+    if uncompared := sum(not node.runtimes for node in nodes):
+        parts.append(f"{uncompared} {total} not compared")
     if unknown := [node._not_modelled_on for node in nodes if node._not_modelled_on]:
         parts.append(f"{len(unknown)} {total} not compared on {_listed(unknown)}")
     word = "FAILED" if wrong else "INCOMPLETE" if parts else "PASSED"
     if not parts:
-        names = _listed([verdict.runtime] for verdict in verdicts)
+        names = _listed([verdict.runtime for verdict in node.runtimes] for node in nodes)
         parts.append(f"every pool gives the intended result on {names}")
-    if count := sum(bool(node.warnings) for node in nodes):
-        parts.append(f"{count} with a warning")
-    if count := sum(map(mispredicted, nodes)):
-        parts.append(f"OUR PREDICTION WAS WRONG on {count}")
-    elif measured := [verdict.measured for verdict in verdicts if verdict.measured]:
-        count = sum(bool(each.as_predicted) for each in measured)
-        parts.append(f"{count} of {len(measured)} predictions confirmed by running")
-    return f"{word}: {'; '.join(parts)}"
+    if warned := sum(bool(node.warnings) for node in nodes):
+        parts.append(f"{warned} with a warning")
+    line = f"{word}: {'; '.join([*parts, *_runs(nodes)])}"
+    return f"{line}. {_ONLY_POOLS}" if word == "PASSED" else line
+
+
+def _runs(nodes: list[ScannedNode]) -> Iterator[str]:
+    """Say what came of running the real runtimes."""
+    if wrong := sum(map(mispredicted, nodes)):
+        yield f"OUR PREDICTION WAS WRONG on {wrong}"
+    runs = _measured(nodes)
+    if confirmed := sum(run.as_predicted is True for run in runs):
+        yield f"{count(confirmed, 'prediction')} confirmed by running"
+    if undecided := sum(run.status != "not run" and run.as_predicted is None for run in runs):
+        yield f"{count(undecided, 'run')} neither confirmed nor refuted a prediction"
+    verdicts = (verdict for node in nodes for verdict in node.runtimes)
+    if idle := [[v.runtime] for v in verdicts if v.measured and v.measured.status == "not run"]:
+        yield f"{len(idle)} not run, on {_listed(idle)}"
 
 
 def _listed(groups: Iterable[Iterable[str]]) -> str:
@@ -142,10 +189,10 @@ def concern(node: ScannedNode) -> tuple[bool, bool, bool]:
 
 def table(nodes: list[ScannedNode]) -> str:
     runtimes = list(dict.fromkeys(v.runtime for node in nodes for v in node.runtimes))
-    rows = sorted(enumerate(nodes), key=lambda row: concern(row[1]), reverse=True)
-    shown = sorted(rows[:_MAX_ROWS], key=lambda row: row[0])
+    rows = sorted(_alike(nodes), key=lambda row: concern(nodes[row[0]]), reverse=True)
+    shown = sorted(rows[:_MAX_ROWS])
     head = "".join(f'<th style="{_CELL}">{_text(name)}</th>' for name in ("", "Pool", *runtimes))
-    body = "".join(html for number, node in shown for html in _rows(number, node, runtimes))
+    body = "".join(html for row in shown for html in _row(row, nodes, runtimes))
     table = (
         f'<table style="table-layout:auto;margin:6px 0"><tr>{head}</tr>{body}</table>'
         f'<div style="{_SMALL}">'
@@ -170,8 +217,12 @@ def _small(lines: Iterable[str]) -> str:
     return "".join(f'<div style="{_SMALL}">{_text(line)}</div>' for line in lines if line)
 
 
-def _rows(number: int, node: ScannedNode, runtimes: list[str]) -> Iterator[str]:
-    lines = (r for r in remarks(node) if not r.startswith("Note: rounding"))
+def _row(row: list[int], nodes: list[ScannedNode], runtimes: list[str]) -> Iterator[str]:
+    number, *others = row
+    node = nodes[number]
+    lines = [remark for remark in remarks(node) if not remark.startswith("Note: rounding")]
+    if others:
+        lines.append(_likewise([nodes[other].name for other in others]))
     heading = "<br>".join(map(_text, (title(node), *marks(node))))
     about = f"<b>{heading}</b>{_small([*settings(node), *lines])}"
     yield f'<tr><td style="{_CELL};white-space:nowrap">{number}</td>'

@@ -32,7 +32,9 @@ def _unmodelled_values(node: PoolNode, runtime: Runtime) -> str:
     around = node.context
     if node.unmodelled:
         return node.unmodelled
-    plain: list[str | None] = [None, "float32"]
+    if node.dtype is None:
+        return "values of unknown type"
+    plain = ["float32"]
     plain += ["float16", "float64"] * (node.format != "tflite")
     plain += ["uint8", "int8"] * (node.kind == "max")  # a maximum is the same in every type
     if node.quant is None and node.dtype not in plain:
@@ -169,7 +171,7 @@ class Trial:
         }:
             return found
         if "wrong" in (a.route.effect, b.route.effect):
-            return {"values"}
+            return set() if a.route.says == b.route.says else {"values"}
         if a.values is None or b.values is None or a.shape != self.intended.shape:
             return set()
         # Two runtimes that each round well enough may still be two codes apart.
