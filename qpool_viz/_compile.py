@@ -36,7 +36,7 @@ class Kernel:
         self.compiled_types: set[tuple[Any, ...]] = set()
 
     def __call__(self, *arguments: Any, additions: int) -> None:
-        types = tuple(getattr(argument, "dtype", None) for argument in arguments)
+        types = _dtypes(arguments)
         if additions <= FEW_ADDITIONS and types not in self.compiled_types:
             with np.errstate(all="ignore"):
                 self.function(*arguments)
@@ -57,6 +57,12 @@ class Kernel:
                 self.compiled.recompile()
             self.compiled = _compiler()(self.function, cache=False)
             self.compiled(*arguments)
+
+
+def _dtypes(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Numba compiles a kernel once for each combination of these."""
+    firsts = [argument[0] if isinstance(argument, tuple) else argument for argument in arguments]
+    return tuple(getattr(first, "dtype", None) for first in firsts)
 
 
 @functools.cache

@@ -75,6 +75,18 @@ print("_average" in ran, "numba" in sys.modules)
     assert python(code).split() == ["True"] * 5 + ["False"]
 
 
+def test_a_tiny_input_never_compiles_even_after_a_large_one():
+    code = """
+import numpy as np, qpool_viz as qv
+x, quant = np.zeros((300, 300), "uint8"), qv.Quant(1, 0)
+qv.avg_pool(x, qv.Pool(3), quant)
+qv.avg_pool(x[:13, :13], qv.Pool(13), quant)  # a wider sum
+qv.avg_pool(x[:3, :3], qv.Pool(3), quant, qv.Quant(0.3, 0))  # a division in float64
+print(len(qv.kernels._average.compiled.signatures))
+"""
+    assert python(code) == "1\n"
+
+
 ONE_KERNEL = """
 import numpy as np
 from qpool_viz import Pool, geometry, kernels
