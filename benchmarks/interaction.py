@@ -87,7 +87,7 @@ def _control_times(page: Any, selector: str, label: str) -> list[float]:
 
 
 def _alternating_times(page: Any, selector: str) -> list[float]:
-    """Move the two sliders in turn. The explorer prepares only the slider that moved last."""
+    """Move the two sliders in turn."""
     times = []
     for turn in range(EVENTS + 2):
         _slider(page, CONTROLS[turn % 2]).focus()

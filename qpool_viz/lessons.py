@@ -31,8 +31,8 @@ class _Output:
     def __repr__(self) -> str:
         return self.text
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        return dict(self.pictures)
+    def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, str], dict[str, Any]]:
+        return {"text/plain": self.text, **self.pictures}, {"qpool_viz": {}}
 
 
 def photograph() -> Array:
@@ -53,21 +53,22 @@ def photograph() -> Array:
 
 
 def side_by_side(images: Mapping[str, Array]) -> _Output:
-    """Show images in a row.
+    """Show images in a row, each above its caption.
 
     >>> side_by_side({"original": photograph(), "negative": 255 - photograph()})
     From left to right: original; negative.
 
     Args:
-        images: Maps a caption to an RGB image of `uint8` in the layout "HWC". All have the same
-            height.
+        images: Maps a caption to an RGB image of `uint8` in the layout "HWC".
     """
-    framed = [
-        np.pad(image, [(0, 0), (0, 0), (0, 1)], constant_values=255) for image in images.values()
-    ]
-    spaced = [np.pad(image, [(0, 0), (0, 8), (0, 0)]) for image in framed]
-    picture = png(np.hstack(spaced)[:, :-8])
-    return _Output(f"From left to right: {'; '.join(images)}.", {"image/png": picture})
+    figures = []
+    for caption, image in images.items():
+        opaque = np.pad(image, [(0, 0), (0, 0), (0, 1)], constant_values=255)
+        source = f"data:image/png;base64,{png(opaque)}"
+        picture = f'<img alt="" src="{source}" style="display:block;margin:0">'
+        figures.append(f'<div style="font-size:13px">{picture}{html.escape(caption)}</div>')
+    row = f'<div style="display:flex;flex-wrap:wrap;gap:8px 16px">{"".join(figures)}</div>'
+    return _Output(f"From left to right: {'; '.join(images)}.", {"text/html": row})
 
 
 def network(*, controls: Sequence[str] | None = None, **settings: Any) -> "Network":

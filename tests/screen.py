@@ -7,7 +7,7 @@ import ipywidgets
 
 
 def _channel(explorer):
-    reference = f"IPY_MODEL_{explorer.children[-1].channel}"
+    reference = explorer.children[-1].channel.replace("anywidget:", "IPY_MODEL_")
     return ipywidgets.widget_serialization["from_json"](reference, None)
 
 
@@ -38,8 +38,8 @@ def type_into(explorer, label, text):
     field(explorer, label).value = text
 
 
-def edit(explorer, index, text):
-    ask(explorer, "edit", index=index, text=text)
+def edit(explorer, index, text, seen=None):
+    ask(explorer, "edit", index=index, text=text, seen=seen or scene(explorer)["seen"])
 
 
 def pin(explorer, role, index, side=0, follow=False):

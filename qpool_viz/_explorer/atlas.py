@@ -1,6 +1,7 @@
 """`atlas`: a map of where two runtimes differ, over size, kernel, stride and padding."""
 
 import itertools
+import operator
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -58,9 +59,25 @@ class Chart:
         points = itertools.product(SIZES, KERNELS, STRIDES, PADDINGS)
         return {point: self._examine(point)[0] for point in points}
 
+    @cached_property
+    def picture(self) -> str:
+        return _picture(self.verdicts)
+
     def state(self, point: Point) -> State:
         """Set a point up for the explorer, on a channel that shows the difference."""
         return on_a_difference(self._examine(point)[1])
+
+    def point_of(self, state: State) -> Point | None:
+        """Return the point that a state shows, if it is on this chart."""
+        axis = state.layer.axes[-1]
+        point = axis.size, axis.kernel, axis.stride, axis.before
+        if point not in self.verdicts or not state.rival:
+            return None
+        own = self._state(point, _SMALL_NUMBERS)
+        settings = operator.attrgetter(
+            "pool", "dialect", "rival.dialect", "layer.out_quant", "values.dtype"
+        )
+        return point if len(state.layer.axes) == 1 and settings(state) == settings(own) else None
 
     def _examine(self, point: Point) -> tuple[str, State]:
         """Return the verdict, and the plainest input that shows it."""
@@ -116,19 +133,21 @@ class Atlas(w.VBox):  # type: ignore[misc]
     def __init__(self, chart: Chart) -> None:
         self._chart, self._channel = chart, Channel(choose=self.choose)
         runtimes = {d.label: d for d in (*DIALECTS.values(), chart.first, chart.second)}.items()
-        wide = {"options": list(runtimes), "_dom_classes": ["qv-wide"]}
         self.controls = {
-            "first": w.Dropdown(description="runtime", value=chart.first, **wide),
-            "second": w.Dropdown(description="versus", value=chart.second, **wide),
-            "dtype": w.Dropdown(description="type", options=TYPES, value=chart.dtype),
+            "first": w.Dropdown(description="runtime", value=chart.first, options=list(runtimes)),
+            "second": w.Dropdown(
+                description="compare with", value=chart.second, options=list(runtimes)
+            ),
+            "dtype": w.Dropdown(description="data type", options=TYPES, value=chart.dtype),
             **{
                 name: w.Checkbox(getattr(chart, name), description=name, indent=False)
                 for name in ("ceil_mode", "count_include_pad")
             },
         }
         self._point = self._first_difference()
-        self._draw()
         self.explorer = Explorer(chart.state(self.point))
+        self.explorer._on_show = self._draw
+        self._draw(self.explorer._state)
         for control in self.controls.values():
             control.observe(self._on_control, "value")
         row = w.HBox(list(self.controls.values()), _dom_classes=["qv-row"])
@@ -160,9 +179,7 @@ class Atlas(w.VBox):  # type: ignore[misc]
                 f"The map has no point {point}. It runs to size {SIZES[-1]}, kernel "
                 f"{KERNELS[-1]}, stride {STRIDES[-1]} and padding {PADDINGS[-1]}."
             )
-        self._point = int(size), int(kernel), int(stride), int(padding)
-        self._draw()
-        self.explorer._open(self._chart.state(self.point))
+        self.explorer._open(self._chart.state((int(size), int(kernel), int(stride), int(padding))))
 
     def __repr__(self) -> str:
         counts = Counter(self.verdicts.values())
@@ -171,7 +188,8 @@ class Atlas(w.VBox):  # type: ignore[misc]
 
     def _repr_mimebundle_(self, **options: Any) -> Bundle:
         live = super()._repr_mimebundle_(**options) | {"text/plain": repr(self)}
-        return with_picture(live, _still_picture(self._chart, self._title()))
+        title = markup.text_block(self._title(), "font-weight:bold")
+        return with_picture(live, markup.picture(title, self._chart.picture))
 
     def _title(self) -> str:
         chart = self._chart
@@ -183,45 +201,46 @@ class Atlas(w.VBox):  # type: ignore[misc]
         differing = [point for point, verdict in self.verdicts.items() if verdict in _DIFFERENCES]
         return min(differing, key=lambda p: (not p[0] > p[1] > 1, sum(p)), default=(4, 3, 2, 1))
 
-    def _draw(self) -> None:
-        chart = {
-            "axes": [list(axis) for axis in (SIZES, KERNELS, STRIDES, PADDINGS)],
-            "verdicts": {",".join(map(str, point)): v for point, v in self.verdicts.items()},
-            "legend": VERDICTS,
-        }
-        self._channel.answer_with(chart=chart, point=self._point)
+    def _draw(self, below: State) -> None:
+        """Mark the layer that the explorer holds now, which Undo or a control may have changed."""
+        point = self._chart.point_of(below)
+        self._point = point or self._point
+        self._channel.answer_with(picture=self._chart.picture, point=point)
 
     def _on_control(self, _event: object) -> None:
         self._chart = Chart(**{name: control.value for name, control in self.controls.items()})
         self.choose(*self.point)
 
 
-def _still_picture(chart: Chart, title: str) -> str:
+def _picture(verdicts: dict[Point, str]) -> str:
+    """Draw a panel for each kernel and padding. atlas.js reads each point from its title."""
+
     def look(verdict: str) -> str:
         hue = VERDICTS[verdict][1]
         strength = 0 if hue == "paper" else 0.2 if verdict in ("same", "refusal") else 0.6
-        return f"background-color:{markup.tint(hue, strength)}"
+        return f"border-radius:3px;background-color:{markup.tint(hue, strength)}"
 
-    def panel(padding: int, kernel: int) -> str:
-        rows = [[markup.td(""), *(markup.td("opacity:0.7", size) for size in SIZES)]]
-        for stride in STRIDES:
-            verdicts = [chart.verdicts[size, kernel, stride, padding] for size in SIZES]
-            tiles = (markup.td(f"min-width:9px;{look(v)}", VERDICTS[v][0]) for v in verdicts)
-            rows.append([markup.td("opacity:0.7", stride), *tiles])
-        caption = markup.text_block(f"kernel {kernel}, padding {padding}", markup.SMALL)
-        return f"<div>{caption}{markup.table(rows, 'font-size:10px', 1)}</div>"
+    def tile(*point: int) -> str:
+        verdict = verdicts[point]  # type: ignore[index]
+        mark, _, meaning = VERDICTS[verdict]
+        title = "size {}, kernel {}, stride {}, padding {}: {}".format(*point, meaning)
+        return markup.td(f"min-width:12px;{look(verdict)}", mark, f'title="{title}"')
 
-    used = [verdict for verdict in VERDICTS if verdict in chart.verdicts.values()]
-    return markup.picture(
-        markup.text_block(title, "font-weight:bold"),
-        markup.text_block("In each panel, the size runs across and the stride down.", markup.SMALL),
-        *(
-            markup.tag(markup.WRAP, *(panel(padding, kernel) for kernel in KERNELS))
-            for padding in PADDINGS
-        ),
-        markup.legend(
-            (look(verdict), VERDICTS[verdict][0], VERDICTS[verdict][2]) for verdict in used
-        ),
+    names = [markup.td("", f"<b>kernel {kernel}</b>", 'colspan="11"') for kernel in KERNELS]
+    ruler = [markup.td("opacity:0.7", size) for size in ("", *SIZES)]
+    rows = [[markup.td(""), *names], [markup.td("opacity:0.7", "size →"), *ruler * len(KERNELS)]]
+    for padding, stride in itertools.product(PADDINGS, STRIDES):
+        label = {1: f"<b>padding {padding}</b>", 2: "stride ↓"}.get(stride, "")
+        rows += [[markup.td("height:4px")]] if stride == 1 else []
+        rows.append([markup.td("", label)])
+        for kernel in KERNELS:
+            rows[-1].append(markup.td("opacity:0.7;padding-left:12px", stride))
+            rows[-1] += [tile(size, kernel, stride, padding) for size in SIZES]
+    used = (verdict for verdict in VERDICTS if verdict in verdicts.values())
+    key = markup.legend((look(v), VERDICTS[v][0], VERDICTS[v][2]) for v in used)
+    return (
+        markup.tag("overflow-x:auto", markup.table(rows, "font-size:10px;line-height:12px", 1))
+        + key
     )
 
 

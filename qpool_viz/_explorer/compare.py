@@ -1,6 +1,5 @@
 """`compare`: one layer on many runtimes."""
 
-import html
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -18,7 +17,7 @@ from qpool_viz.errors import NotModelled, PoolError
 from qpool_viz.pools import AnyPool
 from qpool_viz.quant import Array, Quant
 
-from .palette import COLOURS
+from .pictures import markup
 from .results import Result, state_of
 from .widgets.explore import open_explorer
 from .worksheet import count, real
@@ -172,33 +171,18 @@ class Comparison(Result):
         return "\n".join(lines + self._footnotes())
 
     def _html(self) -> str:
-        marked = f"box-shadow:inset 0 0 0 2px {COLOURS['differs'][0]};font-weight:bold"
-        cell = "display:table-cell;padding:3px 7px;border-radius:4px;background:#2fbf9630;"
-        left = 'style="text-align:left;vertical-align:top"'
-        rows = []
+        def cell(text: str, differs: bool) -> str:
+            look = markup.look("differs" if differs else "output", 0.3, is_lit=False)
+            return markup.td(f"padding:3px 7px;{look}", f"<b>{text}*</b>" if differs else text)
+
+        left, rows = "padding:6px;text-align:left;white-space:normal;vertical-align:top", []
         for group in self.groups:
-            output = "".join(
-                '<div style="display:table-row">'
-                + "".join(
-                    f'<span style="{cell}{marked * m}">{text}{"*" * m}</span>' for text, m in row
-                )
-                + "</div>"
-                for row in self._rows(group)
-            )
-            remarks = "<br>".join(map(html.escape, self._remarks(group)))
-            rows.append(
-                f"<tr><td {left}><b>{html.escape(self._labels(group))}</b></td><td {left}>"
-                f'<div style="display:table;border-spacing:2px;border-collapse:separate">'
-                f"{output}</div>"
-                f"</td><td {left}>{remarks}</td></tr>"
-            )
-        rows += [
-            f'<tr><td colspan="3" {left}>{html.escape(why)}</td></tr>' for why in self._footnotes()
-        ]
-        return (
-            f"<p>{self._headline()}</p>"
-            f'<table style="margin-left:0;table-layout:auto">{"".join(rows)}</table>'
-        )
+            output = markup.table(([cell(*each) for each in row] for row in self._rows(group)), "")
+            names = markup.text_block(self._labels(group), "font-weight:bold")
+            remarks = "".join(map(markup.text_block, self._remarks(group)))
+            rows.append([markup.td(left, part) for part in (names, output, remarks)])
+        footnotes = "".join(map(markup.text_block, self._footnotes()))
+        return markup.tag("", f"<p>{self._headline()}</p>", markup.table(rows, ""), footnotes)
 
 
 def compare(

@@ -13,13 +13,23 @@ COLOURS = {
     "padding": ("#e69f00", "#e69f00"),
     "overhang": ("#cc79a7", "#d98ab6"),
     "differs": ("#c24f00", "#ff8f4d"),
+    "changed": ("#6a35d0", "#c9b0ff"),
 }
 
-# Kinds of cell that take their colour from another name.
-HUES = {"shared": "sample", "differs": "output", "position": "divisor"}
+# The marks that tell kinds of cell apart without colour. view.css has the same ones.
+MARKS = {"padding": "•", "overhang": "/", "differs": "≠", "shared": "◆", "dropped": "×"}
 
-# The corner marks that tell kinds of cell apart without colour.
-MARKS = {"padding": "p", "overhang": "/", "differs": "≠", "shared": "◆", "dropped": "×"}
+
+def hue_of(kind: str) -> str:
+    """Name the colour of a kind of cell. Those that take part in nothing have none."""
+    return {"shared": "sample", "differs": "output"}.get(kind, kind if kind in COLOURS else "")
+
+
+def strength(kind: str, fill: float, is_lit: bool) -> float:
+    """Padding and overhang are faint until the window covers them, as in view.css."""
+    if kind in ("padding", "overhang"):
+        return 0.34 if is_lit and kind == "padding" else 0.08
+    return 0.52 + 0.4 * fill if is_lit else 0.1 + 0.46 * fill
 
 
 def css_variables() -> str:

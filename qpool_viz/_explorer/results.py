@@ -30,8 +30,9 @@ class Result:
         state = self._illustration()
         return self._html() + (scene_html(build_scene(state, only_pinned=True)) if state else "")
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+    def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, str], dict[str, Any]]:
+        """By the metadata, _nbval.py knows to compare only the text."""
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}, {"qpool_viz": {}}
 
 
 def state_of(case: Case, versus: object = None) -> State:

@@ -15,7 +15,8 @@ from qpool_viz.geometry import tap_counts
 from qpool_viz.quant import Array
 
 Index = tuple[int, ...]
-Term = tuple[str, str]  # its text, and "", "value", "sample", "padding" or "overhang"
+# Its text and its kind: "", a kind of tap, "divisor", "value", or "same" for an unchanged one.
+Term = tuple[str, str]
 Line = tuple[str, list[Term]]  # a stage, and the terms whose texts make up its working
 MOST_TERMS = 16
 _EQUALITIES = ("divide", "rescale", "zero point", "centre", "dequantize", "multiply")
@@ -80,27 +81,22 @@ class Worksheet:
         """Write out the output at `indices[position]`."""
         value, layer = self._texts[0][position], self.plan.layer
         if layer.kind == "max":
-            is_empty = not self._tap_counts[position][0]
+            is_empty = not self.tap_counts[position][0]
             lines = self._maximum_lines(position, value)
         else:
             is_empty = not self.divisors[position]
             lines = [
                 ("sum", [*self._summands(position), (" = ", ""), (value, "value")]),
-                (
-                    "divisor",
-                    self._divisor_terms[self._tap_counts[position], self.divisors[position]],
-                ),
+                ("divisor", self._divisor_terms(position)),
             ]
         named = {name: values[position] for name, values in self._named.items()}
         for (stage, words), texts in zip(self._wordings, self._texts[1:], strict=True):
             previous, value = value, texts[position]
             # An empty window has no mean to round, and the others need no stand-in for one.
-            if (
-                is_empty
-                if stage == "empty"
-                else not (is_empty and layer.quant and stage not in ("clip", "bug"))
-            ):
-                lines.append((stage, [(words.format(x=previous, **named), ""), (value, "value")]))
+            is_skipped = is_empty and layer.quant and stage not in ("clip", "bug")
+            if is_empty if stage == "empty" else not is_skipped:
+                result = value, "same" if value == previous else "value"
+                lines.append((stage, [(words.format(x=previous, **named), ""), result]))
         if quant := layer.out_quant:
             meaning = real((int(value) - quant.zero_point) * self._scales["out_scale"])
             working = f"{_minus(value, quant.zero_point)} × {self._constants['out_scale']} = "
@@ -157,7 +153,7 @@ class Worksheet:
         ]
 
     @cached_property
-    def _tap_counts(self) -> list[tuple[int, int, int]]:
+    def tap_counts(self) -> list[tuple[int, int, int]]:
         counts = (taps.ravel().tolist() for taps in tap_counts(self.plan.axes))
         return list(zip(*counts, strict=True))
 
@@ -177,7 +173,7 @@ class Worksheet:
 
     def _samples(self, position: int) -> list[str]:
         """Write a window's samples, or the first few of a large window."""
-        samples, known = self._tap_counts[position][0], self._sample_terms
+        samples, known = self.tap_counts[position][0], self._sample_terms
         shown = samples if samples <= MOST_TERMS else MOST_TERMS // 2
         texts = [
             known.get(index) or known.setdefault(index, self._term(self.plane.item(index)))
@@ -187,15 +183,15 @@ class Worksheet:
         return [*filter(None, texts), *rest]
 
     def _summands(self, position: int) -> list[Term]:
-        _, padding, overhang = self._tap_counts[position]
+        _, padding, overhang = self.tap_counts[position]
         terms = [(text, "sample")] if (text := " + ".join(self._samples(position))) else []
         for kind, taps in (("padding", padding), ("overhang", overhang)):
             if taps and (fill := self._fill_terms[kind]):
                 terms.append((f"{taps:,} {kind} × {fill}", kind))
-        return _joined(terms, " + ") or [("nothing", "")]
+        return joined(terms, " + ") or [("nothing", "")]
 
     def _maximum_lines(self, position: int, value: str) -> list[Line]:
-        _, padding, overhang = self._tap_counts[position]
+        _, padding, overhang = self.tap_counts[position]
         samples, winner = ", ".join(self._samples(position)), self.winner(position)
         can_win = bool(padding and self.plan.rules.max_padding)
         outcome: list[Term] = [("the padding", "padding") if can_win else ("none", "")]
@@ -204,7 +200,7 @@ class Worksheet:
         taps = {"padding": 0 if can_win else padding, "overhang": overhang}
         losers = [(f"{amount:,} {kind}", kind) for kind, amount in taps.items() if amount]
         if losers:
-            outcome += [(" (", ""), *_joined(losers, " and "), (" cannot win)", "")]
+            outcome += [(" (", ""), *joined(losers, " and "), (" cannot win)", "")]
         working = [("max(", ""), (samples, "sample"), (") = ", ""), (value, "value")]
         return [("maximum", working), ("winner", outcome)]
 
@@ -238,15 +234,10 @@ class Worksheet:
             )
         return terms
 
-    @cached_property
-    def _divisor_terms(self) -> dict[tuple[tuple[int, int, int], int], list[Term]]:
-        kinds_of_window = set(zip(self._tap_counts, self.divisors, strict=True))
-        return {kind: self._explain_divisor(*kind[0], kind[1]) for kind in kinds_of_window}
-
-    def _explain_divisor(
-        self, samples: int, padding: int, overhang: int, divisor: int
-    ) -> list[Term]:
-        plan, value = self.plan, (str(divisor), "value")
+    def _divisor_terms(self, position: int) -> list[Term]:
+        samples, padding, overhang = self.tap_counts[position]
+        plan, divisor = self.plan, self.divisors[position]
+        value = str(divisor), "divisor"
         counted, uncounted, total = [(count(samples, "sample"), "sample")], list[Term](), samples
         for kind, taps, counts in (
             ("padding", padding, plan.counts_padding),
@@ -256,16 +247,14 @@ class Worksheet:
                 (counted if counts else uncounted).append((f"{taps:,} {kind}", kind))
                 total += taps * counts
         if plan.layer.divisor_override is not None:
-            every = _joined(counted + uncounted, ", ")
+            every = joined(counted + uncounted, ", ")
             return [value, (", from divisor_override (taps: ", ""), *every, (")", "")]
         skipped = f" - {total - divisor} NaN" if total != divisor else ""
-        rest = (
-            [(" (", ""), *_joined(uncounted, " and "), (" not counted)", "")] if uncounted else []
-        )
-        return [*_joined(counted, " + "), (f"{skipped} = ", ""), value, *rest]
+        rest = [(" (", ""), *joined(uncounted, " and "), (" not counted)", "")] if uncounted else []
+        return [*joined(counted, " + "), (f"{skipped} = ", ""), value, *rest]
 
 
-def _joined(terms: list[Term], separator: str) -> list[Term]:
+def joined(terms: list[Term], separator: str) -> list[Term]:
     return [part for term in terms for part in ((separator, ""), term)][1:]
 
 

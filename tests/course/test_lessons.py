@@ -11,17 +11,18 @@ from PIL import Image
 from qpool_viz.lessons import line_plot, photograph, side_by_side
 
 
-def test_the_png_holds_the_pixels():
-    photo = photograph()
-    png = side_by_side({"a": photo, "b": 255 - photo})._repr_mimebundle_()["image/png"]
-    pixels = np.array(Image.open(io.BytesIO(base64.b64decode(png))).convert("RGB"))
-    assert np.array_equal(pixels[:, :170], photo)
-    assert np.array_equal(pixels[:, -170:], 255 - photo)
+def test_each_picture_holds_its_pixels_above_its_caption():
+    images = {"a": photograph(), "<b>": 255 - photograph()}
+    row = side_by_side(images)._repr_mimebundle_()[0]["text/html"]
+    figures = re.findall('base64,(.*?)".*?>(.*?)</div>', row)
+    assert [caption for _, caption in figures] == ["a", "&lt;b&gt;"]
+    for (png, _), image in zip(figures, images.values(), strict=True):
+        assert np.array_equal(Image.open(io.BytesIO(base64.b64decode(png))).convert("RGB"), image)
 
 
 def test_a_line_passes_through_the_grid_lines_of_its_values():
     plot = line_plot([0, 1, 4], {"<b>": [-1, 0, 2]}, xlabel="x & y", ylabel="y")
-    encoded = re.search('base64,(.*?)"', plot._repr_mimebundle_()["text/html"])[1]
+    encoded = re.search('base64,(.*?)"', plot._repr_mimebundle_()[0]["text/html"])[1]
     svg = ElementTree.fromstring(base64.b64decode(encoded))
     labels = [text for text in svg if text.get("text-anchor") == "end"]
     heights = {label.text: float(label.get("y")) - 4 for label in labels}

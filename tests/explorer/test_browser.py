@@ -54,6 +54,14 @@ def slide(view, label, key, times=1):
         handle.press(key)
 
 
+def open_more(view):
+    view.get_by_role("button", name="More").click()
+
+
+def expect_sentence(view, words):
+    expect(view.locator(".qv-sentences")).to_contain_text(words)
+
+
 def expect_working(view, *words):
     for part in words:
         expect(view.locator(".qv-working")).to_contain_text(part)
@@ -66,7 +74,7 @@ def test_the_tour(notebook):
     view = notebook.explorer(1)
     cell(view, "output", "2,2").hover()
     assert lit(view, "input") == [f"{row},{column}" for row in (3, 4, 5) for column in (3, 4, 5)]
-    expect(view.locator('[data-role="divisors"] .lit')).to_have_text("4")
+    expect(cell(view, "output", "2,2")).to_have_attribute("data-small", "÷4")
     expect_working(view, "output[2, 2] = 125", "(116-128) + 3 padding × (128-128) = -12")
     cell(view, "input", "1,3").hover()
     assert lit(view, "output") == ["0,1", "0,2", "1,1", "1,2"]
@@ -93,10 +101,12 @@ def test_versus_keys_play_edits_and_a_second_explorer(notebook):
     )
     view, other = notebook.explorer(0), notebook.explorer(1)
     untouched = other.locator(".qv").inner_text()
-    view.get_by_label("versus").select_option(label="openvino")
+    open_more(view)
+    view.get_by_label("compare with").select_option(label="openvino")
     expect(view.locator('[data-role="output"] .differs')).to_have_count(2)
     cell(view, "output", "2", side=1).hover()
-    expect_working(view, "24 / 2 = 12", "24 / 3 = 8", "because openvino counts overhang")
+    expect_working(view, "24 / 2 = 12", "24 / 3 = 8")
+    expect_sentence(view, "because openvino counts overhang")
 
     cell(view, "output", "2", side=0).click()
     notebook.page.keyboard.press("ArrowLeft")
@@ -123,6 +133,7 @@ def test_versus_keys_play_edits_and_a_second_explorer(notebook):
 def test_a_large_input_is_reached_through_the_viewport(notebook):
     notebook.run(PREAMBLE + "view = qv.explore()\nview")
     view = notebook.explorer()
+    open_more(view)
     view.get_by_label("example").select_option(label="A tensor from Inception v3")
     expect(view).to_contain_text("Input 35×35")
     readout = view.locator(".widget-slider", has_text="channel").locator(".widget-readout")
@@ -155,13 +166,14 @@ def test_a_click_on_the_atlas_opens_the_explorer(notebook):
     view = notebook.explorer()
     notebook.page.get_by_label("size 9, kernel 4, stride 3, padding 1: divisors differ").click()
     expect(view).to_contain_text("Input of 9")
-    expect_working(view, "because openvino counts overhang")
+    expect_sentence(view, "because openvino counts overhang")
     cell(view, "input", "0").click()
-    slide(view, "size", "ArrowLeft")
+    open_more(view)
+    slide(view, "input size", "ArrowLeft")
     expect(view).to_contain_text("Input of 8")
     notebook.page.get_by_label("size 9, kernel 4, stride 3, padding 1: divisors differ").click()
     expect(view).to_contain_text("Input of 9")
-    expect_working(view, "because openvino counts overhang")
+    expect_sentence(view, "because openvino counts overhang")
     assert notebook.errors == []
 
 
@@ -193,19 +205,135 @@ HOLD_MESSAGES = """() => {
 }"""
 
 
-def test_a_slider_step_is_drawn_before_the_kernel_answers(notebook):
-    notebook.run(PREAMBLE + "view = qv.explore()\nview")
+def test_an_edit_goes_to_the_cell_on_screen_while_the_kernel_is_busy(notebook):
+    notebook.run(PREAMBLE + "view = qv.explore(np.zeros((1, 4, 3, 3)), qv.Pool(2))\nview")
     view = notebook.explorer()
-    slide(view, "zero point", "ArrowLeft")
-    expect(view.locator(".qv-code pre")).to_contain_text("zero_point=127")
     release = notebook.page.evaluate_handle(HOLD_MESSAGES)
     try:
-        slide(view, "zero point", "ArrowLeft")
-        expect_working(view, "output[1, 2] = 127", "1 + 126 = 127")
-        expect(view.locator(".qv-code pre")).to_contain_text("zero_point=127")
+        slide(view, "channel", "ArrowRight", 3)
+        cell(view, "input", "2,2").dblclick()
+        view.get_by_label("New value of input[0, 0, 2, 2]").fill("254.96")
+        notebook.page.keyboard.press("Enter")
     finally:
         release.evaluate("release => release()")
-    expect(view.locator(".qv-code pre")).to_contain_text("zero_point=126")
+    assert notebook.ask("np.argwhere(view.x).tolist()") == "[[0, 0, 2, 2]]"
+    expect_working(view, "input[0, 3, 2, 2] = 0")
+    slide(view, "channel", "ArrowLeft", 3)
+    expect_working(view, "input[0, 0, 2, 2] = 254.96")
+
+
+def box_around(cells):
+    boxes = cells.evaluate_all("all => all.map(node => node.getBoundingClientRect().toJSON())")
+    return [boxes[0]["left"], boxes[0]["top"], boxes[-1]["right"], boxes[-1]["bottom"]]
+
+
+def test_one_frame_holds_the_window_and_a_change_shows_itself(notebook):
+    notebook.page.emulate_media(reduced_motion="reduce")
+    notebook.run(PREAMBLE + "qv.explore()")
+    view = notebook.explorer()
+    expect(view.locator(".qv-row > :visible")).to_have_count(5)  # four controls, and More
+    cell(view, "output", "0,0").click()
+    expect_sentence(
+        view, "Output [0, 0] averages 4 samples and 5 padding cells, so it divides by 9"
+    )
+    expect(view.locator(".qv-window")).to_have_count(2)
+    for nth, role in enumerate(["input", "output"]):
+        cells = box_around(view.locator(f'[data-role="{role}"] .lit'))
+        assert box_around(view.locator(".qv-window").nth(nth)) == pytest.approx(cells, abs=2)
+
+    view.get_by_label("count_include_pad").uncheck()
+    expect(view.locator(".qv-code pre")).to_contain_text("count_include_pad=False")
+    expect(view.locator(".qv-was")).to_have_text("was 128, divisor was 9")
+    expect(view.locator(".qv-output .small-changed")).to_have_count(8)
+    expect(view.locator(".qv-output .changed")).to_have_count(7)
+    assert view.locator(".qv").evaluate("node => node.getAnimations({subtree: true}).length") == 0
+    open_more(view)
+    view.get_by_label("example").select_option(label="Counted padding dilutes the border")
+    expect(view.locator(".changed, .small-changed")).to_have_count(0)
+    notebook.page.emulate_media(reduced_motion="no-preference")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "qv.explore()",
+        "qv.explore(dialect='pytorch', versus='openvino-qdq')",
+        "qv.explore(np.ones((12, 12)), qv.Pool(3, 1, 1))",
+        "qv.explore(np.ones((1, 8, 56, 56)), qv.Pool(3, 2, 1, ceil_mode=True), versus='openvino')",
+        "qv.atlas()",
+    ],
+)
+def test_the_controls_the_grids_and_the_sum_fit_a_laptop_screen(notebook, source):
+    page = notebook.page
+    page.set_viewport_size({"width": 1366, "height": 768})
+    try:
+        notebook.run(PREAMBLE + source, width=1366)
+        view = notebook.explorer()
+        if "atlas" in source:
+            page.get_by_label("size 10, kernel 3, stride 2, padding 1").click()
+            expect(view).to_contain_text("Input of 10")
+        else:
+            view.evaluate("node => node.scrollIntoView()")
+        for part in view.locator(".qv-main, .qv-grid, .qv-card").all():
+            expect(part).to_be_in_viewport(ratio=0.99, timeout=10_000)
+    finally:
+        page.set_viewport_size({"width": 1200, "height": 1000})
+
+
+def test_a_number_typed_past_a_sliders_end_is_taken_or_refused(notebook):
+    notebook.run(
+        PREAMBLE + "view = qv.explore(np.ones((12, 12), 'uint8'), quant=qv.Quant(1, 0))\nview"
+    )
+    view = notebook.explorer()
+    open_more(view)
+    for name, text in ("kernel", "9"), ("zero point", "300"):
+        view.get_by_label(f"{name}, as a number").fill(text)
+        notebook.page.keyboard.press("Enter")
+    expect(view.get_by_role("alert")).to_contain_text("300 is outside uint8")
+    expect(view.get_by_label("kernel, as a number")).to_have_text("9")
+    assert notebook.ask("view.pool.kernel_size, view.quant.zero_point") == "(9, 0)"
+    view.locator("summary").click()
+    expect(view.get_by_text("QPOOL_VIZ_URL")).to_be_visible()
+
+
+def test_ctrl_s_saves_and_escape_leaves(lab, notebook):
+    notebook.run(PREAMBLE + "qv.explore()  # saved by key")
+    view, page = notebook.explorer(), notebook.page
+    cell(view, "output", "0,0").click()
+    page.keyboard.press("Control+s")
+    page.wait_for_function("!jupyterapp.shell.currentWidget.model.dirty", timeout=30_000)
+    name = page.evaluate("jupyterapp.shell.currentWidget.context.path")
+    assert "saved by key" in (lab.folder / name).read_text(encoding="utf-8")
+    page.keyboard.press("Escape")
+    assert page.evaluate(FOCUSED) is None
+    page.keyboard.press("b")
+    expect(page.locator(".jp-Notebook .jp-Cell")).to_have_count(2)
+
+
+def test_it_needs_only_anywidgets_stable_interface_and_notices_a_restart(lab):
+    source = """from qpool_viz._explorer import assets
+script = assets.script
+assets.script = lambda name: script(name).replace(
+    "export default asWidget(", "const widget = asWidget("
+) + '''
+const stable = ({ model: { widget_manager, ...model }, ...rest }) => ({ model, ...rest });
+export default {
+    initialize: (given) => widget.initialize(stable(given)),
+    render: (given) => widget.render(stable(given)),
+};'''
+qv.explore()"""
+    with lab.open(lab.write(PREAMBLE + source)) as notebook:
+        notebook.run_all()
+        view, page = notebook.explorer(), notebook.page
+        view.get_by_label("count_include_pad").uncheck()
+        expect_sentence(view, "so it divides by 3")
+        saved = page.evaluate("JSON.stringify(jupyterapp.shell.currentWidget.model.toJSON())")
+        assert "widget-view" not in saved
+        notice = "node => getComputedStyle(node, '::before').content"
+        assert view.evaluate(notice) == "none"
+        page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+        expect(view).to_have_class(re.compile("disconnected"))
+        assert "Run this cell again" in view.evaluate(notice)
 
 
 def test_no_text_is_under_ten_pixels_in_a_narrow_window(notebook):
@@ -254,18 +382,19 @@ def test_the_keyboard_alone_and_copy(in_any_browser):
     notebook.run(PREAMBLE + source, "")
     view, page, keyboard = notebook.explorer(), notebook.page, notebook.page.keyboard
     cells = page.evaluate(CELLS)
-    expect(view.get_by_role("slider", name="kernel")).to_be_visible()
-    view.get_by_label("example").focus()
-    tab_to(page, "runtime")
-    keyboard.type("onnx")
-    tab_to(page, "versus")
-    keyboard.type("tvm")
-    expect(view).to_contain_text("Outputs that differ: none of 9,604")
-    for name in ("ceil_mode", "size", "More"):
+    expect(view.get_by_role("slider", name="padding")).to_be_visible()
+    view.get_by_role("slider", name="padding").focus()
+    for name in ("ceil_mode", "More"):
         tab_to(page, name)
         keyboard.type("xmdda")
     keyboard.press("Enter")
-    assert {"kind", "type", "size"} <= set(tab_to(page, "stride"))
+    tab_to(page, "runtime")
+    keyboard.type("onnx")
+    tab_to(page, "compare with")
+    keyboard.type("tvm")
+    expect(view).to_contain_text("Outputs that differ: none of 9,604")
+    assert {"pool", "input size", "kernel", "stride"} <= set(tab_to(page, "divisor_override"))
+    tab_to(page, "stride")
     keyboard.type("1, 2\n")
     expect(view).to_contain_text("Output 98×49")
 

@@ -1,3 +1,4 @@
+import itertools
 import json
 import random
 import subprocess
@@ -6,7 +7,18 @@ import sys
 import numpy as np
 import oracle
 import pytest
-from screen import ask, controls_in, edit, pin, pinned_window, rerun, run_cell, scene, type_into
+from screen import (
+    ask,
+    controls_in,
+    edit,
+    field,
+    pin,
+    pinned_window,
+    rerun,
+    run_cell,
+    scene,
+    type_into,
+)
 
 import qpool_viz as qv
 
@@ -92,7 +104,7 @@ def test_per_axis_values_as_typed(text):
         ("padding", "(0, 1", "Cannot read"),
         ("scale", "-1", "positive"),
         ("scale", "0,25", "one positive number"),
-        ("size", "100000", "2^31"),
+        ("input size", "100000", "2^31"),
         ("kernel", "", "needs a value, such as 3, 2"),
         ("scale", " ", "needs a value"),
         ("scale", "1/0", "Cannot read"),
@@ -346,3 +358,126 @@ def test_controls_chooses_those_that_show_at_once():
     assert len(set(controls_in(explorer))) == len(controls_in(explorer))
     with pytest.raises(qv.PoolError, match="count_include_pad"):
         qv.explore(controls=["count_include_padding"])
+
+
+def words(terms):
+    return "".join(text for text, _ in terms).strip()
+
+
+@pytest.mark.parametrize(
+    ("settings", "answer", "reason"),
+    [
+        ({}, "averages 3 samples and 3 padding cells, so it divides by 6", "leaves out its 3 over"),
+        ({"count_include_pad": False}, "averages 3 samples, so it divides by 3", "pad is off"),
+        (
+            {"divisor_override": 4},
+            "adds 3 samples and 3 padding cells, and it divides by 4",
+            "over",
+        ),
+        ({"padding": 0, "at": (0, 0)}, "averages 9 samples, so it divides by 9", "only samples"),
+        ({"kind": "max"}, "takes the largest of 3 samples", "Padding never wins"),
+        (
+            {"dtype": "float32", "dialect": "openvino"},
+            "averages 3 samples, 3 padding cells and 3 overhang cells, so it divides by 9",
+            "and openvino counts its 3 overhang cells",
+        ),
+    ],
+)
+def test_the_sentence_says_which_samples_which_divisor_and_why(settings, answer, reason):
+    explorer = qv.explore()
+    explorer.set(**settings)
+    assert words(pinned_window(explorer)["answer"]) == f"Output {list(explorer.at)} {answer}."
+    assert reason in words(pinned_window(explorer)["reason"])
+
+
+def test_every_runtimes_sentence_adds_up_to_its_divisor():
+    checked = 0
+    for dialect, counts in itertools.product(qv.DIALECTS, (False, True)):
+        for x, quant in (np.float32([1, 2, np.nan, 4]), None), (np.uint8([1, 2, 3, 4]), QUANT):
+            pool = qv.Pool(3, 2, 1, ceil_mode=True, count_include_pad=counts)
+            explorer = qv.explore(x, pool, quant, dialect=dialect)
+            for window in scene(explorer)["panels"][0]["windows"]:
+                *cells, divisor = (int(t.split()[0]) for t, kind in window["answer"] if kind)
+                assert (sum(cells) == divisor) == ("NaN" not in words(window["reason"]))
+                assert (str(divisor), "divisor") in map(tuple, window["lines"][1][1])
+                checked += 1
+            explorer.close()
+    assert checked > 100
+
+
+def test_only_a_step_that_changes_nothing_recedes():
+    lines = pinned_window(qv.explore())["lines"]
+    assert [stage for stage, terms in lines if terms[-1][1] == "same"] == ["clamp"]
+
+
+@pytest.mark.parametrize(
+    ("x", "quant", "settings", "lost"),
+    [
+        (
+            np.int16([100, 2000, -3000, 400]),
+            qv.Quant(1, 0),
+            {"dtype": "int8"},
+            "-3000 becomes -128 and 2000 becomes 127",
+        ),
+        (np.uint8([120, 140]), QUANT, {"zero_point": 250}, "3 becomes 1.25"),
+        (np.uint8([120, 140]), QUANT, {"scale": 0.01}, "-2 becomes -1.28"),
+        ([1, 1e300], None, {"dtype": "float32"}, "1e+300 becomes inf"),
+        ([1, np.nan], None, {"dtype": "uint8"}, "nan becomes 0"),
+    ],
+)
+def test_a_clamped_input_says_so(x, quant, settings, lost):
+    explorer = qv.explore(x, qv.Pool(2), quant)
+    assert scene(explorer)["clamped"] == ""
+    explorer.set(**settings)
+    assert lost in scene(explorer)["clamped"]
+
+
+def test_rounding_is_not_called_clamping():
+    explorer = qv.explore([0.123, -7.77, 3.3], qv.Pool(2))
+    for dtype in ("float32", "int8", "int16"):
+        explorer.set(dtype=dtype)
+        assert scene(explorer)["clamped"] == ""
+
+
+def test_an_input_is_quoted_with_all_its_digits():
+    explorer = qv.explore([254.96, 1], qv.Pool(2))
+    pin(explorer, "input", [0])
+    assert "input[0] = 254.96" in repr(explorer)
+
+
+def test_a_refused_entry_stays_in_its_field_and_is_marked():
+    explorer = qv.explore()
+    stride = field(explorer, "stride")
+    stride.value = "0"
+    assert (stride.value, stride._dom_classes) == ("0", ("qv-refused",))
+    explorer.set(padding=0)
+    assert (stride.value, stride._dom_classes) == ("2", ())
+
+
+def test_reset_returns_to_the_view_that_was_first_shown_and_stays_on_gradients():
+    explorer = qv.explore()
+    explorer.set(hold="codes", at=(0, 0))
+    explorer._repr_mimebundle_()
+    explorer.set(padding=2, hold="real values", show="gradients")
+    explorer.reset()
+    assert (explorer.pool.padding, explorer.at) == (1, (0, 0))
+    assert [explorer.controls[name].value for name in ("hold", "show")] == ["codes", "gradients"]
+
+
+def test_the_atlas_names_the_layer_that_its_explorer_holds():
+    atlas = qv.atlas()
+
+    def named():
+        return json.loads(atlas._channel.answer)["point"]
+
+    first = named()
+    atlas.choose(9, 4, 3, 1)
+    assert named() == [9, 4, 3, 1]
+    atlas.explorer.undo()
+    assert named() == first == list(atlas.point)
+    atlas.explorer.set(size=7)
+    assert named() == [7, *first[1:]]
+    for settings in {"ceil_mode": False}, {"versus": "tvm"}, {"size": 11}, {"kind": "max"}:
+        atlas.explorer.set(**settings)
+        assert named() is None
+        atlas.explorer.undo()

@@ -126,10 +126,10 @@ def test_every_difference_on_the_atlas_opens_on_a_difference():
 
 def test_choosing_the_same_point_again_reopens_it():
     atlas = qv.atlas()
-    opened = repr(atlas.explorer)
+    opened, point = repr(atlas.explorer), atlas.point
     atlas.explorer.set(padding=0)
     pin(atlas.explorer, "input", [0])
-    atlas.choose(*atlas.point)
+    atlas.choose(*point)
     assert repr(atlas.explorer) == opened
 
 

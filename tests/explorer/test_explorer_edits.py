@@ -42,7 +42,7 @@ OPENINGS = [
 
 def on_screen(explorer):
     shown = scene(explorer)
-    del shown["can_undo"], shown["problem"]
+    del shown["can_undo"], shown["problem"], shown["revision"], shown["seen"]
     usable = [(c.description, c.value) for c in controls_in(explorer) if is_usable(c)]
     return shown, explorer.x.tolist(), explorer.out_quant, usable
 
@@ -240,3 +240,25 @@ def test_the_code_holds_its_input_and_touches_no_variable(shape):
 def test_the_code_names_an_own_rounding():
     upward = qv.Dialect("upward", rounding=math.ceil)
     assert rerun(qv.explore([1, 1, 2], P(3), Q(1, 0), dialect=upward)).tolist() == [2]
+
+
+def test_an_edit_goes_to_the_cell_that_was_on_screen():
+    explorer = qv.explore(np.zeros((1, 4, 3, 3)), P(2))
+    seen = scene(explorer)["seen"]
+    explorer.controls["channel"].value = 3  # a busy kernel hears of this first
+    edit(explorer, [2, 2], "5", seen)
+    assert np.argwhere(explorer.x).tolist() == [[0, 0, 2, 2]]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"show": "real values"}, {"zero_point": 3}, {"example": "Dilation spreads the taps"}],
+)
+def test_an_edit_is_refused_if_its_number_has_changed_meaning(settings):
+    explorer = qv.explore()
+    seen = scene(explorer)["seen"]
+    explorer.set(**settings)
+    before = explorer.x
+    edit(explorer, [2, 2], "5", seen)
+    assert "Enter it again" in scene(explorer)["problem"]
+    np.testing.assert_equal(explorer.x, before)

@@ -1,7 +1,12 @@
+import base64
+import gzip
+import json
+import re
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from matplotlib.text import Text
 from PIL import Image
 from screen import pin, scene
 
@@ -50,13 +55,14 @@ def test_bad_paths(tmp_path, name, words):
         qv.explore().save(tmp_path / name)
 
 
-def test_the_figure_writes_out_the_sum():
-    figure = qv.trace([6, 12, 18, 24], qv.Pool(3, 2, 1, ceil_mode=True), at=2).figure()
-    assert {"output[2] = 12", "24 / 2 = 12"} <= {text.get_text() for text in figure.axes[0].texts}
+def texts(pictured, title=""):
+    return [text.get_text() for text in pictured.figure(title).findobj(Text) if text.get_text()]
 
 
-def texts(explorer, title=""):
-    return [text.get_text() for text in explorer.figure(title).axes[0].texts]
+def test_the_figure_writes_out_the_sentence_and_the_sum():
+    drawn = texts(qv.trace([6, 12, 18, 24], qv.Pool(3, 2, 1, ceil_mode=True), at=2))
+    assert {"output[2] = 12", "24 / 2 = 12", "÷2"} <= set(drawn)
+    assert "Output [2] averages 1 sample and 1 padding cell, so it divides by 2." in "".join(drawn)
 
 
 def test_a_figure_draws_the_input_of_the_pinned_side():
@@ -77,20 +83,19 @@ def test_a_figure_keeps_a_pin_on_an_input_or_a_dropped_window():
     assert explorer.result[explorer.at] == 1
 
 
-def test_a_figure_holds_the_outputs_and_the_overview_on_screen():
+def test_a_figure_holds_the_outputs_on_screen():
     explorer = qv.explore(np.arange(90.0 * 90).reshape(90, 90), qv.Pool(30, 1))
     explorer.set(at=(30, 30))
     output = scene(explorer)["panels"][0]["output"]
     pin(explorer, "output", [axis[-1] for axis in output["axes"]])
-    figure = explorer.figure()
-    assert set(output["text"]) <= {text.get_text() for text in figure.axes[0].texts}
-    assert len(figure.axes[0].images) == 1
+    assert set(output["text"]) <= set(texts(explorer))
 
 
 @pytest.mark.parametrize("title", ["Why my model differs at the borders " * 2, "W" * 69])
 def test_a_long_title_fits(title):
     figure = qv.explore([1, 2], qv.Pool(2)).figure(title)
-    heading = [text for text in figure.axes[0].texts if text.get_size() == 12]
+    figure.draw_without_rendering()
+    heading = [text for text in figure.findobj(Text) if text.get_size() == 16]
     assert "".join(text.get_text() for text in heading).replace(" ", "") == title.replace(" ", "")
     assert all(text.get_window_extent().x1 < figure.bbox.x1 for text in heading)
 
@@ -103,13 +108,13 @@ def test_the_gif_visits_an_output_that_only_the_second_side_has(tmp_path):
 
 def test_a_gif_frame_is_the_figure_even_beside_a_refusal(tmp_path):
     explorer = qv.explore([6, 12, 18, 24], qv.Pool(3, 2, 1), dialect="litert", versus="pytorch")
-    explorer.figure().savefig(tmp_path / "a.png", dpi=120)
+    explorer.figure().savefig(tmp_path / "a.png", dpi=90)
     with (
         Image.open(explorer.save(tmp_path / "a.gif")) as gif,
         Image.open(tmp_path / "a.png") as png,
     ):
         frame, figure = (np.asarray(image.convert("L"), int) for image in (gif, png))
-    assert (abs(frame[: len(figure)] - figure) > 80).mean() < 1e-4
+    assert (abs(frame[: len(figure), : figure.shape[1]] - figure) > 80).mean() < 1e-4
 
 
 def test_the_page_states_every_fixed_setting(tmp_path):
@@ -146,3 +151,20 @@ def test_only_true_overwrites(tmp_path):
     with pytest.raises(qv.PoolError, match="True or False"):
         qv.trace([1, 2], qv.Pool(2), at=0).save(path, overwrite="no")
     assert path.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("controls", "offered", "stated"),
+    [
+        (None, ["padding", "ceil_mode", "count_include_pad", "zero_point"], "stride 2"),
+        (["stride", "ceil_mode", "scale"], ["stride", "ceil_mode"], "zero point 128"),
+        ([], [], "count include pad True"),
+    ],
+)
+def test_the_page_and_a_saved_view_have_the_chosen_controls(tmp_path, controls, offered, stated):
+    explorer = qv.explore(controls=controls)
+    page = explorer.save(tmp_path / "a.html").read_text(encoding="utf-8")
+    data = json.loads(gzip.decompress(base64.b64decode(re.search('scenes="(.*?)"', page)[1])))
+    assert [control["name"] for control in data["controls"]] == offered
+    assert stated in page
+    assert re.findall(r"(\w+)=\w", explorer._repr_mimebundle_()[0]["text/html"]) == offered

@@ -4,6 +4,7 @@ import base64
 import json
 import math
 import textwrap
+import tracemalloc
 import zlib
 from pathlib import Path
 from urllib.parse import quote
@@ -29,7 +30,8 @@ def _no_site(monkeypatch):
 
 def assert_opens_the_same(sent):
     opened = qv.explore(sent.link)
-    assert build_scene(opened._state) == build_scene(sent._state)
+    # A link holds the input as it stands on screen, so opening it clamps nothing.
+    assert build_scene(opened._state) == build_scene(sent._state) | {"clamped": ""}
     assert opened.code == sent.code
     assert opened.link == sent.link
     return opened
@@ -68,7 +70,7 @@ def test_edits_settings_the_viewport_and_a_pinned_input():
     layout = "NCHW channels_last"
     sent = qv.explore(CODES, qv.Pool((3, 2), 2, "same"), QUANT, dialect="pytorch", layout=layout)
     sent.set(batch=1, channel=2, show="real values", out_scale=0.01, size=(38, 33))
-    sent._edit([20, 20], "0.4")
+    sent._edit([20, 20], "0.4", sent._seen())
     sent.set(scale=0.003, dtype="int8", hold="codes", clip=(0, math.inf))
     sent._move([15, 16])
     sent._pin({"side": 0, "role": "input", "index": [20, 20]}, False)
@@ -183,3 +185,28 @@ def test_a_saved_notebook_holds_a_small_view_and_its_controls_for_the_site():
     saved = explorer._repr_mimebundle_()[1]["qpool_viz"]
     assert saved["controls"] == ["ceil_mode"]
     assert repr(qv.explore(saved["link"])) == repr(explorer)
+
+
+def with_kernel(x, kernel, **entries):
+    view = json.loads(data_of(qv.explore(x, qv.Pool(1), layout="DHW"[-x.ndim :]).link)[0])
+    view["pool"] |= {"kernel_size": kernel, "padding": kernel - 1}
+    view |= {"pinned": [kernel // 2] * x.ndim, **entries}
+    return f"qpool-view-1.{packed(json.dumps(view))}.end"
+
+
+@pytest.mark.parametrize("show", ["codes", "gradients"])
+@pytest.mark.parametrize(("rank", "kernel"), [(1, 3_900_000), (2, 1900), (3, 150)])
+def test_a_huge_kernel_opens_in_little_memory(rank, kernel, show):
+    link = with_kernel(np.ones([3] * rank), kernel, settings={"show": show})
+    tracemalloc.start()
+    try:
+        assert f"= {kernel**rank}\n" in repr(qv.explore(link))
+        assert tracemalloc.get_traced_memory()[1] < 50e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_comparison_that_would_take_minutes_is_refused():
+    versus = {"label": "tvm", "dialect": "tvm", "changes": {}, "observed": None}
+    with pytest.raises(qv.PoolError, match="too large"):
+        qv.explore(with_kernel(np.ones((200, 200)), 1500, versus=versus))

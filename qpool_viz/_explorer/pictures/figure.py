@@ -1,296 +1,216 @@
-"""Draw a scene with matplotlib, as a figure, an image file or a GIF. Units are pixels."""
+"""Draw a scene with matplotlib, as a figure, an image file or a GIF. Units are points."""
 
-import base64
 import io
-import math
-from collections.abc import Collection, Iterator, Sequence
-from functools import cache
+import itertools
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
-from matplotlib.patches import FancyBboxPatch, Rectangle
-from matplotlib.textpath import text_to_path
-from PIL import Image, ImageChops, ImageOps
+from matplotlib.offsetbox import (
+    AnchoredOffsetbox,
+    DrawingArea,
+    HPacker,
+    PaddedBox,
+    TextArea,
+    VPacker,
+)
+from matplotlib.patches import FancyBboxPatch, Polygon
+from matplotlib.text import Text
+from PIL import Image
 
-from qpool_viz._explorer.palette import COLOURS, HUES, MARKS
+from qpool_viz._explorer.palette import COLOURS, MARKS, hue_of, strength
 from qpool_viz._explorer.scene.build import build_scene
-from qpool_viz._explorer.scene.highlight import Card, cells_of, highlight
-from qpool_viz._explorer.scene.schema import Grid, Index, Overview, Pin, Scene
+from qpool_viz._explorer.scene.highlight import Card, Shown, cells_of, highlight, weight
+from qpool_viz._explorer.scene.schema import Pin, Scene, Term
 from qpool_viz._explorer.scene.state import State
 from qpool_viz._explorer.worksheet import terms_text
 
 LIGHT = {name: pair[0] for name, pair in COLOURS.items()}
-_DASHES = {"unread": (0, (4, 3)), "dropped": (0, (4, 3)), "absent": (0, (1, 3))}
-_DPI, _MARGIN, _NARROWEST, _WIDEST = 96, 14, 640, 1060
-_LINE, _RULER, _CELL_HEIGHT, _PATTERN = 19, 26, 32, 6
-_SANS, _MONO = "DejaVu Sans", "DejaVu Sans Mono"
-_MOST_FRAMES = 48
-_FRAME_MILLISECONDS = 700
-Box = tuple[float, float, float, float]  # x, y, width, height
+_FONT: dict[str, Any] = {"color": LIGHT["ink"], "parse_math": False, "usetex": False}
+_CHIP = {"boxstyle": "round,pad=0.15", "lw": 0}
+_OUTLINES = {"unread": "--", "dropped": "--", "absent": ":", "differs": "-"}
+_PAGE_WIDTH, _CARD_WIDTH, _RULER, _GAP = 960, 420, 22, 44
+_MOST_FRAMES, _MILLISECONDS = 48, 700  # of a GIF, and of each frame
+Words = str | list[Term]
+Box = tuple[float, float, float, float]  # left, top, width and height, with y running down
 
 
-@cache
-def _letter_width(letter: str, family: str, weight: str) -> float:
-    font = FontProperties(family=family, weight=weight, size=100)
-    with_letter, without = (
-        text_to_path.get_text_width_height_descent(f"|{middle}|", font, False)[0]
-        for middle in (letter, "")
-    )
-    return float(with_letter - without) / 100
+def _row(parts: Iterable[Any], gap: float = 0, align: Any = "baseline") -> Any:
+    children = [part for part in parts if part]
+    return HPacker(children=children, pad=0, sep=gap, align=align) if children else None
 
 
-def _text_width(words: str, size: float, family: str = _SANS, weight: str = "normal") -> float:
-    return size * sum(_letter_width(letter, family, weight) for letter in words)
+def _column(parts: Iterable[Any], gap: float = 6) -> Any:
+    children = [part for part in parts if part]
+    return VPacker(children=children, pad=0, sep=gap, align="left") if children else None
 
 
-def _wrapped(words: str, width: float, size: float, family: str, weight: str) -> Iterator[str]:
-    """Break text into lines by its measured width, inside a word only if that is too long."""
-    line = ""
-    for letter in " ".join(words.split()):
-        if letter != " " and _text_width(line + letter, size, family, weight) > width:
-            head, _, tail = line.rpartition(" ")
-            yield head or line
-            line = tail if head else ""
-        line += letter
-    yield from filter(None, [line])
+def _paragraph(terms: Words, size: float = 12, width: float = _PAGE_WIDTH, **style: Any) -> Any:
+    """Write plain text, or terms on the colours of their cells, in lines of about one width."""
+    lines: list[list[Term]] = []
+    room = 0.0
+    for text, kind in [(terms, "")] if isinstance(terms, str) else terms:
+        for word in re.findall(r"\S+\s*|\s+", text):
+            if len(word.strip()) > room or not lines:
+                lines.append([])
+                room = width / (0.56 * size)
+            lines[-1].append((word, kind if kind in LIGHT else ""))
+            room -= len(word)
+
+    def run(hue: str, words: Iterable[Term]) -> TextArea:
+        chip = {**_CHIP, "fc": to_rgba(LIGHT[hue], 0.3)} if hue else None
+        return TextArea(terms_text(words), textprops=_FONT | {"size": size, "bbox": chip} | style)
+
+    runs = (itertools.groupby(line, lambda word: word[1]) for line in lines)
+    return _column(_row(itertools.starmap(run, each)) for each in runs)
 
 
-class _Sheet:
-    """A figure to draw on from the top down, which takes its height last."""
-
-    def __init__(self, width: float, only_lit: bool) -> None:
-        self.only_lit = only_lit
-        self.width, self.y = width, float(_MARGIN)
-        self.figure = Figure(dpi=_DPI, facecolor=LIGHT["paper"])
-        self.axes = self.figure.add_axes((0, 0, 1, 1))
-        self.axes.set_axis_off()
+class _Canvas(DrawingArea):
+    """Cells are drawn from the top left corner, and it grows to hold them."""
 
     def text(self, x: float, y: float, words: str, size: float = 12, **style: Any) -> None:
-        style = {"color": LIGHT["ink"], "family": _SANS} | style
+        style = {**_FONT, "ha": "center", **style}
         if words:
-            self.axes.text(
-                x, y, words, size=size * 72 / _DPI, parse_math=False, usetex=False, **style
-            )
+            self.add_artist(Text(x, -y, words, size=size, **style))
 
-    def tick(self, x: float, y: float, number: int) -> None:
-        if not self.only_lit:
-            self.text(x, y, str(number), 10, color=LIGHT["muted"], ha="center")
-
-    def paragraph(self, words: str, size: float = 12, left: float = 0, **style: Any) -> None:
-        font = style.get("family", _SANS), style.get("weight", "normal")
-        for line in _wrapped(words, 0.98 * (self.width - left), size, *font):
-            self.y += _LINE * size / 12
-            self.text(left, self.y - 4, line, size, **style)
-
-    def box(self, x: float, y: float, width: float, height: float, **style: Any) -> None:
-        patch = FancyBboxPatch((x + 4, y + 4), width - 8, height - 8, "round,pad=4", **style)
-        self.axes.add_artist(patch)
-
-    def pattern(self, kind: str, box: Box) -> None:
-        """Draw dots or stripes as plain shapes. A hatch is lost when a browser shows the SVG."""
-        x, y, width, height = box
-        colour = to_rgba(LIGHT[kind], 0.55)
-        if kind == "padding":
-            across, down = np.mgrid[3 : width - 1 : _PATTERN, 3 : height - 1 : _PATTERN]
-            self.axes.plot(x + across.ravel(), y + down.ravel(), "o", ms=1.4, mew=0, color=colour)
-            return
-        stripes = [
-            [
-                (x + max(0, reach - height), y + min(reach, height)),
-                (x + min(reach, width), y + max(0, reach - width)),
-            ]
-            for reach in range(_PATTERN, int(width + height) - 3, _PATTERN + 2)
-        ]
-        self.axes.add_collection(LineCollection(stripes, colors=[colour], linewidths=0.9, zorder=1))
-
-    def cell(self, kind: str, label: str, fill: float, place: Box, is_lit: bool = False) -> None:
+    def box(self, place: Box, inset: float = 1, **style: Any) -> None:
         x, y, width, height = place
-        inner = x + 1, y + 1, width - 2, height - 2
-        if is_lit or (kind == "differs" and not self.only_lit):
-            self.box(*inner, fill=False, ec=LIGHT["ink" if is_lit else kind], lw=1.6, zorder=2)
-        if self.only_lit:
-            return
-        if kind in ("padding", "overhang"):
-            self.box(*inner, fc=to_rgba(LIGHT[kind], 0.13), lw=0)
-            self.pattern(kind, inner)
-        elif kind in _DASHES:
-            self.box(*inner, fill=False, ec=LIGHT["muted"], lw=0.7, ls=_DASHES[kind])
+        self.width, self.height = max(self.width, x + width), max(self.height, y + height)
+        self.ydescent, edge = self.height, inset + 4
+        size = width - 2 * edge, height - 2 * edge
+        self.add_artist(
+            FancyBboxPatch((x + edge, edge - y - height), *size, "round,pad=4", **style)
+        )
+
+    def cell(self, kind: str, words: Sequence[str], fill: float, place: Box, is_lit: bool) -> None:
+        (number, small, mark), (x, y, width, height), hue = words, place, hue_of(kind)
+        colour = to_rgba(LIGHT[hue or "paper"], strength(kind, fill, is_lit))
+        edge = LIGHT.get(kind, "grey") if kind in _OUTLINES else "none"
+        self.box(place, fc=colour, ec=edge, ls=_OUTLINES.get(kind, "-"))
+        if kind == "overhang" and is_lit and not mark:
+            small = "/ / /"  # a hatch would be lost when a browser shows the SVG
+        centre, middle, shift = x + width / 2, y + height / 2 + 4, 6 if number and small else 0
+        self.text(centre, middle - shift, number, weight="bold" if is_lit else "normal")
+        self.text(centre, middle + shift, small, 10)
+        if number:
+            self.text(x + 7, y + 10, mark, 9)
         else:
-            self.box(*inner, fc=to_rgba(LIGHT[HUES.get(kind, kind)], fill), lw=0)
-        mark, colour = MARKS.get(kind, ""), LIGHT["muted" if kind in _DASHES else "ink"]
-        baseline = y + height / 2 + (8 if label and mark else 4)
-        self.text(x + width / 2, baseline, label or mark, 11, ha="center", color=colour)
-        if label:
-            self.text(x + 4, y + 11, mark, 10)
+            self.text(centre, middle, mark, color=LIGHT[hue or "muted"])
 
-    def finish(self) -> Figure:
-        # Whole pixels at any usual dpi, so that the layers of a GIF line up.
-        width, height = (4 * math.ceil(n / 4) for n in (self.width + 2 * _MARGIN, self.y + _MARGIN))
-        self.figure.set_size_inches(width / _DPI, height / _DPI)
-        self.axes.set(xlim=(-_MARGIN, width - _MARGIN), ylim=(height, 0))
-        return self.figure
+    def grid(self, shown: Shown, left: float) -> list[Box]:
+        """Return the frames around the lit cells, one for each depth slice."""
+        grid, (width, height), frames = shown.grid, shown.cell_size, list[Box]()
+        self.text(left + _RULER, 12, grid["title"], weight="bold", ha="left")
+        self.text(left + _RULER, 26, grid["runtime"], 10, color=LIGHT["muted"], ha="left")
+        for cell in cells_of(grid):
+            depth, row, column = cell.place
+            x = left + depth * (_RULER + len(grid["axes"][-1]) * width) + _RULER + column * width
+            y = 46 + row * height
+            is_lit = cell.at in shown.lit
+            self.cell(cell.kind, shown.words(cell), cell.fill, (x, y, width, height), is_lit)
+            if cell.place in shown.frames:
+                down, across = shown.frames[cell.place]
+                frames.append((x, y, across * width, down * height))
+            if row == 0:
+                self.text(x + width / 2, y - 5, str(cell.at[-1]), 10, color=LIGHT["muted"])
+            if column == 0:
+                label = ",".join(map(str, cell.at[:-1]))
+                self.text(x - 2, y + height / 2 + 3, label, 10, color=LIGHT["muted"], ha="right")
+        for frame in frames:
+            self.box(frame, 0, fill=False, ec=LIGHT["ink"], lw=2)
+        self.width = max(self.width, left + 6 * len(grid["runtime"]))
+        return frames
 
-
-def draw(scene: Scene, title: str = "", only_lit: bool = False) -> Figure:
-    """`only_lit` leaves out the cells but for the pinned window's outlines, for an overlay."""
-    shown, overview = highlight(scene), scene["overview"]
-    widths = [_width(grid) for grid, _ in shown.grids]
-    aside = overview["size"][1] + 40 if overview else 0
-    row = min(sum(widths) + 20 * len(widths), _WIDEST)
-    sheet = _Sheet(max(_NARROWEST, row, *widths) + aside, only_lit)
-    if title:
-        sheet.paragraph(title, 16, weight="bold")
-        sheet.y += 8
-    # Everything that is the same for every pin comes first, so that a GIF's frames line up.
-    for error in dict.fromkeys(panel["error"] for panel in scene["panels"]):
-        sheet.paragraph(error, color=LIGHT["differs"])
-    sheet.paragraph(scene["verdict"], weight="bold")
-    x, top, bottom = 0.0, sheet.y + 4, sheet.y
-    if overview:
-        bottom = _draw_overview(sheet, overview, sheet.width - aside + 30, top)
-    for position, (grid, lit) in enumerate(shown.grids):
-        # The same grid of two sides wraps as a pair.
-        pair = [other for other, _ in shown.grids[position:] if other["title"] == grid["title"]]
-        if x and x + sum(_width(member) + 20 for member in pair) - 20 > sheet.width - aside:
-            x, top = 0, sheet.y
-        winner = None if position else shown.winner
-        sheet.y = max(sheet.y, _draw_grid(sheet, grid, lit, winner, x, top) + 12)
-        x += _width(grid) + 20
-    sheet.y = max(sheet.y, bottom)
-    _draw_legend(sheet, scene["legend"])
-    for note in scene["notes"]:
-        sheet.paragraph(note, color=LIGHT["muted"])
-    sheet.y += 8
-    for card in shown.cards:
-        _draw_card(sheet, card)
-    sheet.paragraph(shown.cause, color=LIGHT["differs"])
-    sheet.paragraph(shown.clipped, weight="bold")
-    return sheet.finish()
+    def beam(self, window: Box, output: Box) -> None:
+        (x, y, width, height), (left, top, _, side) = window, output
+        corners = [(x + width, -y), (left, -top), (left, -top - side), (x + width, -y - height)]
+        fill, edge = to_rgba(LIGHT["output"], 0.12), to_rgba(LIGHT["output"], 0.4)
+        self.add_artist(Polygon(corners, fc=fill, ec=edge))
 
 
-def _cell_width(grid: Grid) -> int:
-    return max(34, 8 + 7 * grid["digits"])
+def draw(scene: Scene, title: str = "") -> Figure:
+    shown, canvas, frames = highlight(scene), _Canvas(0, 0), list[list[Box]]()
+    for grid in shown.grids:
+        frames.append(canvas.grid(grid, canvas.width + _GAP if frames else 0))
+    own = frames[min(1 + scene["pin"]["side"], len(frames) - 1)]
+    if shown.sentences and frames[0] and own:
+        canvas.beam(frames[0][-1], own[0])
+    cards = [_card(card) for card in shown.cards]
+    is_beside = canvas.width + _CARD_WIDTH < _PAGE_WIDTH + 100
+    words = [_paragraph(terms, 17 if len(cards) == 1 else 13) for terms in shown.sentences]
+    words.append(_paragraph(shown.cause, color=LIGHT["differs"]) or _paragraph(shown.reason))
+    # The words get the same room for every pin, so that the grids lie still in a GIF.
+    room = DrawingArea(0, 20 + 26 * len(scene["panels"]))
+    parts = [
+        _paragraph(title, 16, _PAGE_WIDTH / 2, weight="bold"),
+        *(_paragraph(error, color=LIGHT["differs"]) for error in shown.errors),
+        _paragraph(scene["verdict"], weight="bold"),
+        _row([room, _column(words)], 0, "top"),
+        *(
+            [_row([canvas, _column(cards)], 24, "top")]
+            if is_beside
+            else [canvas, _row(cards, 8, "top")]
+        ),
+        _row(itertools.starmap(_key, scene["legend"].items()), 14),
+        *(_paragraph(note, color=LIGHT["muted"]) for note in shown.notes),
+    ]
+    page = AnchoredOffsetbox("upper left", child=_column(parts, 10), borderpad=1, frameon=False)
+    figure = Figure(dpi=72, facecolor=LIGHT["paper"])
+    figure.add_axes((0, 0, 1, 1), frameon=False, xticks=[], yticks=[]).add_artist(page)
+    # With a margin, and room for text to come out wider at another resolution.
+    figure.set_size_inches((1.02 * np.array(page.get_window_extent().size) + 20) / 72)
+    return figure
 
 
-def _slice_width(grid: Grid) -> int:
-    return _RULER * (len(grid["axes"]) > 1) + len(grid["axes"][-1]) * _cell_width(grid)
+def _key(kind: str, words: str) -> Any:
+    swatch = _Canvas(0, 0)
+    swatch.cell(kind, ("", "", MARKS.get(kind, "")), 0.3, (0, 0, 20, 20), True)
+    return _row([swatch, _paragraph(words, 11, color=LIGHT["muted"])], 5, "center")
 
 
-def _width(grid: Grid) -> float:
-    slices = len(grid["axes"][0]) if len(grid["axes"]) == 3 else 1
-    titles = _text_width(grid["title"], 12, weight="bold"), _text_width(grid["runtime"], 11)
-    return max(slices * (_slice_width(grid) + 8), *titles)
-
-
-def _draw_grid(
-    sheet: _Sheet, grid: Grid, lit: Collection[Index], winner: Index | None, left: float, top: float
-) -> float:
-    """Return the y below the grid."""
-    rank, width = len(grid["axes"]), _cell_width(grid)
-    sheet.text(left, top + 12, grid["title"], weight="bold")
-    sheet.text(left, top + 28, grid["runtime"], 11, color=LIGHT["muted"])
-    top += 34 + 16 * bool(grid["runtime"]) + 14 * (rank == 3)
-    for (depth, row, column), index, kind, label, fill in cells_of(grid):
-        x = left + depth * (_slice_width(grid) + 8) + _RULER * (rank > 1) + column * width
-        y = top + row * _CELL_HEIGHT
-        sheet.cell(kind, label, fill, (x, y, width, _CELL_HEIGHT), index in lit)
-        if index == winner:
-            sheet.text(x + width - 3, y + 11, "★", 10, ha="right")
-        if row == 0:
-            sheet.tick(x + width / 2, y - 5, index[-1])
-        if column == 0 and rank > 1:
-            sheet.tick(x - _RULER / 2, y + _CELL_HEIGHT / 2 + 3, index[-2])
-        if row == column == 0 and rank == 3:
-            sheet.text(x, y - 18, f"depth {index[0]}", 10, color=LIGHT["muted"])
-    return y + _CELL_HEIGHT
-
-
-def _draw_overview(sheet: _Sheet, overview: Overview, left: float, top: float) -> float:
-    sheet.text(left, top + 12, "Overview", weight="bold")
-    levels = np.frombuffer(base64.b64decode(overview["pixels"]), np.uint8)
-    image = np.array(overview["colours"], np.uint8)[levels.reshape(overview["shape"])]
-    (height, width), (above, after, below, before) = overview["size"], overview["frame"]
-    top += 34
-    extent = left, left + width, top + height, top
-    sheet.axes.imshow(image, extent=extent, interpolation="nearest", aspect="auto")
-    size = width * (1 - before - after), height * (1 - above - below)
-    corner = left + width * before, top + height * above
-    sheet.axes.add_artist(Rectangle(corner, *size, fill=False, ec=LIGHT["padding"], lw=1.6))
-    return top + height + 12
-
-
-def _draw_legend(sheet: _Sheet, legend: dict[str, str]) -> None:
-    x = 0.0
-    for kind, words in legend.items():
-        width = 42 + _text_width(words, 11)
-        if x + width > sheet.width:
-            x, sheet.y = 0, sheet.y + 24
-        sheet.cell(kind, "", 0.4, (x, sheet.y, 20, 20))
-        sheet.text(x + 25, sheet.y + 14, words, 11, color=LIGHT["muted"])
-        x += width
-    sheet.y += 24
-
-
-def _draw_card(sheet: _Sheet, card: Card) -> None:
-    top = sheet.y
-    sheet.text(12, top + 22, card.title, 14, weight="bold", family=_MONO)
-    sheet.text(sheet.width - 12, top + 22, card.runtime, color=LIGHT["muted"], ha="right")
-    sheet.y += 26
+def _card(card: Card) -> PaddedBox:
+    looks = {"main": (13, LIGHT["ink"]), "": (11, LIGHT["ink"]), "idle": (10, LIGHT["muted"])}
+    lines = [_row([_paragraph(card.title, 14, weight="bold"), _paragraph(card.runtime, 11)], 12)]
     for stage, terms in card.lines:
-        sheet.text(12, sheet.y + _LINE - 4, stage, 11, color=LIGHT["muted"])
-        sheet.paragraph(terms_text(terms), left=96, family=_MONO)
-    sheet.box(0, top, sheet.width, sheet.y - top + 10, fc=LIGHT["card"], lw=0, zorder=0)
-    sheet.y += 18
+        size, colour = looks[weight(stage, terms)]
+        label = _column([_paragraph(stage, 11, color=LIGHT["muted"]), DrawingArea(72, 0)], 0)
+        lines.append(_row([label, _paragraph(terms, size, _CARD_WIDTH - 72, color=colour)]))
+    look = {"fc": LIGHT["card"], "lw": 0}
+    return PaddedBox(_column(lines, 8), pad=12, draw_frame=True, patch_attrs=look)
 
 
 def render(state: State, file_type: str, title: str) -> bytes:
-    if file_type == "gif":
-        return _sweep(build_scene(state), title)
-    content = io.BytesIO()
-    draw(build_scene(state), title).savefig(content, format=file_type, dpi=192)
+    scene, content = build_scene(state), io.BytesIO()
+    if file_type != "gif":
+        draw(scene, title).savefig(content, format=file_type, dpi=144)
+        return content.getvalue()
+    frames = [_pixels(draw({**scene, "pin": pin}, title)) for pin in _sweep(scene)]
+    # A long sum takes more room, so frames differ in size.
+    size = np.max([frame.size for frame in frames], axis=0).tolist()
+    first, *rest = (Image.new("RGB", size, "white") for _ in frames)
+    for paper, frame in zip((first, *rest), frames, strict=True):
+        paper.paste(frame)
+    first.save(content, "GIF", save_all=True, append_images=rest, duration=_MILLISECONDS, loop=0)
     return content.getvalue()
 
 
 def _pixels(figure: Figure) -> Image.Image:
     content = io.BytesIO()
-    figure.savefig(content, format="tiff", dpi=120)
+    figure.savefig(content, format="tiff", dpi=90)
     return Image.open(content).convert("RGB")
 
 
-def _on_paper(image: Image.Image, size: tuple[int, ...]) -> Image.Image:
-    return ImageOps.expand(image, (0, 0, size[0] - image.width, size[1] - image.height), "white")
-
-
-def _sweep(scene: Scene, title: str) -> bytes:
-    # Each output is shown on the pinned side, or on the only side that has it.
+def _sweep(scene: Scene) -> list[Pin]:
+    """Pin each output in view: on the pinned side, or on the only side that has it."""
     sides = sorted(enumerate(scene["panels"]), key=lambda pair: pair[0] == scene["pin"]["side"])
-    side_of = {
-        cell.at: side
+    pins = {
+        cell.at: Pin(side=side, role="output", index=list(cell.at))
         for side, panel in sides
         if panel["output"]
         for cell in cells_of(panel["output"])
         if cell.kind != "dropped"
-    } or {tuple(scene["pin"]["index"]): scene["pin"]["side"]}
-
-    def layer(side: int, index: Sequence[int], only_lit: bool) -> Image.Image:
-        pin = Pin(side=side, role="output", index=list(index))
-        return _pixels(draw({**scene, "pin": pin}, title, only_lit))
-
-    # The cells take long to draw and never change, so each frame is laid over one drawing of them.
-    walk = sorted(side_of.items())[:_MOST_FRAMES]
-    cells = {side: layer(side, (), False) for side in {side for _, side in walk}}
-    pairs = [(cells[side], layer(side, index, True)) for index, side in walk]
-    # A long sum takes more lines, so frames differ in height.
-    size = tuple(np.max([image.size for pair in pairs for image in pair], axis=0).tolist())
-    first, *rest = (
-        ImageChops.darker(*(_on_paper(image, size) for image in pair)) for pair in pairs
-    )
-    content = io.BytesIO()
-    first.save(
-        content, "GIF", save_all=True, append_images=rest, duration=_FRAME_MILLISECONDS, loop=0
-    )
-    return content.getvalue()
+    }
+    return [pins[at] for at in sorted(pins)[:_MOST_FRAMES]] or [scene["pin"]]

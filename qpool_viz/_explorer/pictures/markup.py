@@ -4,21 +4,16 @@ An untrusted notebook loses its SVG, style sheets and embedded images, and keeps
 styles. Colours are translucent and text inherits its colour, so one picture suits both themes.
 """
 
-import base64
 import itertools
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from html import escape
 
-import numpy as np
+from qpool_viz._explorer.palette import COLOURS, MARKS, hue_of, strength
+from qpool_viz._explorer.scene.highlight import Card, Shown, cells_of, highlight, weight
+from qpool_viz._explorer.scene.schema import Scene, Term
 
-from qpool_viz._explorer.palette import COLOURS, HUES
-from qpool_viz._explorer.scene.highlight import Card, cells_of, highlight
-from qpool_viz._explorer.scene.schema import Grid, Index, Overview, Scene
-
-_FONT = "font-family:Menlo,Consolas,monospace"
 SMALL = "font-size:11px;opacity:0.7"
 WRAP = "display:flex;flex-wrap:wrap;gap:8px 18px;margin:6px 0"
-_OVERVIEW_TILES = 24
 
 
 def tint(hue: str, strength: float) -> str:
@@ -26,15 +21,13 @@ def tint(hue: str, strength: float) -> str:
     return f"rgba({red},{green},{blue},{strength:.2f})"
 
 
-_LOOKS = {
-    "padding": f"background-color:{tint('padding', 0.14)};background-size:6px 6px;"
-    f"background-image:radial-gradient({tint('padding', 0.6)} 1px,transparent 1.5px)",
-    "overhang": f"background-color:{tint('overhang', 0.14)};background-size:8px 8px;"
-    "background-image:linear-gradient(135deg,{0} 8%,transparent 12%,transparent 42%,{0} 50%,"
-    "transparent 58%,transparent 88%,{0} 92%)".format(tint("overhang", 0.55)),
+_PATTERNS = {
+    "overhang": "background-size:8px 8px;background-image:linear-gradient(135deg,{0} 8%,"
+    "{1} 12%,{1} 42%,{0} 50%,{1} 58%,{1} 88%,{0} 92%)".format(tint("overhang", 0.5), "transparent"),
     "unread": "outline:1px dashed gray",
     "dropped": "outline:1px dashed gray",
     "absent": "outline:1px dotted gray",
+    "differs": f"outline:1px solid {COLOURS['differs'][0]}",
 }
 
 
@@ -53,38 +46,38 @@ def table(rows: Iterable[Iterable[str]], style: str, spacing: int = 2) -> str:
     return tag(f"{reset};border-spacing:{spacing}px;{style}", body, name="table")
 
 
-def td(style: str, content: object = "") -> str:
-    return tag(
-        f"padding:0 2px;text-align:center;white-space:nowrap;{style}", str(content), name="td"
-    )
+def td(style: str, content: object = "", attributes: str = "") -> str:
+    style = f"padding:0 2px;text-align:center;white-space:nowrap;{style}"
+    return f'<td style="{style}" {attributes}>{content}</td>'
 
 
-def _look(kind: str, fill: float) -> str:
-    look = _LOOKS.get(kind) or f"background-color:{tint(HUES.get(kind, kind), fill)}"
-    ring = f";outline:2px solid {COLOURS['differs'][0]}" * (kind == "differs")
-    return f"border-radius:4px;{look}{ring}"
+def look(kind: str, fill: float, is_lit: bool) -> str:
+    styles = ["border-radius:5px"]
+    if hue := hue_of(kind):
+        styles.append(f"background-color:{tint(hue, strength(kind, fill, is_lit))}")
+    if kind in ("padding", "overhang") and not is_lit:
+        styles.append(f"color:{tint(kind, 1)}")
+    elif kind in _PATTERNS:
+        styles.append(_PATTERNS[kind])
+    return ";".join(styles)
 
 
-def scene_html(scene: Scene) -> str:
+def scene_html(scene: Scene, settings: str = "") -> str:
     shown = highlight(scene)
-    grids = [
-        _grid(grid, lit, scene["marks"], None if position else shown.winner)
-        for position, (grid, lit) in enumerate(shown.grids)
-    ]
+    source, *outputs = map(_grid, shown.grids)
+    arrow = tag("font-size:24px", "→") if outputs else ""
     warning = f"margin:6px 0;padding:6px 12px;background-color:{tint('differs', 0.14)}"
-    errors = dict.fromkeys(panel["error"] for panel in scene["panels"])
+    size = 19 if len(shown.sentences) == 1 else 15
+    keys = ((look(k, 0.3, True), MARKS.get(k, ""), words) for k, words in scene["legend"].items())
     return picture(
-        *(text_block(error, warning) for error in errors),
+        text_block(settings, "opacity:0.7"),
+        *(text_block(error, warning) for error in shown.errors),
         text_block(scene["verdict"], "font-weight:bold"),
-        tag(WRAP, *grids, _overview(scene["overview"]) if scene["overview"] else ""),
-        tag(WRAP, *map(_card, shown.cards)),
-        text_block(shown.cause, warning),
-        text_block(shown.clipped, "font-weight:bold"),
-        legend(
-            (_look(kind, 0.4), scene["marks"].get(kind, ""), words)
-            for kind, words in scene["legend"].items()
-        ),
-        *(text_block(note, "font-size:12px;opacity:0.75") for note in scene["notes"]),
+        *(tag(f"font-size:{size}px;margin:4px 0", _terms(terms)) for terms in shown.sentences),
+        text_block(shown.cause, warning) or tag("opacity:0.8", _terms(shown.reason)),
+        tag(f"{WRAP};align-items:center", source, arrow, *outputs, *map(_card, shown.cards)),
+        legend(keys),
+        *(text_block(note, "font-size:12px;opacity:0.75") for note in shown.notes),
     )
 
 
@@ -93,72 +86,56 @@ def picture(*parts: str) -> str:
     return f'<div class="qv-picture" style="{style}">{"".join(parts)}</div>'
 
 
-def _grid(grid: Grid, lit: Collection[Index], marks: dict[str, str], winner: Index | None) -> str:
-    axes, slices = grid["axes"], []
+def _grid(shown: Shown) -> str:
+    grid, slices = shown.grid, []
+    axes, (width, height) = grid["axes"], shown.cell_size
     for depth, cells in itertools.groupby(cells_of(grid), lambda cell: cell.place[0]):
         rows = [[td("")] * (len(axes) > 1) + [td(SMALL, column) for column in axes[-1]]]
         for cell in cells:
             if cell.place[2] == 0:
                 rows.append([td(SMALL, cell.at[-2])] if len(axes) > 1 else [])
-            mark = "★" if cell.at == winner else marks.get(cell.kind, "")
-            corner = text_block(mark, "font-size:10px;line-height:10px;text-align:left")
-            content = corner + escape(cell.text) if cell.text else escape(mark)
-            ring = ";outline:2px solid;font-weight:bold" * (cell.at in lit)
-            size = "min-width:28px;height:30px;line-height:16px"
-            rows[-1].append(td(f"{size};{_look(cell.kind, cell.fill)}{ring}", content))
+            style = f"padding:0;min-width:{width - 2}px;height:{height - 2}px;line-height:13px"
+            number, small, mark = shown.words(cell)
+            content = f"<b>{number}</b>" if cell.at in shown.lit else number
+            content = mark + content + text_block(small, "font-size:10px")
+            if cell.place in shown.frames:  # the window's frame hangs from its first cell
+                down, across = shown.frames[cell.place]
+                size = f"width:{across * width - 2}px;height:{down * height - 2}px"
+                frame = "position:absolute;top:0;left:0;outline:2px solid;border-radius:5px"
+                style, content = f"{style};position:relative", content + tag(f"{frame};{size}")
+            rows[-1].append(
+                td(f"{style};{look(cell.kind, cell.fill, cell.at in shown.lit)}", content)
+            )
         caption = text_block(f"depth {axes[0][depth]}", SMALL) if len(axes) == 3 else ""
-        slices.append(f"<div>{caption}{table(rows, 'font-size:12px', 3)}</div>")
+        slices.append(f"<div>{caption}{table(rows, 'font-size:12px')}</div>")
     return tag(
         "max-width:100%;overflow-x:auto",
-        text_block(grid["title"], "font-weight:bold"),
-        text_block(grid["runtime"], SMALL),
+        f"<b>{escape(grid['title'])}</b> {escape(grid['runtime'])}",
         tag("display:flex;flex-wrap:wrap;gap:8px", *slices),
     )
 
 
-def _overview(overview: Overview) -> str:
-    """Draw the thumbnail coarsely, each row of it as one gradient."""
-    levels = np.frombuffer(base64.b64decode(overview["pixels"]), np.uint8)
-    height, width = overview["size"]
-    image = levels.reshape(overview["shape"])
-    for axis, size in enumerate(overview["shape"]):
-        # The last colour marks a difference, so the maximum keeps every mark.
-        starts = np.unique(np.arange(_OVERVIEW_TILES) * size // _OVERVIEW_TILES)
-        image = np.maximum.reduceat(image, starts, axis)
-    rows = []
-    for row in image.tolist():
-        stops = ",".join(f"#{bytes(overview['colours'][level]).hex()}" for level in [*row, row[-1]])
-        rows.append(tag(f"flex:1;background-image:linear-gradient(90deg,{stops})"))
-    top, right, bottom, left = (
-        round(share * side)
-        for share, side in zip(overview["frame"], [height, width] * 2, strict=True)
-    )
-    place = f"top:{top}px;right:{right}px;bottom:{bottom}px;left:{left}px"
-    frame = tag(f"position:absolute;{place};outline:2px solid {COLOURS['padding'][0]}")
-    box = f"position:relative;display:flex;flex-direction:column;width:{width}px;height:{height}px"
-    title = text_block("Overview", "font-weight:bold;margin-bottom:8px")
-    return f"<div>{title}{tag(box, *rows, frame)}</div>"
+def _terms(terms: Iterable[Term]) -> str:
+    parts = []
+    for text, kind in terms:
+        style = "font-weight:bold;" if kind in ("value", "divisor") else ""
+        if kind in COLOURS:
+            style += f"padding:0 3px;border-radius:4px;background-color:{tint(kind, 0.3)}"
+        parts.append(tag(style, escape(text), name="span") if style else escape(text))
+    return "".join(parts)
 
 
 def _card(card: Card) -> str:
-    def term(text: str, kind: str) -> str:
-        if kind not in COLOURS:
-            return escape(text)
-        chip = f"padding:0 3px;border-radius:4px;background-color:{tint(kind, 0.3)}"
-        return tag(chip, escape(text), name="span")
-
-    lines = (
-        tag(
-            "display:flex;line-height:20px",
-            text_block(stage + " ", "min-width:84px;font-size:12px;opacity:0.7"),
-            tag(f"{_FONT};font-size:12.5px", *itertools.starmap(term, terms)),
-        )
-        for stage, terms in card.lines
-    )
+    styles = {"main": "font-size:14px;line-height:24px", "idle": "opacity:0.6", "": ""}
+    lines = []
+    for stage, terms in card.lines:
+        label = text_block(stage + " ", "min-width:72px;font-size:12px;opacity:0.7")
+        style = f"display:flex;font-size:12px;line-height:20px;{styles[weight(stage, terms)]}"
+        lines.append(tag(style, label, tag("", _terms(terms))))
     return tag(
-        f"flex:1 1 300px;padding:8px 14px;{_look('divisor', 0.12)}",
+        f"flex:1 1 300px;padding:10px 14px;{look('divisor', 0, False)}",
         text_block(card.runtime, "float:right;opacity:0.7"),
-        text_block(card.title, f"{_FONT};font-size:15px;font-weight:bold"),
+        text_block(card.title, "font-size:15px;font-weight:bold"),
         *lines,
     )
 

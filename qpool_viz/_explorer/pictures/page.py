@@ -5,6 +5,7 @@ import gzip
 import html
 import itertools
 import json
+import math
 from collections.abc import Collection
 from string import Template
 from typing import Any
@@ -13,32 +14,35 @@ import numpy as np
 
 from qpool_viz._explorer import assets
 from qpool_viz._explorer.scene.build import build_scene
-from qpool_viz._explorer.scene.settings import change
+from qpool_viz._explorer.scene.settings import USUAL_CONTROLS, change
 from qpool_viz._explorer.scene.state import State
 from qpool_viz.pools import kind_of
 
 _CHOICES: dict[str, list[Any]] = {
     "output_size": [1, 2, 3, 4, 5, 6],
+    "kernel_size": [1, 2, 3, 4, 5],
+    "stride": [1, 2, 3, 4],
     "padding": [0, 1, 2, 3],
     "ceil_mode": [False, True],
     "count_include_pad": [False, True],
 }
-CONTROLS = (*_CHOICES, "zero_point")
+CONTROLS = (*_CHOICES, "zero_point")  # those that a page can have
+_MOST_SCENES = 250
 
 
-def offline_page(state: State, title: str) -> str:
+def offline_page(state: State, title: str, controls: Collection[str]) -> str:
     return Template(assets.read("page.html")).substitute(
         title=html.escape(title or f"{kind_of(state.pool).capitalize()} pooling"),
-        about=html.escape(_about(state)),
+        about=html.escape(_about(state, _controls(state, controls))),
         style=assets.stylesheet(),
-        data=packed_scenes(state),
+        data=packed_scenes(state, controls),
         script=assets.script("page.js"),
     )
 
 
-def packed_scenes(state: State, controls: Collection[str] = CONTROLS) -> str:
+def packed_scenes(state: State, controls: Collection[str] = USUAL_CONTROLS) -> str:
     """Work out every position of some controls, so that page.js needs no arithmetic."""
-    offered = {name: each for name, each in _controls(state).items() if name in controls}
+    offered = _controls(state, controls)
     scenes = []
     for settings in itertools.product(*(choices for choices, _ in offered.values())):
         varied = state
@@ -53,8 +57,13 @@ def packed_scenes(state: State, controls: Collection[str] = CONTROLS) -> str:
     return base64.b64encode(gzip.compress(data.encode(), 6, mtime=0)).decode()
 
 
-def _controls(state: State) -> dict[str, tuple[list[Any], Any]]:
-    """Return each control's choices, and the one in force."""
+def settings_text(state: State, controls: Collection[str]) -> str:
+    """Say where the controls stand, for a still picture."""
+    return ", ".join(f"{name}={now}" for name, (_, now) in _controls(state, controls).items())
+
+
+def _controls(state: State, names: Collection[str]) -> dict[str, tuple[list[Any], Any]]:
+    """Return the choices of those controls that a page can have, and the choice in force."""
     settings = vars(state.pool)
     controls = {
         name: (choices + [settings[name]] * (settings[name] not in choices), settings[name])
@@ -65,15 +74,20 @@ def _controls(state: State) -> dict[str, tuple[list[Any], Any]]:
         limits = np.iinfo(state.values.dtype)
         spread = range(limits.min, limits.max, (limits.max + 1 - limits.min) // 4)
         controls["zero_point"] = sorted({*spread, limits.max, quant.zero_point}), quant.zero_point
-    return controls
+    offered = {name: controls[name] for name in names if name in controls}
+    while math.prod(len(choices) for choices, _ in offered.values()) > _MOST_SCENES:
+        offered.popitem()
+    return offered
 
 
-def _about(state: State) -> str:
+def _about(state: State, offered: Collection[str]) -> str:
     """State every setting that has no control on the page."""
     values, own = state.values, state.own_out_quant
-    fixed = {k: v for k, v in vars(state.pool).items() if k not in _CHOICES and v is not None}
+    fixed = {k: v for k, v in vars(state.pool).items() if k not in offered and v is not None}
     if values.quant:
         fixed["scale"] = np.float32(values.quant.scale)
+    if values.quant and "zero_point" not in offered:
+        fixed["zero_point"] = values.quant.zero_point
     for part in ("scale", "zero_point") if own else ():
         value = np.float32(own.scale) if own and part == "scale" else vars(own)[part]
         fixed[f"output {part}"] = "as the input's" if part in state.out_follows else value
@@ -81,4 +95,4 @@ def _about(state: State) -> str:
     runtimes = state.dialect.label + (f" versus {state.rival.label}" if state.rival else "")
     held = "codes" if state.keep_codes else "real values"
     about = f"Input {values.dtype} {values.layout.shape}{settings}. Runtime: {runtimes}."
-    return about + f" Moving the zero point keeps the {held}." * bool(values.quant)
+    return f"{about} Moving the zero point keeps the {held}." if "zero_point" in offered else about

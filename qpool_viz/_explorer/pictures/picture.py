@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qpool_viz._explorer.scene.build import build_scene
+from qpool_viz._explorer.scene.settings import USUAL_CONTROLS
 from qpool_viz._explorer.scene.state import State
 from qpool_viz.errors import PoolError, flag, unknown
 
@@ -15,6 +16,8 @@ _FORMATS = (".png", ".svg", ".pdf", ".gif", ".html")
 
 
 class Picture:
+    _shown: tuple[str, ...] = USUAL_CONTROLS
+
     def _pictured(self) -> State:
         raise NotImplementedError
 
@@ -49,7 +52,7 @@ class Picture:
         if target.suffix.lower() == ".html":
             from .page import offline_page
 
-            content = offline_page(self._pictured(), str(title)).encode()
+            content = offline_page(self._pictured(), str(title), self._shown).encode()
         else:
             from .figure import render
 

@@ -6,7 +6,6 @@ import math
 import numpy as np
 
 from qpool_viz._engine.plan import Plan
-from qpool_viz._explorer.palette import MARKS
 from qpool_viz._explorer.worksheet import real
 from qpool_viz.errors import NotModelled
 from qpool_viz.geometry import Axes, Axis
@@ -14,10 +13,14 @@ from qpool_viz.geometry import Axes, Axis
 from . import grids, notes, viewport
 from .highlight import position_in
 from .schema import Grid, Index, Panel, Pin, Scene, Window
+from .sentences import sentences
 from .side import Side, both_sides
 from .state import State
 
 _DROPPED = "This window would start past the end of the input, so ceil mode drops it."
+_NO_WINDOW = Window(
+    title="No output here", answer=[], reason=[], lines=[], note="", clipped="", winner=None
+)
 
 
 def build_scene(state: State, *, only_pinned: bool = False) -> Scene:
@@ -52,7 +55,7 @@ class _Builder:
         if self.verdict:
             self.reasons = differences.Reasons(state, *self.sides)
         self.samples = grids.samples_in_view(state.plane, self.cells)
-        self.shading = grids.Shading(self.samples, self.quant)
+        self.reals = grids.reals(self.samples, self.quant)
         self.notes = [*(notes.geometry_notes(self.plans[0]) if self.plans else ())]
         self.notes += [note for plan in self.plans for note in plan.notes]
         self.notes += notes.edit_notes(state.values)
@@ -69,7 +72,8 @@ class _Builder:
         return Scene(
             panels=panels,
             legend=legend,
-            marks=MARKS,
+            caption=notes.caption(state),
+            clamped=notes.clamped(state.values),
             verdict=self._verdict_words(panels),
             differences=int(np.count_nonzero(self.verdict.marks)) if self.verdict else 0,
             notes=list(dict.fromkeys(self.notes)),
@@ -134,7 +138,7 @@ class _Builder:
 
     def _input(self) -> Grid:
         text = grids.labels(self.samples, self.as_reals)
-        fill = grids.fill_of(self.shading(self.samples, self.quant))
+        fill = grids.fill_of(grids.shades(self.reals, self.reals))
         title = f"Input {grids.sizes(self.layout.spatial)}"
         grid = grids.grid(title, "", self.cells, text, ["sample"] * len(text), fill)
         shown = self.as_reals.dequantize(self.samples) if self.as_reals else self.samples
@@ -168,18 +172,14 @@ class _Builder:
                 [viewport.taps_in_view(axis, output, cells) for output in outputs]
                 for axis, outputs, cells in zip(plan.axes, shown, self.cells, strict=True)
             ]
-            count = len(sheet.indices)
             if plan.layer.kind == "max":
                 winners = notes.Winners(sheet)
                 self.notes += winners.notes()
                 text = [",".join(map(str, cell)) if cell else "none" for cell in winners.cells]
-                kinds, fill = ["position"] * count, [0.2] * count
-                panel["winners"] = grids.grid("Winners", runtime, side.block, text, kinds, fill)
+                panel["winners"] = grids.grid("Winners", runtime, side.block, text)
             else:
-                divisors = np.array(sheet.divisors, float)
-                fill = grids.fill_of((divisors / (abs(divisors).max() or 1)) ** 2)
-                text, kinds = list(map(str, sheet.divisors)), ["divisor"] * count
-                panel["divisors"] = grids.grid("Divisors", runtime, side.block, text, kinds, fill)
+                text = list(map(str, sheet.divisors))
+                panel["divisors"] = grids.grid("Divisors", runtime, side.block, text)
         if shown:
             panel["output"], panel["windows"] = self._outputs(side, shown, winners, panel["taps"])
         return panel
@@ -203,27 +203,32 @@ class _Builder:
         taps: list[list[list[int]]],
     ) -> tuple[Grid, list[Window]]:
         text = grids.labels(side.values, side.quant if self.state.show_reals else None)
-        fill = grids.fill_of(self.shading(side.values, side.quant))
+        fill = grids.fill_of(grids.shades(grids.reals(side.values, side.quant), self.reals))
         positions = {index: i for i, index in enumerate(itertools.product(*side.block))}
         pin, values = self.state.pin, side.values.tolist()
         pinned = {self.at, tuple(pin["index"]) if pin else ()}
         fixed = {"N": str(self.state.batch), "C": str(self.state.channel)}
-        name = f"output[{', '.join(fixed.get(letter, '{}') for letter in self.layout.letters)}]"
+        name = f"[{', '.join(fixed.get(letter, '{}') for letter in self.layout.letters)}]"
+        runtime = "By textbook rules" if side.label == "ideal" else f"On {side.label}"
+        subject = f"{runtime}, output" if len(self.sides) > 1 else "Output"
         cells, windows = [], []
         for index in itertools.product(*shown):
-            window = Window(title="No output here", lines=[], note="", clipped="", winner=None)
+            window = _NO_WINDOW.copy()
             windows.append(window)
             if (i := positions.get(index)) is None:
+                window["answer"] = [(f"{subject} {name.format(*index)} does not exist.", "")]
                 window["lines"] = [("dropped", [(_DROPPED, "")])]
                 cells.append(("", "dropped", 0.0))
                 continue
             differs = self.marks is not None and self.marks[index]
             cells.append((text[i], "differs" if differs else "output", fill[i]))
-            window["title"] = f"{name.format(*index)} = {real(values[i])}"
+            window["title"] = f"output{name.format(*index)} = {real(values[i])}"
             window["winner"] = winners.cells[i] if winners else None
             if self.only_pinned and index not in pinned:
                 continue
             if side.plan and side.sheet:
+                words = sentences(side.sheet, i, f"{subject} {name.format(*index)}")
+                window["answer"], window["reason"] = words
                 window["lines"] = [
                     (stage, [(words.replace("->", "→"), kind) for words, kind in terms])
                     for stage, terms in side.sheet.lines(i) + (winners.lines(i) if winners else [])

@@ -1,6 +1,7 @@
 """The gradient of each sample in view, written out as one share from each window that reads it."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from fractions import Fraction
 
@@ -10,14 +11,15 @@ from qpool_viz._engine.backward import check_backward, winners
 from qpool_viz._engine.plan import Plan
 from qpool_viz._explorer.worksheet import count, real
 from qpool_viz.errors import NotModelled
+from qpool_viz.geometry import Axis
 from qpool_viz.quant import Array
 
 from .grids import fill_of
 from .schema import Grid
-from .viewport import readers
+from .viewport import touching
 
 NOTE = "The gradient is that of the sum of all outputs, in real values and before any rounding."
-_MOST_TERMS = 9
+_MOST_TERMS, _MOST_WINDOWS = 9, 250_000
 
 
 def with_gradients(grid: Grid, plane: Array, plan: Plan) -> tuple[Grid, list[str]]:
@@ -26,8 +28,10 @@ def with_gradients(grid: Grid, plane: Array, plan: Plan) -> tuple[Grid, list[str
     if plan.layer.clip:
         raise NotModelled("Gradients are not shown for a pool with a clip. qv.gradient has them.")
     cells = [range(view[0], view[-1] + 1) for view in grid["axes"]]
-    outputs, reads = zip(*map(readers, plan.axes, cells), strict=True)
-    near, is_max = plan.crop(outputs), plan.layer.kind == "max"
+    near, is_max = plan.crop(list(map(touching, plan.axes, cells))), plan.layer.kind == "max"
+    if math.prod(near.spatial) > _MOST_WINDOWS:
+        raise NotModelled("Too many windows overlap here to show gradients. qv.gradient has them.")
+    reads = map(_readers, near.axes, cells)
     by_window = winners(plane[None, None], near)[0, 0] if is_max else near.divisors()
     totals, workings = [], []
     for at, masks, value in zip(
@@ -52,6 +56,12 @@ def with_gradients(grid: Grid, plane: Array, plan: Plan) -> tuple[Grid, list[str
         "digits": max(map(len, text)),
         "fill": fill_of(sizes / (sizes.max() or 1)),
     }, workings
+
+
+def _readers(axis: Axis, cells: range) -> Array:
+    """Mark, for each cell, the windows that have a tap on it."""
+    tap, gap = np.divmod(np.array(cells)[:, None] - axis.counts.starts, axis.dilation)
+    return np.asarray((tap >= 0) & (tap < axis.counts.taps) & (gap == 0))
 
 
 def _sum_of_shares(divisors: Sequence[int], counts: Sequence[int]) -> tuple[Fraction, str]:

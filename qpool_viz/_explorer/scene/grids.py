@@ -13,7 +13,7 @@ from qpool_viz.geometry import Axes, Axis
 from qpool_viz.quant import Array, Quant
 
 from .schema import Grid, Overview
-from .viewport import readers
+from .viewport import is_read, touching
 
 _OVERVIEW_PIXELS, _OVERVIEW_SIZE, _GREYS = 96, 132, 16
 _OVERVIEW_COLOURS = [[17 * level] * 3 for level in range(_GREYS)]
@@ -27,16 +27,16 @@ def grid(
     runtime: str,
     axes: Iterable[Iterable[int]],
     text: list[str],
-    kind: list[str],
-    fill: list[float],
+    kind: Iterable[str] = (),
+    fill: Iterable[float] = (),
 ) -> Grid:
     return Grid(
         title=title,
         runtime=runtime,
         axes=[list(axis) for axis in axes],
         text=text,
-        kind=kind,
-        fill=fill,
+        kind=list(kind),
+        fill=list(fill),
         digits=max(map(len, text)),
         exact=[],
     )
@@ -57,28 +57,21 @@ def labels(values: Array, as_reals: Quant | None) -> list[str]:
     ]
 
 
+def reals(values: Array, quant: Quant | None) -> Array:
+    return (quant.dequantize(values) if quant else values).astype(np.float64)
+
+
+@np.errstate(all="ignore")
+def shades(values: Array, samples: Array) -> Array:
+    """Map real values to 0..1, by the range of some samples."""
+    finite = samples[np.isfinite(samples)]
+    spread = (values - finite.min(initial=np.inf)) / np.ptp(finite if finite.size else 0.0)
+    return np.where(np.isnan(spread), 0.4, spread.clip(0, 1))
+
+
 def fill_of(shade: Array) -> list[float]:
     """Turn shades from 0 to 1 into strengths of colour on which text stays legible."""
     return list((0.14 + 0.5 * shade).round(2).ravel().tolist())
-
-
-class Shading:
-    """Maps real values to 0..1, by the range of some samples."""
-
-    def __init__(self, samples: Array, quant: Quant | None) -> None:
-        reals = self._reals(samples, quant)
-        finite = reals[np.isfinite(reals)]
-        self._range = (finite.min(), finite.max()) if finite.size else (0, 0)
-
-    def __call__(self, values: Array, quant: Quant | None) -> Array:
-        low, high = self._range
-        with np.errstate(all="ignore"):
-            spread = (self._reals(values, quant) - low) / (high - low)
-        return np.where(np.isnan(spread), 0.4, spread.clip(0, 1))
-
-    @staticmethod
-    def _reals(values: Array, quant: Quant | None) -> Array:
-        return (quant.dequantize(values) if quant else values).astype(np.float64)
 
 
 def samples_in_view(plane: Array, cells: Sequence[range]) -> Array:
@@ -114,8 +107,8 @@ def overview(
     depth = min(max(cells[0][len(cells[0]) // 2], 0), len(plane) - 1)
     image = np.atleast_2d(plane[depth] if plane.ndim == 3 else plane)
     steps = [math.ceil(size / _OVERVIEW_PIXELS) for size in image.shape]
-    small = image[:: steps[0], :: steps[1]]
-    levels = (Shading(small, None)(small, None) * (_GREYS - 1)).round().astype(np.uint8)
+    small = reals(image[:: steps[0], :: steps[1]], None)
+    levels = (shades(small, small) * (_GREYS - 1)).round().astype(np.uint8)
     if marks is not None and marks.any():
         outputs = np.nonzero(marks.any(axis=0) if marks.ndim == 3 else marks)
         centres = [_centres(axis, at) for axis, at in zip(axes[-2:], outputs, strict=True)]
@@ -150,12 +143,13 @@ def _centres(axis: Axis, outputs: Array) -> Array:
 def _kinds(axis: Axis, cells: range, is_adaptive: bool) -> list[str]:
     kinds: list[str] = []
     reach = range(axis.origin, axis.end)
-    for cell, windows in zip(cells, readers(axis, cells)[1].sum(axis=1).tolist(), strict=True):
+    for cell in cells:
         kind = axis.kind(cell)
         if not 0 <= cell < axis.size:
             kinds.append(kind if kind == "padding" or cell in reach else "absent")
-        elif windows and kind == "sample":
-            kinds.append("shared" if is_adaptive and windows > 1 else "sample")
+        elif kind == "sample" and is_read(axis, cell):
+            is_shared = is_adaptive and len(touching(axis, range(cell, cell + 1))) > 1
+            kinds.append("shared" if is_shared else "sample")
         else:
             kinds.append("unread")
     return kinds

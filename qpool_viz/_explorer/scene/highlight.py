@@ -2,12 +2,14 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
+from qpool_viz._explorer.palette import MARKS
 from qpool_viz._explorer.worksheet import count, working_text
 
-from .schema import Grid, Index, Line, Panel, Scene, Window
+from .schema import Grid, Index, Line, Panel, Scene, Term, Window
 
 _MOST_LISTED = 16
 
@@ -27,12 +29,52 @@ class Cell(NamedTuple):
 
 
 @dataclass
-class Highlight:
-    grids: list[tuple[Grid, set[Index]]] = field(default_factory=list)  # each with its lit cells
-    winner: Index | None = None  # in the first grid, which is the input
-    cards: list[Card] = field(default_factory=list)
-    cause: str = ""
-    clipped: str = ""
+class Shown:
+    """A grid with its lit cells."""
+
+    grid: Grid
+    lit: set[Index]
+    small: dict[Index, str]  # what stands under a cell's number, such as "÷9"
+    winner: Index | None = None
+
+    @cached_property
+    def cell_size(self) -> tuple[int, int]:
+        size = 40 if max(map(len, self.grid["axes"])) <= 9 else 32
+        digits = max([self.grid["digits"], *map(len, self.small.values())])
+        return max(size, 10 + 8 * digits), size
+
+    @cached_property
+    def frames(self) -> dict[tuple[int, ...], tuple[int, int]]:
+        """For each depth slice: the place of the first lit cell, and the rows and columns lit."""
+        places = [cell.place for cell in cells_of(self.grid) if cell.at in self.lit]
+        slices = (list(each) for _, each in itertools.groupby(places, lambda place: place[0]))
+        return {s[0]: (s[-1][1] - s[0][1] + 1, s[-1][2] - s[0][2] + 1) for s in slices}
+
+    def words(self, cell: Cell) -> tuple[str, str, str]:
+        """Return a cell's number, its small print and its mark."""
+        if cell.kind not in ("padding", "overhang"):
+            mark = "★" if cell.at == self.winner else MARKS.get(cell.kind, "")
+            return cell.text, self.small.get(cell.at, ""), mark
+        if cell.at not in self.lit:
+            return "", "", MARKS[cell.kind]
+        return cell.text, "pad" if cell.kind == "padding" else "", ""
+
+
+class Highlight(NamedTuple):
+    errors: list[str]
+    sentences: list[list[Term]]
+    reason: list[Term]
+    cause: str  # of a difference between two sides
+    grids: list[Shown]  # the input, and then each side's output
+    cards: list[Card]
+    notes: list[str]
+
+
+def weight(stage: str, terms: list[Term]) -> str:
+    """Say whether a line of working stands out, or recedes because it changes nothing."""
+    if stage in ("sum", "divisor", "maximum", "winner"):
+        return "main"
+    return "idle" if terms[-1][1] == "same" else ""
 
 
 def cells_of(grid: Grid) -> Iterator[Cell]:
@@ -44,59 +86,62 @@ def cells_of(grid: Grid) -> Iterator[Cell]:
 
 def position_in(grid: Grid | None, index: Index) -> int | None:
     """Return where a cell is in its grid's lists, or None if it is not in view."""
-    if grid is None or len(index) != len(grid["axes"]):
-        return None
-    position = 0
-    for axis, coordinate in zip(grid["axes"], index, strict=True):
-        if coordinate not in axis:
-            return None
-        position = position * len(axis) + axis.index(coordinate)
-    return position
+    indices = list(itertools.product(*grid["axes"])) if grid else []
+    return indices.index(index) if index in indices else None
 
 
-def window_at(panel: Panel, index: Index) -> Window | None:
+def highlight(scene: Scene) -> Highlight:
+    panels, pin = scene["panels"], scene["pin"]
+    own, index = panels[pin["side"]], tuple(pin["index"])
+    if pin["role"] == "input":
+        taps, outputs, windows = {index}, [_windows_over(panel, index) for panel in panels], []
+        sides = zip(panels, outputs, strict=True)
+        cards = [_input_card(scene, p, index, sorted(lit)) for p, lit in sides if p["taps"]]
+        mine = None
+    else:
+        taps, outputs, mine = _taps(own, index), [{index}] * len(panels), _window_at(own, index)
+        found = [(panel, _window_at(panel, index)) for panel in panels]
+        cards = [Card(panel["label"], w["title"], w["lines"]) for panel, w in found if w]
+        windows = [window for _, window in found if window]
+    framed = own["input"] or next(panel["input"] for panel in panels if panel["input"])
+    grids = [Shown(framed, taps, {}, mine["winner"] if mine else None)]
+    for panel, lit in zip(panels, outputs, strict=True):
+        small, sign = (panel["winners"], "★") if panel["winners"] else (panel["divisors"], "÷")
+        pairs = zip(itertools.product(*small["axes"]), small["text"], strict=True) if small else ()
+        if panel["output"]:
+            grids.append(Shown(panel["output"], lit, {at: sign + text for at, text in pairs}))
+    return Highlight(
+        errors=list(dict.fromkeys(panel["error"] for panel in panels)),
+        sentences=[window["answer"] for window in windows if window["answer"]],
+        reason=mine["reason"] if mine else [],
+        cause=next((window["note"] for window in windows if window["note"]), ""),
+        grids=grids,
+        cards=cards,
+        notes=[
+            mine["clipped"] if mine else "",
+            scene["clamped"],
+            *scene["notes"],
+            scene["caption"],
+        ],
+    )
+
+
+def _window_at(panel: Panel, index: Index) -> Window | None:
     position = position_in(panel["output"], index)
     return None if position is None else panel["windows"][position]
 
 
-def highlight(scene: Scene) -> Highlight:
-    panels, pin, shown = scene["panels"], scene["pin"], Highlight()
-    own, index = panels[pin["side"]], tuple(pin["index"])
-    if pin["role"] == "input":
-        taps, outputs = {index}, [_windows_over(panel, index) for panel in panels]
-        shown.cards = [
-            _input_card(scene, panel, index, sorted(lit))
-            for panel, lit in zip(panels, outputs, strict=True)
-            if panel["taps"]
-        ]
-    else:
-        taps, outputs = _taps(own, index), [{index}] * len(panels)
-        for panel in panels:
-            if window := window_at(panel, index):
-                shown.cards.append(Card(panel["label"], window["title"], window["lines"]))
-                shown.cause = shown.cause or window["note"]
-                if panel is own:
-                    shown.clipped, shown.winner = window["clipped"], window["winner"]
-    framed = own["input"] or next(panel["input"] for panel in panels if panel["input"])
-    by_role = zip(*((p["output"], p["divisors"], p["winners"]) for p in panels), strict=True)
-    rest = [pair for grids in by_role for pair in zip(grids, outputs, strict=True)]
-    shown.grids = [(grid, lit) for grid, lit in [(framed, taps), *rest] if grid]
-    return shown
-
-
 def _taps(panel: Panel, index: Index) -> set[Index]:
     output = panel["output"]
-    if output is None or not panel["taps"] or window_at(panel, index) is None:
+    if output is None or not panel["taps"] or _window_at(panel, index) is None:
         return set()
     axes = zip(panel["taps"], output["axes"], index, strict=True)
     return set(itertools.product(*(taps[outputs.index(i)] for taps, outputs, i in axes)))
 
 
 def _windows_over(panel: Panel, cell: Index) -> set[Index]:
-    kept = (
-        (c.at for c in cells_of(panel["output"]) if c.kind != "dropped") if panel["output"] else ()
-    )
-    return {index for index in kept if cell in _taps(panel, index)}
+    outputs = cells_of(panel["output"]) if panel["output"] else ()
+    return {each.at for each in outputs if each.kind != "dropped" and cell in _taps(panel, each.at)}
 
 
 def _input_card(scene: Scene, panel: Panel, index: Index, outputs: list[Index]) -> Card:
@@ -109,25 +154,25 @@ def _input_card(scene: Scene, panel: Panel, index: Index, outputs: list[Index]) 
     listed = " ".join(str(list(at)) for at in outputs[:_MOST_LISTED])
     words = amount + f": {listed}" * bool(listed) + " ..." * (len(outputs) > _MOST_LISTED)
     lines: list[Line] = [("kind", [(scene["legend"][cell.kind], "")]), ("lies in", [(words, "")])]
-    if share := panel["shares"] and panel["shares"][position_in(panel["input"], index) or 0]:
-        title, lines = f"gradient of {title}", [*lines, ("gradient", [(share, "")])]
-    return Card(panel["label"], title + f" = {cell.text}" * bool(cell.text), lines)
+    position = position_in(panel["input"], index) or 0
+    value = panel["input"]["exact"][position] or cell.text
+    if panel["shares"] and panel["shares"][position]:
+        title, value = f"gradient of {title}", cell.text
+        lines.append(("gradient", [(panel["shares"][position], "")]))
+    return Card(panel["label"], f"{title} = {value}" if value else title, lines)
 
 
 def scene_text(scene: Scene) -> str:
-    shown = highlight(scene)
-    parts = [
-        _grid_text(panel["input"])
-        for panel in scene["panels"]
-        if panel["input"] and panel["shares"]
-    ]
-    parts += [_grid_text(grid) for grid, _ in shown.grids[1:]]
+    """Users' saved notebooks are tested against this text, so its form must not change."""
+    shown, panels = highlight(scene), scene["panels"]
+    grids = [panel["input"] for panel in panels if panel["shares"]]
+    grids += [panel["output"] for panel in panels]
+    grids += [panel["divisors"] or panel["winners"] for panel in panels]
+    parts = [_grid_text(grid) for grid in grids if grid]
     for runtime, title, lines in shown.cards:
         parts.append(working_text(title + f" on {runtime}" * bool(runtime), lines))
-    errors = dict.fromkeys(panel["error"] for panel in scene["panels"])
-    return "\n".join(
-        filter(None, [*parts, *errors, shown.cause, scene["verdict"], *scene["notes"]])
-    )
+    parts += [*shown.errors, shown.cause, scene["verdict"], *scene["notes"]]
+    return "\n".join(filter(None, parts))
 
 
 def _grid_text(grid: Grid) -> str:

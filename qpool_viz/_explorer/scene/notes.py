@@ -9,6 +9,7 @@ from qpool_viz.errors import PoolError
 from qpool_viz.geometry import Axis, tap_counts
 
 from .schema import Index, Line
+from .state import State
 from .values import Values
 
 _MOST_WINDOWS = 8
@@ -37,11 +38,29 @@ def legend(plans: list[Plan], kinds: set[str]) -> dict[str, str]:
     return {kind: meaning for kind, meaning in words.items() if kind in kinds}
 
 
+def caption(state: State) -> str:
+    quant = state.values.quant
+    if not quant or state.show_reals or state.show_gradients:
+        return ""
+    zero = f"Code {quant.zero_point}, the zero point, stands for the real value 0."
+    return f"The cells hold {state.values.dtype} codes. {zero}"
+
+
+def clamped(values: Values) -> str:
+    lost = [f"{given:.7g} becomes {held:.7g}" for given, held in values.clamped_extremes()]
+    if not lost:
+        return ""
+    return f"The input does not fit {_setting(values)}, so it is clamped: {' and '.join(lost)}."
+
+
+def _setting(values: Values) -> str:
+    return f"{values.dtype} with this scale and zero point" if values.quant else str(values.dtype)
+
+
 def edit_notes(values: Values) -> Iterator[str]:
-    setting = f"{values.dtype}{' with this scale and zero point' * bool(values.quant)}"
     for (batch, channel, *spatial), value, held in values.inexact_edits():
         cell = list(values.layout.join(batch, channel, spatial))
-        yield f"Input {cell} was set to {value:.7g}. In {setting}, it is {held:.7g}."
+        yield f"Input {cell} was set to {value:.7g}. In {_setting(values)}, it is {held:.7g}."
 
 
 def geometry_notes(plan: Plan) -> Iterator[str]:

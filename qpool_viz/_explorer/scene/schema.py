@@ -4,6 +4,7 @@ from typing import Literal, TypedDict
 
 from qpool_viz._explorer.worksheet import Index as Index
 from qpool_viz._explorer.worksheet import Line as Line
+from qpool_viz._explorer.worksheet import Term as Term
 
 
 class Grid(TypedDict):
@@ -21,6 +22,8 @@ class Grid(TypedDict):
 
 class Window(TypedDict):
     title: str
+    answer: list[Term]  # which samples and which divisor
+    reason: list[Term]
     lines: list[Line]
     note: str  # why the other side differs
     clipped: str  # says so if some taps are out of view
@@ -34,7 +37,7 @@ class Panel(TypedDict):
     error: str
     input: Grid | None
     output: Grid | None
-    divisors: Grid | None
+    divisors: Grid | None  # a picture puts these, or the winners, in the cells of `output`
     winners: Grid | None
     shares: list[str]  # if gradients are shown: the working of each cell of `input`
     windows: list[Window]  # one for each cell of `output`
@@ -59,7 +62,8 @@ class Overview(TypedDict):
 class Scene(TypedDict):
     panels: list[Panel]
     legend: dict[str, str]  # by kind of cell
-    marks: dict[str, str]  # by kind of cell
+    caption: str  # what the numbers in the cells are
+    clamped: str  # says so if the type cannot hold the input as it was given
     verdict: str  # on the whole outputs of two sides
     differences: int
     notes: list[str]

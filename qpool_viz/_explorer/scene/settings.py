@@ -16,6 +16,8 @@ from .state import State, read_rival
 
 SHOW = ("codes", "real values", "gradients")
 HOLD = ("real values", "codes")
+# A pool shows only those that it has: an adaptive one has the first, and none of the next three.
+USUAL_CONTROLS = ("output_size", "padding", "ceil_mode", "count_include_pad", "zero_point")
 SETTINGS_OF = {kind: list(vars(settings(1))) for kind, settings in POOL_KINDS.items()}
 POOL_SETTINGS = list(dict.fromkeys(name for names in SETTINGS_OF.values() for name in names))
 _FIRST_SETTINGS = {"kernel_size": 2, "output_size": 3}

@@ -31,6 +31,12 @@ class Numbers:
     def reals(self) -> Array:
         return self.converted(self.array, np.dtype("float64"), None)
 
+    @cached_property
+    def extremes(self) -> Array:
+        """The least and the greatest entry, and NaN if there is one."""
+        ends = np.fmin.reduce(self.array, None), np.fmax.reduce(self.array, None), self.array.max()
+        return np.unique(ends)
+
     def with_codes_kept(self, old: Quant, new: Quant) -> "Numbers":
         moves, first_scale, shift = list(self.moves), old.scale, new.zero_point - old.zero_point
         # Moves in a row become one, so that a move and its reverse leave nothing behind.
@@ -155,6 +161,18 @@ class Values:
             held = Numbers(edit.converted(edit.array, self.dtype, self.quant), self.quant).reals
             if not np.isclose(held, edit.reals, rtol=1e-6, atol=0, equal_nan=True):
                 yield index, edit.reals.item(), held.item()
+
+    def clamped_extremes(self) -> Iterator[tuple[float, float]]:
+        """Yield each end of the input that this type cannot reach, and what stands in for it."""
+        source = self.source
+        given = source.converted(source.extremes, np.dtype("float64"), None).tolist()
+        held = Numbers(source.converted(source.extremes, self.dtype, self.quant), self.quant).reals
+        rounding = 0.5 * self.quant.scale if self.quant else 1e-38
+        for real, kept in zip(given, held.tolist(), strict=True):
+            if not math.isnan(kept) and not math.isclose(
+                real, kept, rel_tol=1e-6, abs_tol=1.001 * rounding
+            ):
+                yield real, kept
 
     def _fitted(self) -> tuple[Quant, Type]:
         parts = [part.reals.ravel() for part in (self.source, *self.edits.values())]

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from qpool_viz.geometry import Axis
-from qpool_viz.quant import Array
 
 # By rank, for each axis: the most cells that are shown whole, and how many are shown otherwise.
 _SIZES = {1: [(28, 22)], 2: [(16, 10)] * 2, 3: [(6, 3), (8, 6), (8, 6)]}
@@ -36,9 +35,9 @@ def cells_in_view(
 
 def outputs_in_view(axis: Axis, cells: range, anchor: int) -> range:
     """Return the outputs that read these cells: those around `anchor`, if too many do."""
-    touching = _touching(axis, cells)
-    length = min(len(touching), len(cells) + 4)
-    start = min(max(anchor - length // 2, touching.start), touching.stop - length)
+    outputs = touching(axis, cells)
+    length = min(len(outputs), len(cells) + 4)
+    start = min(max(anchor - length // 2, outputs.start), outputs.stop - length)
     return range(start, start + length)
 
 
@@ -47,14 +46,16 @@ def taps_in_view(axis: Axis, output: int, cells: range) -> list[int]:
     return [cell for cell in cells if cell in taps]
 
 
-def readers(axis: Axis, cells: range) -> tuple[range, Array]:
-    """Return the outputs near the cells, and for each cell which of them have a tap on it."""
-    counts = axis.crop(outputs := _touching(axis, cells)).counts
-    tap, gap = np.divmod(np.array(cells)[:, None] - counts.starts, axis.dilation)
-    return outputs, (tap >= 0) & (tap < counts.taps) & (gap == 0)
+def is_read(axis: Axis, cell: int) -> bool:
+    """Say whether any window has a tap on a cell."""
+    # Millions of windows may span it, but their taps repeat after `dilation` of them.
+    outputs = touching(axis, range(cell, cell + 1))[: axis.dilation]
+    starts, lengths = axis.window(np.arange(outputs.start, outputs.stop))
+    tap, gap = np.divmod(cell - starts, axis.dilation)
+    return bool(((tap >= 0) & (tap < lengths) & (gap == 0)).any())
 
 
-def _touching(axis: Axis, cells: range) -> range:
+def touching(axis: Axis, cells: range) -> range:
     """Return the outputs whose span meets the cells, or failing that the nearest one."""
     outputs = range(axis.outputs)
     first = bisect_right(outputs, cells.start, key=lambda output: axis.taps(output).stop)

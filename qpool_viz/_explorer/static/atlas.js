@@ -1,76 +1,43 @@
-// The atlas: a panel for each kernel and padding, with a button for each size and stride.
+// The atlas. Python draws the map, as it does for a saved notebook, and this makes its points buttons.
 
 import { asWidget } from "./channel.js";
-import { html, redraw } from "./dom.js";
+import { html, setAttributes } from "./dom.js";
 
 // Key: [the entry of a point that it changes, step].
 const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [2, -1], ArrowDown: [2, 1] };
 
 export default asWidget((el, ask) => {
-  el.classList.add("qv");
-  const status = html("p", "qv-hint");
+  const [map, status] = [html("div", "qv-atlas"), html("b", "qv-hint")];
   const tiles = new Map();
-  let chart;
+  let drawn, wasClicked;
+  el.classList.add("qv");
+  el.append(map, status);
 
-  function describe(point) {
-    const { verdicts, legend } = chart;
+  function makeButton(tile) {
+    const point = tile.title.match(/\d+/g).map(Number);
     const [size, kernel, stride, padding] = point;
-    const meaning = legend[verdicts[point]][2];
-    return `size ${size}, kernel ${kernel}, stride ${stride}, padding ${padding}: ${meaning}`;
-  }
-
-  function tile(tag, verdict) {
-    const [mark, colour] = chart.legend[verdict];
-    const node = html(tag, `qv-tile ${verdict}`, mark);
-    node.style.setProperty("--hue", `var(--qv-${colour})`);
-    return node;
-  }
-
-  function pointButton(point, isPanelStart) {
-    const [size, kernel, stride, padding] = point;
-    const node = tile("button", chart.verdicts[point]);
-    node.title = describe(point);
-    node.tabIndex = isPanelStart ? 0 : -1;
-    node.setAttribute("aria-label", node.title);
-    node.addEventListener("click", () => ask("choose", { size, kernel, stride, padding }));
-    node.addEventListener("keydown", (event) => {
-      if (!(event.key in STEPS)) return;
+    tiles.set(String(point), tile);
+    setAttributes(tile, { role: "button", "aria-label": tile.title, tabindex: size * stride === 1 ? 0 : -1 });
+    tile.onclick = () => (wasClicked = ask("choose", { size, kernel, stride, padding }));
+    tile.onkeydown = (event) => {
+      if (["Enter", " "].includes(event.key) && !event.shiftKey) tile.click();
+      else if (!(event.key in STEPS)) return;
       event.preventDefault();
-      const [entry, step] = STEPS[event.key];
-      tiles.get(String(point.map((n, i) => n + step * (i === entry))))?.focus();
-    });
-    tiles.set(String(point), node);
-    return node;
-  }
-
-  function drawChart({ axes, verdicts, legend }) {
-    const [sizes, kernels, strides, paddings] = axes;
-    const ruler = (number) => html("span", "qv-tick", number);
-    const panel = (kernel, padding) => {
-      const rows = strides.flatMap((stride, j) => [
-        ruler(stride),
-        ...sizes.map((size, i) => pointButton([size, kernel, stride, padding], i + j === 0)),
-      ]);
-      const body = html("div", "qv-tiles", ruler(""), ...sizes.map(ruler), ...rows);
-      return html("div", "", html("div", "qv-hint", `kernel ${kernel}, padding ${padding}`), body);
+      const [entry, step] = STEPS[event.key] ?? [];
+      tiles.get(String(point.map((n, i) => (i === entry ? n + step : n))))?.focus();
     };
-    const used = new Set(Object.values(verdicts));
-    const key = Object.keys(legend)
-      .filter((verdict) => used.has(verdict))
-      .map((verdict) => html("span", "", tile("span", verdict), legend[verdict][2]));
-    return [
-      html("p", "qv-hint", "In each panel, the size runs across and the stride down. Click a point."),
-      html("div", "qv-atlas", ...paddings.flatMap((p) => kernels.map((k) => panel(k, p)))),
-      html("div", "qv-legend qv-hint", ...key),
-      status,
-    ];
   }
 
-  function draw(answer) {
-    chart = answer.chart;
-    redraw(el, chart, drawChart);
-    for (const [point, node] of tiles) node.setAttribute("aria-pressed", point === String(answer.point));
-    status.replaceChildren(html("b", "", `Open below: ${describe(answer.point)}`));
+  function draw({ picture, point }) {
+    if (picture !== drawn) {
+      map.innerHTML = drawn = picture;
+      map.querySelectorAll("[title]").forEach(makeButton);
+    }
+    for (const [at, tile] of tiles) setAttributes(tile, { "aria-pressed": at === String(point) });
+    status.textContent = point ? `Open below: ${tiles.get(String(point)).title}` : "The layer below is not on this map.";
+    // Once the explorer has been drawn, bring it into view with the map.
+    if (wasClicked) setTimeout(() => el.closest(".qv-controls").scrollIntoView({ block: "nearest" }), 100);
+    wasClicked = false;
   }
 
   return { draw };

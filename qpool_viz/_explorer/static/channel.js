@@ -2,13 +2,13 @@
 
 import { adoptControls, saveAsPictures } from "./notebook.js";
 
-// Returns what anywidget expects. `open(el, ask, widgets)` returns {draw, onKey, close}, of which
-// the last two are optional. `ask` sends a request and returns its number; `draw` gets each answer.
+// Returns what anywidget expects. `open(el, ask)` returns {draw, onKey, onEntry, close}, of which
+// only the first is needed. `ask` sends a request and returns its number; `draw` gets each answer.
 export function asWidget(open) {
   return {
-    initialize: ({ model }) => saveAsPictures(model.widget_manager),
-    async render({ model, el }) {
-      const channel = await model.widget_manager.get_model(model.get("channel"));
+    initialize: ({ model }) => saveAsPictures(model),
+    async render({ model, el, host }) {
+      const channel = await host.getModel(model.get("channel"));
       let number = 0;
       const ask = (request, details) => {
         // By the clock, so that numbers rise across all the views of one widget.
@@ -16,9 +16,9 @@ export function asWidget(open) {
         channel.send({ request, number, ...details });
         return number;
       };
-      const { draw, onKey, close } = open(el, ask, model.widget_manager);
+      const { draw, close, ...handlers } = open(el, ask);
       const onAnswer = () => draw(JSON.parse(channel.get("answer")));
-      const release = adoptControls(el, onKey);
+      const release = adoptControls(el, handlers);
       channel.on("change:answer", onAnswer);
       onAnswer();
       return () => {

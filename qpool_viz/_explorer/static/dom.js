@@ -7,11 +7,7 @@ export function html(tag, className, ...children) {
   return node;
 }
 
-export function button(label, onClick, className = "") {
-  const node = html("button", className, label);
-  node.addEventListener("click", onClick);
-  return node;
-}
+export const button = (label, onclick, className = "") => Object.assign(html("button", className, label), { onclick });
 
 // The rest touch the page only where it changes, which spares the browser most of a repaint.
 
@@ -24,20 +20,7 @@ export function setAttributes(node, attributes) {
 }
 
 export function setText(node, text) {
-  if (!node.firstChild) node.append(text);
-  else if (node.firstChild.data !== String(text)) node.firstChild.data = text;
-}
-
-export function setHidden(node, isHidden) {
-  if (node.hidden !== isHidden) node.hidden = isHidden;
-}
-
-// Children that stay are not moved, so they keep the keyboard's focus.
-export function setChildren(parent, children) {
-  for (const child of [...parent.children]) if (!children.includes(child)) child.remove();
-  children.forEach((child, i) => {
-    if (parent.children[i] !== child) parent.insertBefore(child, parent.children[i] ?? null);
-  });
+  if (node.textContent !== String(text)) node.textContent = text;
 }
 
 // Draws the children of `parent` again, if `data` is not what it was last time.

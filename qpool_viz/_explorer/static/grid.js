@@ -1,18 +1,10 @@
-// Draws one grid of a scene. Cells narrow as the page does, but their text never shrinks.
+// Draws one grid of a scene.
 
-import { html, reuse, setAttributes, setHidden, setText } from "./dom.js";
+import { html, reuse, setAttributes, setText } from "./dom.js";
 
 // Every index into a list of per-axis coordinates, in row-major order.
 export function product(axes) {
   return axes.reduce((all, axis) => all.flatMap((head) => axis.map((i) => [...head, i])), [[]]);
-}
-
-function paintCell(cell, { kind, text, fill }, marks) {
-  const mark = marks[kind] ?? "";
-  const style = `--fill:${fill}`;
-  setAttributes(cell, { class: `qv-cell ${kind}${text && mark ? " marked" : ""}`, style, "data-mark": mark });
-  setText(cell, text || mark);
-  return cell;
 }
 
 const tick = () => setAttributes(html("div", "qv-tick"), { "aria-hidden": true });
@@ -25,30 +17,36 @@ const makeSlice = () => {
 
 // One grid on the page. After `update`, its cells are found by index, as in cells.get("1,2").
 export function createGrid(role) {
-  const [name, runtime] = [html("div"), html("span")];
+  const [name, runtime] = [html("b"), html("span")];
   const body = setAttributes(html("div", "qv-slices"), { role: "grid", "data-role": role });
-  const element = html("div", `qv-grid qv-${role}`, html("div", "qv-title", name, runtime), body);
-  body.tabIndex = role === "input" || role === "output" ? 0 : -1;
+  const element = html("div", `qv-grid qv-${role}`, html("div", "qv-title", name, " ", runtime), body);
+  body.tabIndex = 0;
   const drawn = { element, body, update, reveal };
 
-  function update(grid, side, marks, describe) {
+  // `adorn` returns a cell's label, and may add its small print and more classes.
+  function update(grid, side, adorn) {
     if (drawn.grid === grid) return drawn;
     const [columns, rows = [""], slices = [""]] = [...grid.axes].reverse();
     const indices = product(grid.axes);
     const cells = new Map();
+    let { digits } = grid;
     reuse(body, slices.length, makeSlice).forEach(({ children: [depth, ruler, lines] }, d) => {
-      setHidden(depth, grid.axes.length < 3);
+      depth.hidden = grid.axes.length < 3;
       setText(depth, `depth ${slices[d]}`);
       reuse(ruler, columns.length + 1, tick).forEach((node, c) => setText(node, columns[c - 1] ?? ""));
       reuse(lines, rows.length, makeRow).forEach((line, r) => {
-        const [label, ...nodes] = reuse(line, columns.length + 1, makeCell);
-        setText(label, rows[r]);
+        const [number, ...nodes] = reuse(line, columns.length + 1, makeCell);
+        setText(number, rows[r]);
         for (const cell of nodes) {
           const position = cells.size;
           const [kind, text, fill] = [grid.kind[position], grid.text[position], grid.fill[position]];
           cell.info = { index: indices[position], kind, text, fill, position };
           const at = String(cell.info.index);
-          setAttributes(paintCell(cell, cell.info, marks), { "data-at": at, "aria-label": describe(cell.info) });
+          const { label, small = "", classes = [] } = adorn(cell.info);
+          setAttributes(cell, { class: ["qv-cell", kind, ...classes].join(" "), style: `--fill:${fill}` });
+          setAttributes(cell, { "data-at": at, "data-small": small, "aria-label": label });
+          setText(cell, text);
+          digits = Math.max(digits, small.length - 1);
           cells.set(at, cell);
         }
       });
@@ -56,11 +54,10 @@ export function createGrid(role) {
     setText(name, grid.title);
     setText(runtime, grid.runtime);
     setAttributes(body, { "data-side": side, "aria-label": `${grid.title} ${grid.runtime}`.trim() });
-    const ruler = grid.axes.length > 1 ? Math.max(26, 4 + 7 * String(rows.at(-1)).length) : 0;
-    const style = `--columns:${columns.length};--slices:${slices.length};--digits:${grid.digits};--ruler:${ruler}px`;
-    setAttributes(element, { style });
-    const natural = slices.length * (ruler + columns.length * Math.max(34, 12 + 7 * grid.digits));
-    return Object.assign(drawn, { grid, cells, natural });
+    const ruler = grid.axes.length > 1 ? Math.max(18, 6 + 6 * String(rows.at(-1)).length) : 0;
+    setAttributes(element, { style: `--digits:${digits};--columns:${columns.length};--ruler:${ruler}px` });
+    const measures = { slices: slices.length, rows: rows.length, columns: columns.length, digits, ruler };
+    return Object.assign(drawn, { grid, cells, measures });
   }
 
   // Scrolls sideways to the lit cells, when the page is too narrow for the grid.
@@ -77,9 +74,9 @@ export function createGrid(role) {
   return drawn;
 }
 
-export function drawLegend([legend, marks]) {
+export function drawLegend(legend) {
   return Object.entries(legend).map(([kind, words]) => {
-    const swatch = paintCell(html("i"), { kind, text: "", fill: 0.4 }, marks);
-    return html("span", "", setAttributes(swatch, { "aria-hidden": true }), words);
+    const swatch = setAttributes(html("i", `qv-cell qv-key ${kind}`), { "aria-hidden": true });
+    return html("span", "", swatch, words);
   });
 }

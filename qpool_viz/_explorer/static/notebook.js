@@ -4,8 +4,11 @@ const WIDGET_VIEW = "application/vnd.jupyter.widget-view+json";
 
 // A saved widget view reopens as an error once its kernel is gone, and hides the picture saved
 // beside it. So the views of outputs that the kernel marked are left out of the saved file.
-export function saveAsPictures(widgetManager) {
-  const notebook = widgetManager.context?.model;
+export function saveAsPictures(model) {
+  // anywidget has no way to the notebook. ipywidgets has, and names its own model in each change event.
+  let notebook;
+  model.on("change:is_drawn", (own) => (notebook = own?.widget_manager?.context?.model));
+  model.set("is_drawn", true);
   if (!notebook?.toJSON || notebook.savesPictures) return;
   const toJSON = notebook.toJSON.bind(notebook);
   const asPicture = (output) => {
@@ -21,9 +24,28 @@ export function saveAsPictures(widgetManager) {
   };
 }
 
-// Keeps keys on the ipywidgets controls around `el` from the notebook's shortcuts, and adds the
-// names and the keyboard handling that those controls lack. Returns a function that undoes it.
-export function adoptControls(el, onKey = () => {}) {
+// Keeps typing in the explorer from the notebook's shortcuts, but lets it save and run cells.
+function routeKey(event, box) {
+  const isChord = (event.ctrlKey || event.metaKey) && !/^([acvxyz]|Arrow.*|Home|End)$/i.test(event.key);
+  if (isChord || (event.shiftKey && event.key === "Enter")) return;
+  event.stopPropagation();
+  if (event.key !== "Escape") return;
+  event.target.blur();
+  box.closest(".jp-Cell")?.focus({ preventScroll: true });
+}
+
+// ipywidgets would clamp a number typed beside a slider, in silence. So the kernel gets the text.
+function takeEntry({ target, type, key }, onEntry) {
+  const name = target.closest(".widget-slider")?.className.match(/qv-sets-(\w+)/)?.[1];
+  if (!name || !target.matches(".widget-readout") || (type === "keydown" && key !== "Enter")) return;
+  const now = String(Number(target.parentNode.querySelector("[role=slider]").getAttribute("aria-valuenow")));
+  if (target.textContent !== now) onEntry?.(name, target.textContent);
+  target.textContent = now;
+}
+
+// Adds the names and the keyboard handling that the ipywidgets controls around `el` lack.
+// Returns a function that undoes it.
+export function adoptControls(el, { onKey, onEntry }) {
   const changes = new MutationObserver((records) => {
     if (records.some((record) => !el.contains(record.target))) describe(el.closest(".qv-controls"));
   });
@@ -32,15 +54,11 @@ export function adoptControls(el, onKey = () => {}) {
     const box = el.closest(".qv-controls");
     if (!box) return;
     arrival.disconnect();
-    box.dataset.lmSuppressShortcuts = "true";
     box.addEventListener("keydown", (event) => {
-      onKey(event);
-      if (event.target.matches(".jupyter-widget-Collapse-header") && ["Enter", " "].includes(event.key)) {
-        event.preventDefault();
-        event.target.click();
-      }
-      event.stopPropagation();
+      onKey?.(event);
+      routeKey(event, box);
     });
+    for (const type of ["keydown", "blur"]) box.addEventListener(type, (event) => takeEntry(event, onEntry), true);
     box.addEventListener("click", () => describe(box));
     changes.observe(box, { childList: true, subtree: true });
     describe(box);
@@ -57,9 +75,6 @@ function describe(box) {
     set(slider.querySelector(".widget-readout"), "role", "textbox");
     set(slider.querySelector(".widget-readout"), "aria-label", `${name}, as a number`);
   }
-  for (const header of box?.querySelectorAll(".jupyter-widget-Collapse-header") ?? []) {
-    set(header, "tabindex", "0");
-    set(header, "role", "button");
-    set(header, "aria-expanded", String(header.parentNode.matches(".jupyter-widget-Collapse-open")));
-  }
+  const more = box?.querySelector(".widget-toggle-button");
+  set(more, "aria-expanded", String(more?.matches(".mod-active")));
 }

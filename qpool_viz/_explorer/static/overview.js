@@ -1,6 +1,6 @@
 // A thumbnail of a large input, with its differences marked. Dragging on it moves the viewport.
 
-import { html, setAttributes, setHidden } from "./dom.js";
+import { html, setAttributes } from "./dom.js";
 
 export function createOverview(moveTo) {
   const canvas = html("canvas");
@@ -31,7 +31,7 @@ export function createOverview(moveTo) {
   function update(next) {
     const previous = scene?.overview;
     scene = next;
-    setHidden(element, !scene.overview);
+    element.hidden = !scene.overview;
     if (!scene.overview) return;
     const { size, frame: sides, pixels } = scene.overview;
     setAttributes(map, { style: `height:${size[0]}px;width:${size[1]}px` });

@@ -8,8 +8,10 @@ async function openScenes(root) {
   const unpacked = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
   const { controls, scenes } = await new Response(unpacked).json();
   // The reader's pin stays as the controls move, while its cell is there.
-  const repaint = (keepsPin) =>
-    view.update(scenes[controls.reduce((at, c) => at * c.choices.length + c.chosen, 0)], keepsPin);
+  function repaint(keepsPin) {
+    const revision = controls.reduce((at, control) => at * control.choices.length + control.chosen, 0);
+    view.update({ ...scenes[revision], revision }, keepsPin);
+  }
   root.replaceChildren(html("div", "qv-choices", ...controls.map((each) => drawChoice(each, () => repaint(true)))));
   const view = createView(root);
   repaint(false);

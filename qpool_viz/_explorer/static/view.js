@@ -1,10 +1,13 @@
 // Shows a scene and follows the pointer and the keys. It looks things up and computes no pooling.
 
-import { button, html, redraw, setAttributes, setChildren, setHidden, setText } from "./dom.js";
+import { createBeam } from "./beam.js";
+import { compareWith } from "./changes.js";
+import { button, html, redraw, setAttributes, setText } from "./dom.js";
 import { openEditor } from "./editor.js";
 import { createGrid, drawLegend, product } from "./grid.js";
+import { layOut } from "./layout.js";
 import { createOverview } from "./overview.js";
-import { drawWorking, inputCard, inputName } from "./working.js";
+import { drawCard, drawSentences, inputCard, inputName } from "./working.js";
 
 // Key: [axis counted from the last, step].
 const MOVES = {
@@ -15,43 +18,33 @@ const MOVES = {
   PageUp: [3, -1],
   PageDown: [3, 1],
 };
-const OUTPUT_ROLES = ["output", "divisors", "winners"];
 const PLAY_MILLISECONDS = 650;
-const WIDEST_ROW = 1000;
 
 const paragraphs = (texts) => texts.map((text) => html("p", "", text));
 const isSame = (a, b) => a?.side === b?.side && a?.role === b?.role && String(a?.index) === String(b?.index);
 
 // Draws in `root`. A target is a cell: {side, role: "input" or "output", index}.
-// `host` may have pin(target, follow), move(corner), edit(index, text) and jump(step).
+// `host` may have pin(target, follow), move(corner), edit(index, text, seen) and jump(step).
 export function createView(root, host = {}) {
   const play = button("▶ Play", () => setPlaying(!timer), "qv-play");
-  const hint = "Point at any cell. Click pins it, arrow keys move";
-  const help = html("span", "qv-hint", hint + (host.edit ? ", Enter or a double-click edits an input." : "."));
-  const bar = html("div", "qv-bar", play, help);
+  const help = "Point at any cell, or click one and use the arrow keys." + (host.edit ? " Double-click an input to edit it." : "");
   const count = html("b");
   const jumps = [button("‹ Previous", () => host.jump(-1)), button("Next ›", () => host.jump(1))];
   const verdict = html("div", "qv-verdict", ...jumps, count);
-  const follow = button("Bring it into view", () => {
-    (panels[pinned.side]?.output ?? input).body.focus({ preventScroll: true });
-    pin(shown, true);
-  });
-  const clipped = html("p", "qv-clipped", html("span"), follow);
-  const overview = createOverview(host.move);
-  const input = createGrid("input");
-  const [above, below] = [html("div", "qv-grids"), html("div", "qv-grids")];
-  const [errors, working, legend, notes] = ["errors", "working", "legend", "notes"].map((name) =>
-    html("div", `qv-${name}`),
-  );
-  const stage = html("div", "qv-stage", above, overview.element);
+  const [overview, input, beam] = [createOverview(host.move), createGrid("input"), createBeam()];
+  const parts = ["errors", "sentences", "outputs", "working", "warnings", "legend", "notes"];
+  const [errors, sentences, results, working, warnings, legend, notes] = parts.map((name) => html("div", `qv-${name}`));
+  const grids = html("div", "qv-grids", beam.element, input.element, results);
+  const figure = html("div", "qv-figure", overview.element, grids);
+  const stage = html("div", "qv-stage", figure, working);
+  const bar = html("div", "qv-bar", play, legend);
   root.classList.add("qv");
-  root.dataset.lmSuppressShortcuts = "true";
   errors.setAttribute("role", "alert");
-  working.setAttribute("aria-live", "polite");
-  root.append(bar, errors, verdict, stage, working, clipped, html("div", "qv-footer", legend, notes), below);
+  sentences.setAttribute("aria-live", "polite");
+  root.append(errors, verdict, sentences, stage, warnings, bar, notes);
 
-  let scene, timer, pinned, shown;
-  let panels = [];
+  let scene, timer, pinned, shown, room, changes;
+  let outputs = []; // each side's grid, or nothing if it has no output
   let hovered = null;
   let lit = [];
 
@@ -60,53 +53,58 @@ export function createView(root, host = {}) {
     scene = next;
     darken();
     if (!keepsPin && !timer) pinned = scene.pin;
-    panels = scene.panels.map(drawOutputs);
+    changes = compareWith(changes, scene);
+    outputs = scene.panels.map(drawOutput);
+    redraw(results, outputs.map(Boolean), () => outputs.filter(Boolean).map((grid) => grid.element));
     redraw(errors, [...new Set([scene.problem, ...scene.panels.map((p) => p.error)])].filter(Boolean), paragraphs);
-    redraw(legend, [scene.legend, scene.marks], drawLegend);
-    redraw(notes, scene.notes, paragraphs);
-    setHidden(verdict, !scene.verdict);
+    redraw(legend, fullLegend(), drawLegend);
+    redraw(notes, [...scene.notes, help], paragraphs);
+    verdict.hidden = !scene.verdict;
     setText(count, scene.verdict);
-    for (const jump of jumps) setHidden(jump, !host.jump || !scene.differences);
+    for (const jump of jumps) jump.hidden = !host.jump || !scene.differences;
     overview.update(scene);
-    show();
+    drawInput(pinned.side);
     arrange();
+    show();
     reveal();
   }
 
-  function drawOutputs(panel, side) {
-    const drawn = {};
-    for (const role of OUTPUT_ROLES.filter((name) => panel[name])) {
-      const describe = ({ index, kind, text, position }) =>
-        role === "output"
-          ? panel.windows[position].title + (kind === "differs" ? ", differs" : "")
-          : `${kind} ${text} at ${index.join(", ")}`;
-      drawn[role] = (panels[side]?.[role] ?? createGrid(role)).update(panel[role], side, scene.marks, describe);
-    }
-    return drawn;
+  function fullLegend() {
+    const { divisors, winners } = scene.panels.find((panel) => panel.divisors ?? panel.winners) ?? {};
+    const small = divisors ? { divisor: "an output's divisor" } : winners && { winner: "the winning sample" };
+    const isChanged = results.querySelector(".changed, .small-changed");
+    return { ...scene.legend, ...small, ...(isChanged && { changed: "just changed" }) };
+  }
+
+  function drawOutput(panel, side) {
+    const adorn = ({ index, kind, position }) => {
+      const small = changes.now[side].small.get(String(index)) ?? "";
+      const classes = [];
+      if (changes.earlier(side, index, "text")) classes.push("changed");
+      if (changes.earlier(side, index, "small")) classes.push("small-changed");
+      const words = [panel.windows[position].title, small, kind === "differs" && "differs", classes.length && "changed"];
+      return { label: words.filter(Boolean).join(", "), small, classes };
+    };
+    return panel.output && (outputs[side] ?? createGrid("output")).update(panel.output, side, adorn);
   }
 
   // There is one input on the page, framed as this side frames it.
   function drawInput(side) {
     const framed = scene.panels[side]?.input ? side : scene.panels.findIndex((panel) => panel.input);
-    const describe = ({ index, kind, text }) =>
-      [inputName(scene, index), text, scene.legend[kind]].filter(Boolean).join(", ");
-    input.update(scene.panels[framed].input, framed, scene.marks, describe);
+    input.update(scene.panels[framed].input, framed, ({ index, kind, text }) => ({
+      label: [inputName(scene, index), text, scene.legend[kind]].filter(Boolean).join(", "),
+    }));
   }
 
-  // Divisors go under the sum when the row would be too wide, so that the sum stays in sight.
+  const allGrids = () => [input, ...outputs.filter(Boolean)];
+
   function arrange() {
-    const all = (role) => panels.flatMap((panel) => panel[role] ?? []);
-    const [main, extra] = [[input, ...all("output")], [...all("divisors"), ...all("winners")]];
-    const width = [...main, ...extra].reduce((sum, grid) => sum + grid.natural, scene.overview ? 150 : 0);
-    const isWide = width > WIDEST_ROW && scene.extent.length > 1;
-    const zoom = width < 0.62 * WIDEST_ROW ? 1.25 : 1;
-    const nameLines = Math.min(Math.ceil(Math.max(...scene.panels.map((p) => p.label.length)) / 16), 3);
-    setAttributes(root, { style: `--zoom:${zoom};--name-lines:${nameLines}` });
-    setChildren(above, (isWide ? main : [...main, ...extra]).map((grid) => grid.element));
-    setChildren(below, isWide ? extra.map((grid) => grid.element) : []);
+    const measures = allGrids().map((grid) => grid.measures);
+    const { style, isBeside } = layOut(room || 1000, measures, Boolean(scene.overview), scene.extent.length !== 2);
+    setAttributes(stage, { style, "data-sum": isBeside ? "beside" : "below" });
   }
 
-  const gridOf = ({ side, role }) => (role === "input" ? input : panels[side]?.[role]);
+  const gridOf = ({ side, role }) => (role === "input" ? input : outputs[side]);
   const cellOf = (target) => target && gridOf(target)?.cells?.get(String(target.index));
   const windowOf = ({ side, index }) =>
     scene.panels[side]?.windows[cellOf({ side, role: "output", index })?.info.position];
@@ -118,7 +116,9 @@ export function createView(root, host = {}) {
     return { side: Number(grid.dataset.side), role, index: node.closest(".qv-cell")?.info.index };
   }
 
-  function pin(target, follows = false) {
+  // The view follows a pin that is out of view, or whose window is partly so.
+  function pin(target) {
+    const follows = !cellOf(target) || (target.role === "output" && scene.window_fits && Boolean(windowOf(target).clipped));
     pinned = target;
     hovered = null;
     if (cellOf(target)) show();
@@ -127,8 +127,7 @@ export function createView(root, host = {}) {
   }
 
   function reveal() {
-    const grids = () => [input, ...panels.flatMap(Object.values)];
-    requestAnimationFrame(() => setTimeout(() => hovered || grids().forEach((grid) => grid.reveal())));
+    requestAnimationFrame(() => setTimeout(() => hovered || allGrids().forEach((grid) => grid.reveal())));
   }
 
   function light(side, role, indices, className = "lit") {
@@ -140,7 +139,7 @@ export function createView(root, host = {}) {
   }
 
   function darken() {
-    for (const cell of lit) cell.classList.remove("lit", "pinned", "winner");
+    for (const cell of lit) cell.classList.remove("lit", "pinned", "apart", "winner");
     lit = [];
   }
 
@@ -150,27 +149,39 @@ export function createView(root, host = {}) {
     shown = [hovered, pinned, scene.pin].find(cellOf);
     drawInput((shown ?? pinned).side);
     light(pinned.side, pinned.role, [pinned.index], "pinned");
-    redraw(working, !shown ? {} : shown.role === "input" ? showInput(shown) : showOutput(shown), drawWorking);
-    const warning = (shown?.role === "output" && windowOf(shown).clipped) || "";
-    setHidden(clipped, !warning);
-    setText(clipped.firstChild, warning);
-    setHidden(follow, !host.pin || shown === hovered || !scene.window_fits);
+    const { cards = [], ...words } = !shown ? {} : shown.role === "input" ? showInput(shown) : showOutput(shown);
+    redraw(sentences, words, drawSentences);
+    const caption = cards.length === 1 && scene.caption ? [scene.caption] : [];
+    redraw(working, [cards, caption], () => [...cards.map(drawCard), ...paragraphs(caption)]);
+    const clipped = shown?.role === "output" && windowOf(shown).clipped;
+    redraw(warnings, [clipped, scene.clamped].filter(Boolean), paragraphs);
+    drawBeam();
+  }
+
+  function drawBeam() {
+    const own = outputs[shown?.side];
+    const joined = shown?.role === "output" ? [input, own] : [input];
+    beam.draw(joined, allGrids().filter((grid) => !joined.includes(grid)));
   }
 
   function showOutput({ side, index }) {
     const { taps, output } = scene.panels[side];
     const own = taps.map((byOutput, axis) => byOutput[output.axes[axis].indexOf(index[axis])]);
     if (taps.length) light(side, "input", product(own));
+    const isDilated = own.some((cells) => cells[1] - cells[0] > 1);
+    if (isDilated) light(side, "input", product(own), "apart");
     light(side, "input", [windowOf({ side, index }).winner], "winner");
-    let note = "";
-    const cards = scene.panels.flatMap((panel, s) => {
+    const words = { cards: [], sentences: [], reason: windowOf({ side, index }).reason, note: "" };
+    scene.panels.forEach(({ label }, s) => {
       const window = windowOf({ side: s, index });
-      if (!window) return [];
-      for (const role of OUTPUT_ROLES) light(s, role, [index]);
-      note ||= window.note;
-      return [[panel.label, window.title, window.lines]];
+      if (!window) return;
+      light(s, "output", [index]);
+      const was = ["value", "small"].map((part) => changes.earlier(s, index, part));
+      words.cards.push({ label, title: window.title, lines: window.lines, was });
+      if (window.answer?.length) words.sentences.push(window.answer);
+      words.note ||= window.note;
     });
-    return { cards, note };
+    return words;
   }
 
   function showInput(target) {
@@ -182,13 +193,14 @@ export function createView(root, host = {}) {
           panel.output.axes[axis].filter((_, i) => byOutput[i].includes(target.index[axis])),
         ),
       ).filter((index) => cellOf({ side, role: "output", index }).info.kind !== "dropped");
-      for (const role of OUTPUT_ROLES) light(side, role, fed);
+      light(side, "output", fed);
       const { position, index } = cellOf(target).info;
-      const { kind, text } = panel.input;
-      const cell = { index, kind: kind[position], text: text[position], share: panel.shares[position] };
+      const { kind, text, exact } = panel.input;
+      const cell = { index, kind: kind[position], text: text[position], exact: exact[position], share: panel.shares[position] };
       return [inputCard(scene, panel.label, cell, fed)];
     });
-    return { cards };
+    const own = cards[target.side] ?? cards[0];
+    return { cards, sentences: own ? [own.sentence] : [] };
   }
 
   // The cell that the keys start from in a grid: the pin, or the nearest thing to it.
@@ -208,9 +220,7 @@ export function createView(root, host = {}) {
     if (pinned.role !== grid.role) return pin(target);
     target.index = target.index.map((at, a) => at + by * (a === axis));
     const [first, last] = grid.role === "input" ? scene.extent[axis] : [0, scene.panels[grid.side].shape[axis] - 1];
-    const isInView = Boolean(cellOf(target));
-    if (!isInView && !(host.pin && first <= target.index[axis] && target.index[axis] <= last)) return;
-    pin(target, !isInView || (grid.role === "output" && scene.window_fits && Boolean(windowOf(target).clipped)));
+    if (cellOf(target) || (host.pin && first <= target.index[axis] && target.index[axis] <= last)) pin(target);
   }
 
   const isEditable = (cell) => Boolean(input.grid.exact[cell.info.position]);
@@ -218,10 +228,11 @@ export function createView(root, host = {}) {
   function edit(target) {
     const cell = target?.role === "input" && cellOf(target);
     if (!host.edit || !cell || !isEditable(cell)) return;
+    const { seen } = scene;
     openEditor(root, cell, {
       value: input.grid.exact[cell.info.position],
       label: `New value of ${inputName(scene, target.index)}`,
-      onChange: (text) => host.edit(target.index, text),
+      onChange: (text) => host.edit(target.index, text, seen),
     });
   }
 
@@ -235,8 +246,8 @@ export function createView(root, host = {}) {
 
   // Walks the outputs in view without the kernel, which hears only where the walk stops.
   function advance() {
-    const side = panels[pinned.side]?.output ? pinned.side : panels.findIndex((panel) => panel.output);
-    const cells = [...(panels[side]?.output.cells.values() ?? [])];
+    const side = outputs[pinned.side] ? pinned.side : outputs.findIndex(Boolean);
+    const cells = [...(outputs[side]?.cells.values() ?? [])];
     const walk = cells.filter((cell) => cell.info.kind !== "dropped").map((cell) => cell.info.index);
     if (!walk.length) return;
     const next = walk.findIndex((index) => String(index) === String(pinned.index)) + 1;
@@ -251,6 +262,19 @@ export function createView(root, host = {}) {
     show();
   }
 
+  function resize() {
+    room = root.clientWidth || room;
+    if (!scene) return;
+    arrange();
+    drawBeam();
+  }
+
+  // In the next frame, since arranging changes the size that is observed.
+  new ResizeObserver(() => requestAnimationFrame(resize)).observe(root);
+  grids.addEventListener("scroll", drawBeam, true);
+  // A longer or shorter sentence would move the cells from under the pointer.
+  figure.addEventListener("pointerenter", () => (sentences.style.height = `${sentences.offsetHeight}px`));
+  figure.addEventListener("pointerleave", () => (sentences.style.height = ""));
   root.addEventListener("pointermove", (event) => {
     const target = targetOf(event.target);
     // In the gap between two cells, the last one stays lit.

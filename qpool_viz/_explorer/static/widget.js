@@ -1,21 +1,19 @@
 // Connects the view to the kernel.
 
 import { asWidget } from "./channel.js";
-import { button, html, setAttributes, setHidden, setText } from "./dom.js";
+import { button, html, setAttributes, setText } from "./dom.js";
 import { createView } from "./view.js";
 
 const QUIET_MILLISECONDS = 40;
+const LINK_ADVICE =
+  "A link from here opens with qv.explore(link), or under “Open a link” on the course's site. To get one that can be " +
+  "clicked, set the environment variable QPOOL_VIZ_URL to the site's address before you start Jupyter.";
 
-export default asWidget((el, send, widgets) => {
+export default asWidget((el, send) => {
   let answer, quiet, heldCorner;
-  let slider; // the model of the slider that moved last
-  let ahead = {}; // the scenes for its next positions, by value
   const asked = {}; // the number of the last request of each name
   const isWaitingFor = (request) => asked[request] > answer.answered;
-  const ask = (request, details) => {
-    ahead = {};
-    asked[request] = send(request, details);
-  };
+  const ask = (request, details) => (asked[request] = send(request, details));
   // Of the moves made while the kernel works on one, only the newest is sent.
   const move = (corner) => {
     heldCorner = isWaitingFor("move") ? corner : null;
@@ -23,7 +21,7 @@ export default asWidget((el, send, widgets) => {
   };
   const view = createView(el, {
     pin: (pin, follow) => ask("pin", { pin, follow }),
-    edit: (index, text) => ask("edit", { index, text }),
+    edit: (index, text, seen) => ask("edit", { index, text, seen }),
     jump: (step) => ask("jump", { step }),
     move,
   });
@@ -38,16 +36,16 @@ export default asWidget((el, send, widgets) => {
   const copy = button("Copy code", () => (answer.code && !answer.is_code_shortened ? copyText(answer.code) : ask("copy")));
   const link = button("Copy link", () => ask("link"));
   const summary = html("summary", "", "Code for this view, and a link to it");
-  el.append(html("details", "qv-code", summary, code, copy, link, status));
+  // The course's site names the page that opens its links.
+  const page = document.querySelector("link[rel=qv-view]")?.href;
+  const advice = html("p", "qv-hint", LINK_ADVICE);
+  el.append(html("details", "qv-code", summary, code, copy, link, status, advice));
 
   async function copyText(bare) {
-    // The course's site names the page that opens its links.
-    const page = bare.startsWith("qpool-view-") && document.querySelector("link[rel=qv-view]")?.href;
-    const text = page ? `${page}#${bare}` : bare;
+    const text = page && bare.startsWith("qpool-view-") ? `${page}#${bare}` : bare;
     try {
       await navigator.clipboard.writeText(text);
-      const isBare = text.startsWith("qpool-view-");
-      setText(status, isBare ? "Copied. Open it with qv.explore(link), or paste it into the course's site." : "Copied.");
+      setText(status, "Copied.");
     } catch {
       setText(code, text);
       getSelection().selectAllChildren(code);
@@ -58,7 +56,6 @@ export default asWidget((el, send, widgets) => {
   function draw(next) {
     if (next.code !== answer?.code) setText(status, "");
     answer = next;
-    ahead = {};
     view.update(answer, isWaitingFor("pin"));
     if (answer.code) setText(code, answer.code);
     if ((answer.to_copy || answer.not_copied) && (asked.copy || asked.link)) {
@@ -66,26 +63,12 @@ export default asWidget((el, send, widgets) => {
       if (answer.to_copy) copyText(answer.to_copy);
       else setText(status, answer.not_copied);
     }
-    setHidden(history, !answer.can_undo && !history.contains(document.activeElement));
+    advice.hidden = Boolean(page || answer.has_site);
+    history.hidden = !answer.can_undo && !history.contains(document.activeElement);
     setAttributes(undo, { "aria-disabled": !answer.can_undo });
     clearTimeout(quiet);
     if (heldCorner) move(heldCorner);
     else if (!answer.code) quiet = setTimeout(() => ask("complete"), QUIET_MILLISECONDS);
-    if (answer.ahead) prepare(answer);
-  }
-
-  async function prepare(known) {
-    const moved = await widgets.get_model(known.ahead.slider);
-    slider?.off("change:value", drawAhead);
-    slider = moved.on("change:value", drawAhead);
-    if (known === answer && !Object.keys(asked).some(isWaitingFor)) ahead = known.ahead.scenes;
-  }
-
-  // The kernel's own answer to this step follows as usual.
-  function drawAhead() {
-    const next = ahead[slider.get("value")];
-    ahead = {};
-    if (next) view.update(next);
   }
 
   function onKey(event) {
@@ -98,8 +81,7 @@ export default asWidget((el, send, widgets) => {
   function close() {
     view.stop();
     clearTimeout(quiet);
-    slider?.off("change:value", drawAhead);
   }
 
-  return { draw, onKey, close };
+  return { draw, onKey, close, onEntry: (name, text) => ask("type", { name, text }) };
 });

@@ -1,22 +1,33 @@
-// The written-out sum, and the words for an input cell.
+// The sentence above the picture, the written-out sum, and the words for an input cell.
 
 import { html } from "./dom.js";
 
 const MOST_LISTED = 16;
+const MAIN_STAGES = ["sum", "divisor", "maximum", "winner", "dropped", "kind", "lies in", "gradient"];
 
-// A term is [text, kind]. A value stays on one line, and a count of taps looks like its cells.
+// A term is [text, kind]. A count of taps has the colour of its cells.
 function drawTerm([text, kind]) {
-  return kind ? html("span", kind === "value" ? "" : `qv-chip ${kind}`, text) : text;
+  if (text === " = ") return html("span", "qv-term equals", text);
+  if (!kind) return text;
+  // A line may break between samples, but not inside one.
+  const pieces = text.split(/(?<=[+,]) /).flatMap((piece) => [" ", html("span", "", piece)]);
+  return html("span", `qv-term ${kind}`, ...pieces.slice(1));
 }
 
-export function drawWorking({ cards = [], note }) {
-  return [...cards.map(drawCard), ...(note ? [html("p", "qv-cause", note)] : [])];
+const drawTerms = (terms) => terms.map(drawTerm);
+
+export function drawSentences({ sentences = [], reason = [], note }) {
+  const last = note ? html("p", "qv-cause", note) : html("p", "qv-reason", ...drawTerms(reason));
+  return [...sentences.map((terms) => html("p", "qv-answer", ...drawTerms(terms))), last];
 }
 
-function drawCard([label, title, lines]) {
-  const head = html("div", "qv-head", html("b", "", title), html("span", "", label));
-  const rows = lines.flatMap(([stage, terms]) => [html("dt", "", stage), html("dd", "", ...terms.map(drawTerm))]);
-  return html("div", "qv-card", head, html("dl", "", ...rows));
+export function drawCard({ label, title, lines, was: [value, small] = [] }) {
+  const was = [value && `was ${value}`, small?.replace("÷", "divisor was ").replace("★", "winner was ")];
+  const head = html("div", "qv-head", html("b", "", title), html("span", "qv-was", was.filter(Boolean).join(", ")), html("span", "", label));
+  const steps = lines.map(([stage, terms]) =>
+    html("div", MAIN_STAGES.includes(stage) ? "qv-main-step" : "", html("dt", "", stage), html("dd", "", ...drawTerms(terms))),
+  );
+  return html("div", "qv-card", head, html("dl", "", ...steps));
 }
 
 export function inputName(scene, index) {
@@ -25,16 +36,18 @@ export function inputName(scene, index) {
 }
 
 // `outputs` holds the indices of the windows that have a tap on this cell.
-export function inputCard(scene, label, { index, kind, text, share }, outputs) {
-  const title = (share ? "gradient of " : "") + inputName(scene, index) + (text ? ` = ${text}` : "");
+export function inputCard(scene, label, { index, kind, text, exact, share }, outputs) {
+  const value = share ? text : exact || text;
+  const title = (share ? "gradient of " : "") + inputName(scene, index) + (value ? ` = ${value}` : "");
   const isCropped = scene.extent.some(([first, last, from, to]) => to - from < last - first);
   const count = `${outputs.length} output${outputs.length === 1 ? "" : "s"}${isCropped ? " in view" : ""}`;
-  const listed = outputs.slice(0, MOST_LISTED).flatMap((at) => [[" ", ""], [`[${at.join(", ")}]`, "value"]]);
+  const listed = outputs.slice(0, MOST_LISTED).flatMap((at) => [[" ", ""], [`[${at.join(", ")}]`, "index"]]);
   const rest = outputs.length > MOST_LISTED ? " ..." : "";
   const lines = [
     ["kind", [[scene.legend[kind], ""]]],
     ["lies in", [[count + (outputs.length ? ":" : ""), ""], ...listed, [rest, ""]]],
     ...(share ? [["gradient", [[share, ""]]]] : []),
   ];
-  return [label, title, lines];
+  const sentence = [[`${inputName(scene, index).replace("input", "Input ")} lies in the window${outputs.length === 1 ? "" : "s"} of ${count}.`, ""]];
+  return { label, title, lines, sentence };
 }

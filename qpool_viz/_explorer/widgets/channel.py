@@ -9,32 +9,21 @@ The kernel sends *answers*. An answer is one JSON object with all that the pictu
 it, so a view that opens later needs only the newest. The ipywidgets controls and the widget's
 methods cause answers too.
 
-To extend the protocol, give the channel another function, or give the answer another entry.
-
-The explorer's requests:
-    pin(pin, follow)   Pin a cell. The browser draws this itself, so an answer comes only if the
-                       view has to move.
-    move(corner)       Move the view. The browser waits for the answer before it sends the next.
-    edit(index, text)  Change an input cell.
-    jump(step)         Pin the next difference, or the previous one.
-    complete()         Follow a brief answer with a whole one.
-    copy()             Send the code in full.
-    link()             Send a link to the view.
-    undo(), reset()    The same as the methods.
+The explorer's requests are listed in `Explorer.__init__`. The browser draws a new pin itself, so
+`pin` gets an answer only if the view has to move. It waits for the answer to one `move` before it
+sends the next, and follows a brief answer with the request `complete`.
 
 The explorer's answer is a `Scene`, with these entries besides:
-    code               The Python for this view. It is empty in a brief answer, which comes while
-                       a control moves and writes out only the pinned sum.
-    is_code_shortened  Whether `code` leaves out a long input.
-    problem            Why the last entry was refused or altered.
-    can_undo           Whether there is a step to take back.
-    ahead              After `complete`: the `slider` that moved last, and the `scenes` one step
-                       to either side of it, so that the browser can draw that step at once.
-    to_copy            After `copy` or `link`: the code in full, or the link.
-    not_copied         After `link`: why this view has none.
+    code, is_code_shortened  The Python for this view. It is empty in a brief answer, which comes
+                             while a control moves and writes out only the pinned sum.
+    problem                  Why the last entry was refused or altered.
+    can_undo                 Whether there is a step to take back.
+    revision                 Rises with each step, so that the view can mark what changed.
+    seen                     What the cells stand for. An `edit` sends back the one on screen.
+    has_site                 Whether a link begins with the address of a site.
+    to_copy, not_copied      After `copy` or `link`: the text, or why there is none.
 
-The atlas has one request, choose(size, kernel, stride, padding). Its answer holds the `chart` and
-the `point` that is open.
+The atlas has one request, `choose`. Its answer holds the `picture` and the `point` that is open.
 """
 
 import json
@@ -80,7 +69,7 @@ class Canvas(anywidget.AnyWidget):  # type: ignore[misc]
     def __init__(self, module: str, channel: Channel) -> None:
         """Draw the channel's answers with `module`, a file in static/."""
         self._esm = assets.script(module)
-        super().__init__(channel=channel.model_id)
+        super().__init__(channel=f"anywidget:{channel.model_id}")
 
 
 def with_picture(live: dict[str, Any], picture: str, **view: object) -> Bundle:

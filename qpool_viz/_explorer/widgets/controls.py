@@ -10,7 +10,7 @@ import traitlets
 
 from qpool_viz._dialects.catalogue import DIALECTS
 from qpool_viz._explorer.scene.schema import Scene
-from qpool_viz._explorer.scene.settings import HOLD, POOL_SETTINGS, SHOW, as_text
+from qpool_viz._explorer.scene.settings import HOLD, POOL_SETTINGS, SHOW, USUAL_CONTROLS, as_text
 from qpool_viz._explorer.scene.state import State
 from qpool_viz.errors import is_sequence, unknown
 from qpool_viz.pools import POOL_KINDS, kind_of
@@ -29,7 +29,7 @@ AXIS_SLIDERS = {
 }
 # Each text field's label, and an example of what it takes.
 FIELDS = {
-    "size": ("size", "4, 6"),
+    "size": ("input size", "4, 6"),
     "kernel_size": ("kernel", "3, 2"),
     "stride": ("stride", "2, 1"),
     "dilation": ("dilation", "2, 1"),
@@ -50,20 +50,25 @@ WHEN_EMPTY = {
     "out_scale": "as input",
     "out_zero_point": "as input",
 }
-_RUNTIMES = [(dialect.label, name) for name, dialect in DIALECTS.items()]
-# A pool shows only those that it has: an adaptive one has the first, and none of the next three.
-USUAL_CONTROLS = ("output_size", "padding", "ceil_mode", "count_include_pad", "zero_point")
+_RUNTIMES = [
+    ("textbook rules (ideal)" if name == "ideal" else dialect.label, name)
+    for name, dialect in DIALECTS.items()
+]
 _PLANES = ("batch", "channel", "view_0", "view_1", "view_2")  # they show where there is a choice
-_MORE = (
-    ("example", "dialect", "versus"),
-    ("kind", "size", "kernel_size", "stride", *USUAL_CONTROLS),
-    ("dtype", "show", "hold"),
-    tuple(TYPED + name for name in FIELDS),
-)
+_MORE = {  # view.css writes each row's name before it
+    "view": ("example", "dialect", "versus", "show"),
+    "pool": ("kind", "size", "kernel_size", "stride", *USUAL_CONTROLS, TYPED + "divisor_override"),
+    "typed": tuple(TYPED + name for name in (*AXIS_SLIDERS, "dilation")),
+    "numbers": (
+        "dtype",
+        "hold",
+        *(TYPED + n for n in ("scale", "out_scale", "out_zero_point", "clip")),
+    ),
+}
 # The public name of each control. A text field has one unless a slider has taken it.
 NAMES = {
     name.removeprefix(TYPED): name
-    for row in (*_MORE, _PLANES[:2])
+    for row in (*_MORE.values(), _PLANES[:2])
     for name in row
     if name.removeprefix(TYPED) not in AXIS_SLIDERS or name in AXIS_SLIDERS
 }
@@ -106,22 +111,29 @@ class Controls:
         for name, widget in self.widgets.items():
             widget.observe(lambda event, name=name: self._report(name, event), "value")
         first = [NAMES[name] for name in shown]
-        planes, *more = ([name for name in row if name not in first] for row in (_PLANES, *_MORE))
-        folded = w.VBox([self._row(names, "qv-more") for names in more], layout=self._shown)
+        planes = [name for name in _PLANES if name not in first]
+        # view.css opens the rest while this is pressed, so a busy kernel does not delay it.
+        more = w.ToggleButton(description="More", layout=self._shown)
+        rest = [
+            self._row([name for name in names if name not in first], f"qv-{title}-row")
+            for title, names in _MORE.items()
+        ]
         self.rows = [
-            self._row(first + planes, "qv-main"),
-            w.Accordion([folded], titles=["More"], layout=self._shown),
+            self._row(first + planes, "qv-main", more),
+            w.VBox(rest, layout=self._shown, _dom_classes=["qv-more"]),
         ]
 
-    def mirror(self, state: State, scene: Scene, example: str) -> None:
-        """Show a state without reporting it back as a change."""
-        self._is_mirroring = True
+    def mirror(self, state: State, scene: Scene, example: str, refused: str = "") -> None:
+        """Show a state without reporting it back as a change. A refused entry stays, marked."""
+        self._is_mirroring, self._refused = True, refused
         try:
             self.widgets["example"].value = example
             self._mirror_runtimes(state)
             self._mirror_pool(state)
             self._mirror_values(state)
             self._mirror_view(state, scene)
+            for name in (TYPED + name for name in FIELDS):
+                self._set(name, _dom_classes=("qv-refused",) if name == refused else ())
         finally:
             self._is_mirroring = False
 
@@ -130,43 +142,30 @@ class Controls:
             self._on_change(name, event["old"], event["new"])
 
     def _drafts(self, examples: list[str]) -> dict[str, Any]:
-        def make(kind: type, label: str, css: str = "", **traits: Any) -> SimpleNamespace:
-            common = {"description": label, "layout": self._shown, "_dom_classes": css.split()}
-            limits = {"min": 0, "max": 0} if kind is _Slider else {}
-            return SimpleNamespace(kind=kind, **common | limits | traits)
+        def make(kind: type, label: str, **traits: Any) -> SimpleNamespace:
+            return SimpleNamespace(kind=kind, description=label, layout=self._shown, **traits)
 
-        wide = ("padding", "divisor_override", "out_zero_point", "out_scale", "output_size")
+        def slider(name: str, label: str) -> SimpleNamespace:
+            return make(_Slider, label, min=0, max=0, _dom_classes=[f"qv-sets-{name}"])
+
+        holds = [(f"keep the {what}", what) for what in HOLD]
         return {
-            "example": make(w.Dropdown, "example", "qv-wider", options=examples),
-            "dialect": make(w.Dropdown, "runtime", "qv-wide", options=_RUNTIMES),
-            "versus": make(w.Dropdown, "versus", "qv-wide", options=[("nothing", ""), *_RUNTIMES]),
-            "kind": make(w.Dropdown, "kind", options=list(POOL_KINDS)),
-            **{
-                name: make(
-                    _Slider,
-                    FIELDS[name][0],
-                    "qv-wide" * (" " in FIELDS[name][0]),
-                    min=low,
-                    max=high,
-                )
-                for name, (low, high) in AXIS_SLIDERS.items()
-            },
+            "example": make(w.Dropdown, "example", options=examples),
+            "dialect": make(w.Dropdown, "runtime", options=_RUNTIMES),
+            "versus": make(w.Dropdown, "compare with", options=[("nothing", ""), *_RUNTIMES]),
+            "kind": make(w.Dropdown, "pool", options=list(POOL_KINDS)),
+            "hold": make(w.Dropdown, "when the zero point moves", options=holds),
+            "show": make(w.Dropdown, "cells show", options=SHOW),
+            "dtype": make(w.Dropdown, "data type", options=VALUE_TYPES),
             "ceil_mode": make(w.Checkbox, "ceil_mode", indent=False),
             "count_include_pad": make(w.Checkbox, "count_include_pad", indent=False),
-            "zero_point": make(_Slider, "zero point", "qv-wide", max=255),
-            "hold": make(
-                w.Dropdown, "keeps", options=HOLD, tooltip="What stays as the zero point moves"
-            ),
-            "show": make(w.Dropdown, "show", options=SHOW),
-            "batch": make(_Slider, "batch"),
-            "channel": make(_Slider, "channel"),
-            **{f"view_{axis}": make(_Slider, "view") for axis in range(3)},
-            "dtype": make(w.Dropdown, "type", options=VALUE_TYPES),
+            **{name: slider(name, FIELDS[name][0]) for name in AXIS_SLIDERS},
+            **{name: slider(name, name.replace("_", " ")) for name in ("zero_point", *_PLANES[:2])},
+            **{name: make(_Slider, "view", min=0, max=0) for name in _PLANES[2:]},
             **{
                 TYPED + name: make(
                     w.Text,
                     label,
-                    "qv-wide" * (name in wide),
                     placeholder=WHEN_EMPTY.get(name, ""),
                     tooltip=f"Press Enter to apply. For example: {example}",
                     continuous_update=False,
@@ -175,15 +174,18 @@ class Controls:
             },
         }
 
-    def _row(self, names: Iterable[str], css: str) -> Any:
-        children = [self.widgets[name] for name in names]
+    def _row(self, names: Iterable[str], css: str, *last: Any) -> Any:
+        children = [*(self.widgets[name] for name in names), *last]
         return w.HBox(children, layout=self._shown, _dom_classes=["qv-row", css])
 
     def _set(self, name: str, **traits: Any) -> None:
         widget = self.widgets[name]
         for trait, setting in traits.items():
             # Setting a trait is slow even if it is the same.
-            if getattr(widget, trait, None) != setting:
+            if getattr(widget, trait, None) != setting and (name, trait) != (
+                self._refused,
+                "value",
+            ):
                 setattr(widget, trait, setting)
 
     def _slide(self, name: str, value: int, low: int, high: int, **traits: Any) -> None:
@@ -240,7 +242,7 @@ class Controls:
         if quant:
             limits = np.iinfo(state.values.dtype)
             self._slide("zero_point", quant.zero_point, limits.min, limits.max)
-        tooltip = "" if quant else "Choose an integer type, below"
+        tooltip = "" if quant else "Choose an integer data type, under More"
         self._set("zero_point", readout=bool(quant), tooltip=tooltip, disabled=not quant)
         self._set("show", value=SHOW[2 if state.show_gradients else state.show_reals or not quant])
         self._set("dtype", value=state.values.dtype.name)

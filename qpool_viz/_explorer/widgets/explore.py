@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from qpool_viz._dialects.dialect import Dialect
@@ -89,11 +90,8 @@ def _sample_input(pool: AnyPool, quant: Quant, layout: str | None) -> tuple[Arra
     ranks = [len(v) for name, v in vars(pool).items() if isinstance(v, tuple) and name != "clip"]
     letters = layout or "DHW"[-max(ranks, default=2) :]
     codes = sample_codes(*(2 if letter in "NCnc" else 4 for letter in letters))
-    dtype = (
-        "uint8"
-        if 0 <= quant.zero_point < 256
-        else "int8"
-        if quant.zero_point in range(-128, 0)
-        else "int16"
+    fitting = (
+        t for t in ("uint8", "int8") if np.iinfo(t).min <= quant.zero_point <= np.iinfo(t).max
     )
+    dtype = next(fitting, "int16")
     return quant.quantize((codes - 128.0) * quant.scale, dtype), letters

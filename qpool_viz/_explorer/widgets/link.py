@@ -35,9 +35,11 @@ from qpool_viz.quant import Quant
 
 VERSION = 1
 MOST_CHARACTERS, MOST_BYTES, MOST_OUTPUTS = 250_000, 2_000_000, 4_000_000
+MOST_COMPARED = 10**9  # a comparison pools the whole input, while a lone view pools what it shows
 _LIMITS = (
     f"A link has at most {MOST_CHARACTERS:,} characters, which unpack to at most "
-    f"{MOST_BYTES // 10**6} MB, and its pool has at most {MOST_OUTPUTS:,} outputs."
+    f"{MOST_BYTES // 10**6} MB, and its pool has at most {MOST_OUTPUTS:,} outputs. "
+    f"With two sides, their windows hold at most {MOST_COMPARED:,} samples in all."
 )
 _TOO_LARGE = f"This view is too large for a link. Lower its size, or pass fewer channels. {_LIMITS}"
 _DIGITS = b"-/"  # the last two of base64; chat programs read "_" as italics and "+" as a space
@@ -75,7 +77,7 @@ def link_to(state: State) -> str:
         ],
         **{name: getattr(state, name) for name in ("pin", "pinned", "corner", "anchor")},
     }
-    lines = view, build_scene(state, only_pinned=True)
+    lines = view, {**build_scene(state, only_pinned=True), "clamped": ""}  # `x` is as clamped
     text = "\n".join(json.dumps(line, default=_as_data, separators=(",", ":")) for line in lines)
     link = f"qpool-view-{VERSION}.{packed(text)}.end"
     if len(text) > MOST_BYTES or len(link) > MOST_CHARACTERS:
@@ -178,6 +180,11 @@ def _state(view: dict[str, Any]) -> State:
 
 
 def _is_vast(state: State) -> bool:
-    pools = state.pool, state.pool.replace(**state.rival.changes if state.rival else {})
-    outputs = ([max(a.outputs, 0) for a in state.layer.replace(pool=p).axes] for p in pools)
-    return any(math.prod(state.values.layout.resized(o).shape) > MOST_OUTPUTS for o in outputs)
+    layout = state.values.layout
+    for pool in state.pool, state.pool.replace(**state.rival.changes if state.rival else {}):
+        axes = state.layer.replace(pool=pool).axes
+        outputs = math.prod(layout.resized([max(axis.outputs, 0) for axis in axes]).shape)
+        samples = outputs * math.prod(min(axis.kernel, axis.size) for axis in axes)
+        if outputs > MOST_OUTPUTS or (state.rival and samples > MOST_COMPARED):
+            return True
+    return False

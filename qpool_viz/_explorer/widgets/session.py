@@ -71,7 +71,8 @@ class Session:
         self.example = next(iter(self.examples))
         self._states: Mapping[str, State] = {self.example: self.examples[self.example]()}
         self._earlier: list[tuple[str, Mapping[str, State]]] = []
-        self.dragged = ""  # the slider that took the last step, if one did
+        self._dragged = ""  # the slider that took the last step, if one did
+        self.revision = 0  # counts the steps, forwards and back
 
     @property
     def state(self) -> State:
@@ -88,11 +89,12 @@ class Session:
 
     def step(self, states: Mapping[str, State], example: str, slider: str = "") -> None:
         """Take a step that can be undone. Moves of one slider in a row are one step."""
-        if not slider or slider != self.dragged:
+        if not slider or slider != self._dragged:
             # Copies hold none of the arrays that were derived for the screen.
             kept = {n: s.but(values=dataclasses.replace(s.values)) for n, s in self._states.items()}
             self._earlier = [*self._earlier[1 - _MOST_STEPS :], (self.example, kept)]
-        self.example, self._states, self.dragged = example, {**self._states, **states}, slider
+        self.example, self._states, self._dragged = example, {**self._states, **states}, slider
+        self.revision += 1
 
     def look(self, state: State) -> None:
         """Move the pin or the viewport, which is not a step."""
@@ -101,4 +103,5 @@ class Session:
     def undo(self) -> None:
         if self._earlier:
             self.example, self._states = self._earlier.pop()
-            self.dragged = ""
+            self._dragged = ""
+            self.revision += 1

@@ -1,6 +1,7 @@
 """The explorer: controls above a live picture."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from qpool_viz._engine.run import run
 from qpool_viz._explorer.pictures.markup import scene_html
-from qpool_viz._explorer.pictures.page import packed_scenes
+from qpool_viz._explorer.pictures.page import packed_scenes, settings_text
 from qpool_viz._explorer.pictures.picture import Picture
 from qpool_viz._explorer.scene.build import build_scene
 from qpool_viz._explorer.scene.highlight import position_in, scene_text
@@ -31,13 +32,15 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
 
     def __init__(self, own: State | None, controls: Iterable[str] | None = None) -> None:
         self._shown = read_controls(controls)
-        self._session = Session(own)
+        self._session, self._is_displayed = Session(own), False
+        self._on_show: Callable[[State], None] = lambda state: None
         self._channel = Channel(
             pin=self._pin,
             move=self._move,
-            edit=lambda index, text: self._attempt(lambda: self._edit(index, text)),
+            edit=lambda **entry: self._attempt(lambda: self._edit(**entry)),
+            type=lambda name, text: self._attempt(lambda: self._type(name, text)),
             jump=self._jump,
-            complete=lambda: self._answer(self._problem, ahead=self._next_steps()),
+            complete=lambda: self._answer(self._problem),
             copy=lambda: self._answer(self._problem, to_copy=self.code),
             link=self._copy_link,
             undo=self.undo,
@@ -125,7 +128,8 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
 
     def reset(self) -> None:
         """Return the current example to how it opened. `undo` takes this back too."""
-        self._step(self._session.examples[self._session.example]())
+        opened = self._session.examples[self._session.example]()
+        self._step(change(opened, "show", "gradients") if self._state.show_gradients else opened)
         self._show()
 
     def __repr__(self) -> str:
@@ -136,7 +140,13 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
 
     def _repr_mimebundle_(self, **options: Any) -> Bundle:
         live = ipywidgets.VBox._repr_mimebundle_(self, **options) | {"text/plain": repr(self)}
-        picture = scene_html(build_scene(self._state, only_pinned=True))
+        state = self._state
+        if not self._is_displayed:  # Reset returns to what the reader first saw
+            self._session.examples[self._session.example] = lambda: state
+            self._is_displayed = True
+        picture = scene_html(
+            build_scene(state, only_pinned=True), settings_text(state, self._shown)
+        )
         return with_picture(live, picture, controls=list(self._shown), **self._for_the_site())
 
     def _for_the_site(self) -> dict[str, str]:
@@ -183,9 +193,10 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
                 states[example] = change(states[example], name, value)
         self._session.step(states, example)
 
-    def _show(self, problem: str = "", *, brief: bool = False) -> None:
+    def _show(self, problem: str = "", *, brief: bool = False, refused: str = "") -> None:
         self._answer(problem, brief=brief)
-        self._controls.mirror(self._state, self._scene, self._session.example)
+        self._controls.mirror(self._state, self._scene, self._session.example, refused)
+        self._on_show(self._state)
 
     def _answer(self, problem: str = "", *, brief: bool = False, **entries: object) -> None:
         state = self._state
@@ -194,17 +205,31 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
             **self._scene,
             code="" if brief else snippet(state, shortened=is_long(state)),
             is_code_shortened=is_long(state),
+            has_site=bool(os.getenv("QPOOL_VIZ_URL", "").strip()),
             problem=problem,
             can_undo=self._session.can_undo,
+            seen=self._seen(),
+            revision=self._session.revision,
             **entries,
         )
 
-    def _attempt(self, action: Callable[[], str | None], *, brief: bool = False) -> None:
-        """Show a bad entry's reason in place, and leave the picture and the entry as they are."""
+    def _seen(self) -> dict[str, Any]:
+        state, values = self._state, self._state.values
+        return {
+            "input": id(values.source.array),
+            "plane": [state.batch, state.channel],
+            "as_reals": state.show_reals,
+            "codes": f"{values.dtype} {values.quant}",
+        }
+
+    def _attempt(
+        self, action: Callable[[], str | None], brief: bool = False, field: str = ""
+    ) -> None:
+        """Show a bad entry's reason, mark its field, and leave the picture as it is."""
         try:
             self._show(action() or "", brief=brief)
         except PoolError as error:
-            self._answer(str(error))
+            self._show(str(error), refused=field)
 
     def _on_control(self, name: str, old: Any, new: Any) -> None:
         widget = self._controls.widgets[name]
@@ -214,7 +239,7 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
             corner = self._corner()
             self._move([*corner[: int(name[-1])], new, *corner[int(name[-1]) + 1 :]])
         elif name.startswith(TYPED):
-            self._attempt(lambda: self._type(name.removeprefix(TYPED), new))
+            self._attempt(lambda: self._type(name.removeprefix(TYPED), new), field=name)
         elif isinstance(widget, ipywidgets.IntSlider):
             self._attempt(lambda: self._step(self._slid(name, old, new), name), brief=is_by_hand)
         else:
@@ -226,20 +251,10 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
             return slide(self._state, name, old, new)
         return change(self._state, name, new)
 
-    def _next_steps(self) -> dict[str, object] | None:
-        """Work out the scenes one step to either side of the slider that moved last."""
-        name, scenes = self._session.dragged, {}
-        if not name or (self._state.rival and is_long(self._state)):  # that would take too long
-            return None
-        slider = self._controls.widgets[name]
-        for value in {max(slider.value - 1, slider.min), min(slider.value + 1, slider.max)}:
-            with contextlib.suppress(PoolError):
-                scenes[value] = build_scene(self._slid(name, slider.value, value), only_pinned=True)
-        return {"slider": slider.model_id, "scenes": scenes}
-
     def _type(self, name: str, text: str) -> None:
-        value, (label, example) = parse(text), FIELDS[name]
+        value = parse(text)
         if value is None and name not in WHEN_EMPTY:
+            label, example = FIELDS.get(name, (name.replace("_", " "), "0"))
             raise PoolError(f"The {label} field needs a value, such as {example}.")
         self._apply({name: value})
 
@@ -271,10 +286,13 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
             self._session.look(state.but(corner=self._corner(), anchor=tuple(scene["anchor"])))
             scene["at"] = list(state.pinned or ())
 
-    def _edit(self, index: list[int], text: str) -> str:
+    def _edit(self, index: list[int], text: str, seen: dict[str, Any]) -> str:
         """Change a cell, and return a remark if it cannot hold what was typed."""
-        state, number = self._state, _number(text)
-        cell = (state.batch, state.channel, *index)
+        state, number, now = self._state, _number(text), self._seen()
+        # A busy kernel may have taken other changes since the user saw the cell.
+        if seen | {"plane": now["plane"]} != now:
+            raise PoolError(f"The input changed before {text.strip()} arrived. Enter it again.")
+        cell = (*seen["plane"], *index)
         values = state.values.edited(cell, number, state.show_reals)
         self._step(state.but(values=values))
         [held] = values.edits[cell].array
@@ -284,10 +302,9 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
                 return ""
             how = "clamped" if held in (limits.min, limits.max) else "rounded"
             return f"{text.strip()} has no code, so it was {how} to {real!s}, which is code {held}."
-        is_overflow = np.isinf(held) and np.isfinite(number)
-        return f"{text.strip()} is too large for {values.dtype}, so it became {held}." * bool(
-            is_overflow
-        )
+        if np.isinf(held) and np.isfinite(number):
+            return f"{text.strip()} is too large for {values.dtype}, so it became {held}."
+        return ""
 
 
 def _number(text: str) -> float:
