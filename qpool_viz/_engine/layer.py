@@ -281,7 +281,8 @@ def read_input(
     if quant is None:
         if out_quant is not None:
             raise PoolError(f"out_quant={out_quant} needs quant, the quantization of the input.")
-        if is_tensor(x) and array.dtype.kind != "f":
+        is_from_pytorch = is_tensor(x) or (isinstance(x, str) and "tensor(" in x)
+        if is_from_pytorch and array.dtype.kind != "f":
             layout = f"{read_layout(array.shape, pool, layout).letters} {array.dtype}"
         array = as_reals(array)
     else:

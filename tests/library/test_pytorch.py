@@ -241,3 +241,10 @@ def test_the_text_of_a_quantized_tensor(scale, dtype, zero_point):
     assert codes.dtype == x.int_repr().numpy().dtype
     assert np.array_equal(codes, x.int_repr())
     assert np.array_equal(qv.avg_pool(str(x), LAYER), qv.avg_pool(x, LAYER))
+
+
+def test_diagnose_names_the_fixed_kernel_for_an_adaptive_max_module():
+    x, layer = torch.arange(25.0).reshape(1, 5, 5), nn.AdaptiveMaxPool2d(3)
+    assert qv.diagnose(str(x), str(layer(x)), layer, dialect="pytorch").nothing_wrong
+    found = qv.diagnose(str(x), str(nn.MaxPool2d(3, 1)(x)), layer, dialect="pytorch")
+    assert found.matches[0].reason.startswith("a fixed kernel stands in")

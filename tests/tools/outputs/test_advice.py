@@ -16,9 +16,10 @@ def first_match(*arguments, **options):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_empty_windows_that_give_the_lowest_float(dtype):
+@pytest.mark.parametrize("start", [np.finfo(np.float32).min, -3.4e38, -65504])
+def test_empty_windows_that_give_a_finite_value(dtype, start):
     x, pool = X.astype(dtype), qv.MaxPool(2, 1, 2)
-    observed = np.maximum(qv.max_pool(x, pool), np.finfo(np.float32).min)
+    observed = np.maximum(qv.max_pool(x, pool), start)
     assert "start each maximum at -inf" in first_match(x, observed, pool).fix
 
 
@@ -61,3 +62,10 @@ def test_subtracting_half_does_not_fix_the_ties():
 def test_a_setting_that_is_right_is_not_changed_back_to_itself():
     observed = qv.avg_pool(X, qv.Pool((2, 3), (1, 2)))
     assert "reverse the axes" in first_match(X, observed, qv.Pool((3, 2), (2, 1))).fix
+
+
+def test_a_dropped_fraction():
+    x, pool = "tensor([2, 3, -2, -3, 4, 7])", qv.Pool(2)
+    assert "to floats before the pool" in first_match(x, [2, -2, 5], pool).fix
+    assert qv.diagnose(x, "tensor([2, -2, 5])", pool, dialect="pytorch").nothing_wrong
+    assert "fractions reach" in first_match(x, [2.5, -2.5, 5.5], pool, dialect="pytorch").reason

@@ -8,6 +8,7 @@ from faulty import assert_matches_reproduce, by_window
 from recordings import DATA
 
 import qpool_viz as qv
+from qpool_viz.pools import AdaptiveMaxPool
 
 ROWS = {r["id"]: r for r in map(json.loads, (DATA / "mismatches.jsonl").read_text().splitlines())}
 STATED = {
@@ -220,3 +221,33 @@ class Planted:
 )
 def test_planted(name, seed):
     assert_named(*getattr(Planted([seed, len(name)]), name)())
+
+
+RAMP = np.arange(25.0).reshape(5, 5)
+FROM_A_FIXED_KERNEL = "[12, 13, 14, 17, 18, 19, 22, 23, 24]"  # pytorch issue 190064
+
+
+@pytest.mark.parametrize("pool", [qv.AdaptivePool(3), AdaptiveMaxPool(3)])
+def test_a_fixed_kernel_in_place_of_an_adaptive_max_pool(pool):
+    found = qv.diagnose(RAMP, FROM_A_FIXED_KERNEL, pool)
+    assert "a fixed kernel stands in for the adaptive pool: MaxPool(" in found.matches[0].reason
+    assert "rewrite" not in found.matches[0].fix
+    assert found.matches[0].reason in repr(found)
+    assert "a fixed kernel" in found._repr_html_()
+    assert_matches_reproduce(found, RAMP, RAMP[2:, 2:])
+
+
+def test_a_right_adaptive_max_pool():
+    right = [6, 8, 9, 16, 18, 19, 21, 23, 24]
+    assert qv.diagnose(RAMP, right, AdaptiveMaxPool(3)).nothing_wrong
+    assert "adaptive max pool" in qv.diagnose(RAMP, right, qv.AdaptivePool(3)).matches[0].reason
+
+
+@pytest.mark.parametrize("quant", [None, PLAIN])
+@pytest.mark.parametrize("shape", [(2, 3), (7, 8), (1, 16, 60, 61)])
+def test_every_suspect_runs_on_an_adaptive_max_pool(shape, quant):
+    x = np.random.default_rng(0).integers(-99, 99, shape).astype("int8" if quant else "float32")
+    pool = AdaptiveMaxPool(3)
+    assert not qv.diagnose(x, qv.max_pool(x[..., ::-1], pool, quant) // 3, pool, quant).matches
+    smaller = qv.diagnose(x, qv.max_pool(x, qv.AdaptivePool(2), quant), pool, quant)
+    assert "output_size is 2, not 3" in repr(smaller)

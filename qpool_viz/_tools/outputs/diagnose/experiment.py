@@ -72,7 +72,7 @@ def experiments(case: Case) -> Iterator[Case]:
     for attempt in range(_TRIES):
         # The last axis grows to give more ties. Some runtimes change their way at 16 channels.
         sizes = [min(a.span, a.size) + draw.between(0, min(a.stride, 4)) for a in axes]
-        if case.layer.kind == "adaptive":
+        if case.layer.is_adaptive:
             sizes = [axis.outputs + draw.between(0, 3) for axis in axes]
         sizes[-1] += min(axes[-1].stride, 4) * (attempt // 6) ** 2
         if attempt % 12 == 11:

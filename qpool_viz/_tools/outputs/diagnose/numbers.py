@@ -264,6 +264,10 @@ class _Fit:
         if layer.clip:
             fix = restore("clip")
         reason = f"the output is clamped {_span(*reals)}{name.get(reals, '')}"
+        lifted = unclamped[ends[0] - unclamped > margin]
+        if layer.kind == "max" and high is None and np.isneginf(lifted).all():
+            reason = f"the kernel starts each maximum at {low:g}, and so never gives -inf"
+            fix = "In the kernel, start each maximum at -inf."
         count = sum(beyond)
         yield Suspect(1.9, reason, fix, partial(_with_clip, reals), numbers=count)
         if layer.quant:

@@ -18,7 +18,7 @@ _SECOND_NUMBERS = range(9)  # when two numbers change, one is taken from here an
 
 def fitted_windows(layer: Layer, outputs: Sequence[int]) -> Iterator[Suspect]:
     """Yield the settings near the given ones that have these output sizes."""
-    if layer.kind == "adaptive":
+    if layer.is_adaptive:
         if tuple(outputs) != tuple(axis.outputs for axis in layer.axes):
             yield _suspect({"output_size": tuple(outputs)})
         return

@@ -16,7 +16,7 @@ from qpool_viz._engine.layer import Layer
 from qpool_viz._engine.plan import Bug
 from qpool_viz.errors import PoolError
 from qpool_viz.geometry import Axes, has_padding, window_taps
-from qpool_viz.pools import Pool
+from qpool_viz.pools import AdaptiveMaxPool, MaxPool, Pool
 
 from . import bugs
 from .theory import Settings, Suspect, changed, settings_of_layer
@@ -28,6 +28,7 @@ _OVERFLOW_FIXES = {
     "lowest_float": "In the kernel, start each maximum at -inf.",
     "nan_to_lowest": "In the kernel, let a NaN sample win the maximum.",
     "clamp_infinity": "In the kernel, do not clamp floats unless the pool has a clip.",
+    "truncate": "Convert the input to floats before the pool, and keep the output in floats.",
 }
 
 
@@ -57,7 +58,7 @@ def known_suspects(layer: Layer, choices: Settings) -> Iterator[Suspect]:
     """Yield what could change the output of a layer that runs by these choices of rules."""
     axes = layer.axes
     effect = _effect(layer)
-    for suspect in _mistakes(layer.kind, layer.quant is not None):
+    for suspect in _mistakes(layer.kind, layer.is_adaptive, layer.quant is not None):
         try:
             if _effect(changed(layer, suspect.settings_for(layer))) != effect:
                 yield suspect
@@ -96,7 +97,8 @@ def _rule_change(rule: str, name: str, expected: Any) -> Suspect:
     if rule == "overflow" and expected == "clamp":
         fix = _OVERFLOW_FIXES.get(name, fix)
     if rule == "overflow" and name == "clamp" and expected != "wrap":
-        words = "lets infinity and NaN reach the output"
+        kept = "fractions" if expected == "truncate" else "infinity and NaN"
+        words = f"lets {kept} reach the output"
     return Suspect(cost, f"{{who}} {words}", fix, rules={rule: name})
 
 
@@ -119,7 +121,7 @@ def _effect(layer: Layer) -> tuple[Any, ...]:
     """Return what matters of a layer, so that settings that come to the same compare equal."""
     windows = [(a.taps(0), a.taps(a.outputs - 1), a.outputs, a.after) for a in layer.axes]
     counting = layer.count_include_pad, layer.divisor_override
-    return windows, counting, layer.clip, layer.quant, layer.out_quant
+    return layer.kind == "max", windows, counting, layer.clip, layer.quant, layer.out_quant
 
 
 def explicit(layer: Layer) -> dict[str, Any]:
@@ -133,19 +135,21 @@ def explicit(layer: Layer) -> dict[str, Any]:
 
 
 @cache
-def _mistakes(kind: str, is_quantized: bool) -> list[Suspect]:
-    found = list(_adaptive_mistakes() if kind == "adaptive" else _window_mistakes())
-    for flag in {"average": ["count_include_pad", "ceil_mode"], "max": ["ceil_mode"]}.get(kind, []):
+def _mistakes(kind: str, is_adaptive: bool, is_quantized: bool) -> list[Suspect]:
+    of_codes = list(_quant_mistakes()) if is_quantized else []
+    if is_adaptive:
+        return [*_adaptive_mistakes(kind), *of_codes]
+    found = list(_window_mistakes())
+    for flag in ["count_include_pad", "ceil_mode"] if kind == "average" else ["ceil_mode"]:
         for value in (False, True):
             reason = f"{flag} is {value}, not {not value}"
             found.append(Suspect(1, reason, restore(flag), {flag: value}))
     if kind == "average":
         fix = "Multiply each output by its own divisor over {was[divisor_override]}."
         found.append(Suspect(1.2, "divisor_override is ignored", fix, {"divisor_override": None}))
-    if kind != "adaptive":
-        fix = "Clamp the output to {was[clip]} in a step of its own, after the pool."
-        found.append(Suspect(1.2, "the clip is ignored", fix, {"clip": None}))
-    return found + list(_quant_mistakes() if is_quantized else ())
+    fix = "Clamp the output to {was[clip]} in a step of its own, after the pool."
+    found.append(Suspect(1.2, "the clip is ignored", fix, {"clip": None}))
+    return found + of_codes
 
 
 def _quant_mistakes() -> Iterator[Suspect]:
@@ -215,29 +219,42 @@ def _window_mistakes() -> Iterator[Suspect]:
     )
 
 
-def _adaptive_mistakes() -> Iterator[Suspect]:
+def _adaptive_mistakes(kind: str) -> Iterator[Suspect]:
+    fix = "Use the adaptive windows, from floor(i*n/m) to ceil((i+1)*n/m)."
+    if kind == "max":
+        yield from _fixed_kernels(1.2, MaxPool, "a fixed kernel", fix)
+        return
+    yield from _fixed_kernels(
+        1.2, Pool, "a fixed kernel", f"{fix} qv.rewrite builds them from fixed kernels."
+    )
+    # Without PyTorch's module, the caller has no way to say that the pool takes maxima.
+    yield Suspect(
+        1.4,
+        "it is an adaptive max pool, and not an average",
+        "If you meant a max pool, nothing is wrong: qv.max_pool gives this output.",
+        lambda layer: {"pool": AdaptiveMaxPool(vars(layer.pool)["output_size"])},
+    )
+    yield from _fixed_kernels(1.5, MaxPool, "it is a max pool, and a fixed kernel", fix)
+
+
+def _fixed_kernels(cost: float, pool: Any, subject: str, fix: str) -> Iterator[Suspect]:
     def substitute(kernel: Callable[[int, int], int], layer: Layer) -> Settings:
         sizes = [(axis.size, axis.outputs) for axis in layer.axes]
-        return {"pool": Pool([kernel(*size) for size in sizes], [n // m for n, m in sizes])}
+        return {"pool": pool([kernel(*size) for size in sizes], [n // m for n, m in sizes])}
 
     formulas: dict[str, Callable[[int, int], int]] = {
         "stride = n // m and kernel = n - (m-1)*(n//m)": lambda n, m: n - (m - 1) * (n // m),
         "kernel = stride = n // m": lambda n, m: n // m,
     }
     for rank, (formula, kernel) in enumerate(formulas.items()):
-        yield Suspect(
-            1.2 + rank / 10,
-            f"a fixed kernel stands in for the adaptive pool: {{now[pool]}}, from {formula}",
-            "Use the adaptive windows, from floor(i*n/m) to ceil((i+1)*n/m). "
-            "qv.rewrite builds them from fixed kernels.",
-            partial(substitute, kernel),
-        )
+        reason = f"{subject} stands in for the adaptive pool: {{now[pool]}}, from {formula}"
+        yield Suspect(cost + rank / 10, reason, fix, partial(substitute, kernel))
 
 
 def _code_bugs(layer: Layer, axes: Axes) -> Iterator[tuple[float, Any, str]]:
     """Yield each bug that this layer could show, with its cost and its fix."""
     dtype, letters = layer.dtype.name, layer.layout.letters
-    if layer.kind == "adaptive":
+    if layer.is_adaptive:
         yield 1.3, bugs.ENDS_ROUNDED_DOWN, "end window i at ceil((i+1)*n/m)"
     else:
         yield from _border_bugs(layer, axes)
