@@ -32,7 +32,8 @@ def pytest_itemcollected(item: Any) -> None:
 
 
 def _displays(outputs: list[Output]) -> list[Output]:
-    return [output for output in outputs if "data" in output]
+    """Leave out the blank output that a progress bar leaves, and only on a slow machine."""
+    return [output for output in outputs if any(output.get("data", {}).values())]
 
 
 def _changed_lines(saved: str, now: str) -> list[str]:

@@ -32,19 +32,14 @@ def text_of(cell):
     for output in cell.get("outputs", []):
         if output.get("name") == "stdout":
             text += "".join(output["text"])
-        elif output["output_type"] != "stream":
+        elif any(output.get("data", {}).values()):  # a finished progress bar is blank
             text += "".join(output.get("data", {}).get("text/plain", "")) + "\n"
     return text.splitlines()
 
 
 def problems(cells):
     outputs = [output for cell in cells for output in cell.get("outputs", [])]
-    return [o for o in outputs if o["output_type"] == "error" or is_warning(o)]
-
-
-def is_warning(output):
-    """A progress bar goes to stderr too, but never ends a line."""
-    return output.get("name") == "stderr" and "\n" in "".join(output["text"])
+    return [o for o in outputs if o["output_type"] == "error" or o.get("name") == "stderr"]
 
 
 def run_code(python, *sources):
