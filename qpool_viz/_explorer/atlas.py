@@ -218,7 +218,8 @@ def _picture(verdicts: dict[Point, str]) -> str:
     def look(verdict: str) -> str:
         hue = VERDICTS[verdict][1]
         strength = 0 if hue == "paper" else 0.2 if verdict in ("same", "refusal") else 0.6
-        return f"border-radius:3px;background-color:{markup.tint(hue, strength)}"
+        fill = f"background-color:{markup.tint(hue, strength)}"
+        return f"border-radius:3px;{fill if strength else 'outline:1px dotted silver'}"
 
     def tile(*point: int) -> str:
         verdict = verdicts[point]  # type: ignore[index]

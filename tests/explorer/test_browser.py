@@ -393,7 +393,7 @@ def test_the_keyboard_alone_and_copy(in_any_browser):
     tab_to(page, "compare with")
     keyboard.type("tvm")
     expect(view).to_contain_text("Outputs that differ: none of 9,604")
-    assert {"pool", "input size", "kernel", "stride"} <= set(tab_to(page, "divisor_override"))
+    assert {"pool", "input size", "kernel", "stride"} <= set(tab_to(page, "stride, as"))
     tab_to(page, "stride")
     keyboard.type("1, 2\n")
     expect(view).to_contain_text("Output 98×49")

@@ -33,7 +33,7 @@ def test_a_large_input_opens_on_a_difference_and_steps_through_them_all():
     shown = scene(explorer)
     assert shown["verdict"] == "Outputs that differ: 228 of 3,364 (57 in this plane, 4 in view)."
     levels = np.frombuffer(base64.b64decode(shown["overview"]["pixels"]), np.uint8).reshape(56, 56)
-    rows, columns = np.nonzero(levels >= len(shown["overview"]["colours"]) // 2)
+    rows, columns = np.nonzero(levels >= 16)
     assert set(np.maximum(rows, columns)) == {53, 54, 55}
     visited = [explorer.at]
     for step in (1, -1, -1, 1):

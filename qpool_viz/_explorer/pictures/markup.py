@@ -1,6 +1,6 @@
 """Draw a scene as still HTML, with no script and no library.
 
-An untrusted notebook loses its SVG, style sheets and embedded images, and keeps tables and inline
+An untrusted notebook loses its SVG and style sheets, and keeps tables and inline
 styles. Colours are translucent and text inherits its colour, so one picture suits both themes.
 """
 

@@ -67,7 +67,9 @@ class _Builder:
             panels[0]["input"] = bare
         drawn = [grid for panel in panels for grid in (panel["input"], panel["output"]) if grid]
         legend = notes.legend(self.plans, {kind for grid in drawn for kind in grid["kind"]})
-        is_cropped = self.cells[-2:] != self.extents[-2:]
+        overview = None
+        if self.cells[-2:] != self.extents[-2:]:
+            overview = grids.overview(state.plane, self.cells, self.axes, self.marks)
         fixed = {"N": state.batch, "C": state.channel}
         return Scene(
             panels=panels,
@@ -85,9 +87,7 @@ class _Builder:
                 [e[0], e[-1], c[0], c[-1]] for e, c in zip(self.extents, self.cells, strict=True)
             ],
             window_fits=all(a.span <= len(c) for a, c in zip(self.axes, self.cells, strict=True)),
-            overview=grids.overview(state.plane, self.extents, self.cells, self.axes, self.marks)
-            if is_cropped
-            else None,
+            overview=overview,
         )
 
     def _wanted_output(self) -> Index:

@@ -15,9 +15,7 @@ from qpool_viz.quant import Array, Quant
 from .schema import Grid, Overview
 from .viewport import is_read, touching
 
-_OVERVIEW_PIXELS, _OVERVIEW_SIZE, _GREYS = 96, 132, 16
-_OVERVIEW_COLOURS = [[17 * level] * 3 for level in range(_GREYS)]
-_OVERVIEW_COLOURS += [[210 + 3 * level, 70 + 4 * level, 2 * level] for level in range(_GREYS)]
+_OVERVIEW_PIXELS, _GREYS = 96, 16
 # A cell takes the last of its axes' kinds in this order.
 _KINDS = ("sample", "shared", "unread", "padding", "overhang", "absent")
 
@@ -96,13 +94,7 @@ def framed(bare: Grid, runtime: str, plan: Plan, as_reals: Quant | None) -> Grid
     return {**grid(bare["title"], runtime, bare["axes"], text, kinds, bare["fill"]), "exact": exact}
 
 
-def overview(
-    plane: Array,
-    extents: Sequence[range],
-    cells: Sequence[range],
-    axes: Axes,
-    marks: Array | None,
-) -> Overview:
+def overview(plane: Array, cells: Sequence[range], axes: Axes, marks: Array | None) -> Overview:
     """Shrink the plane, or one depth slice of it, and tint it at each output that differs."""
     depth = min(max(cells[0][len(cells[0]) // 2], 0), len(plane) - 1)
     image = np.atleast_2d(plane[depth] if plane.ndim == 3 else plane)
@@ -119,20 +111,7 @@ def overview(
             wide = np.pad(tinted, 1)
             tinted |= wide[2:, 1:-1] | wide[:-2, 1:-1] | wide[1:-1, 2:] | wide[1:-1, :-2]
         levels[tinted] += _GREYS
-    (top, bottom), (left, right) = [
-        (0.0, 0.0),
-        *(
-            ((view.start - whole.start) / len(whole), (whole.stop - view.stop) / len(whole))
-            for view, whole in zip(cells, extents, strict=True)
-        ),
-    ][-2:]
-    return Overview(
-        pixels=base64.b64encode(levels.tobytes()).decode(),
-        colours=_OVERVIEW_COLOURS,
-        shape=list(small.shape),
-        size=[max(24, size * _OVERVIEW_SIZE // max(image.shape)) for size in image.shape],
-        frame=[top, right, bottom, left],
-    )
+    return Overview(pixels=base64.b64encode(levels.tobytes()).decode(), shape=list(small.shape))
 
 
 def _centres(axis: Axis, outputs: Array) -> Array:

@@ -52,11 +52,8 @@ class Pin(TypedDict):
 
 
 class Overview(TypedDict):
-    pixels: str  # one byte for each, an index into `colours`, in base64
-    colours: list[list[int]]
-    shape: list[int]  # in pixels
-    size: list[int]  # on the page
-    frame: list[float]  # the share of it above, right of, below and left of the viewport
+    pixels: str  # in base64, a byte for each: a grey from 0 to 15, plus 16 at a difference
+    shape: list[int]
 
 
 class Scene(TypedDict):

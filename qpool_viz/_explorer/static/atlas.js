@@ -35,8 +35,8 @@ export default asWidget((el, ask) => {
     }
     for (const [at, tile] of tiles) setAttributes(tile, { "aria-pressed": at === String(point) });
     status.textContent = point ? `Open below: ${tiles.get(String(point)).title}` : "The layer below is not on this map.";
-    // Once the explorer has been drawn, bring it into view with the map.
-    if (wasClicked) setTimeout(() => el.closest(".qv-controls").scrollIntoView({ block: "nearest" }), 100);
+    // Once the explorer has been drawn, bring its sum into view.
+    if (wasClicked) setTimeout(() => el.closest(".qv-controls").querySelector(".qv-stage").scrollIntoView({ block: "nearest" }), 100);
     wasClicked = false;
   }
 

@@ -32,20 +32,19 @@ export function createBeam() {
   const element = html("div", "qv-beam", svg, frames);
   svg.append(polygon);
 
-  // `joined` holds the input's grid and one output's. `others` get a frame and no beam.
-  function draw(joined, others) {
+  // Each of `grids` gets its frames. `joined` holds the input's grid and one output's, or nothing.
+  function draw(grids, joined) {
     const origin = element.getBoundingClientRect();
     if (!origin.width) return; // the explorer is hidden
     const boxesOf = (grid) => [...grid.body.children].flatMap((slice) => litBox(slice, origin));
     const ends = joined.map(boxesOf);
-    const boxes = [...ends.flat(), ...others.flatMap(boxesOf)];
+    const boxes = grids.flatMap(boxesOf);
     reuse(frames, boxes.length, () => html("div", "qv-window")).forEach((frame, i) => {
       const { left, right, top, bottom } = boxes[i];
       setAttributes(frame, { style: `left:${left}px;top:${top}px;width:${right - left}px;height:${bottom - top}px` });
     });
     const corners = ends.flat().flatMap((box) => [box.left + 2, box.right - 2].flatMap((x) => [[x, box.top], [x, box.bottom]]));
-    const isJoined = ends.length === 2 && ends.every((each) => each.length);
-    setAttributes(polygon, { points: isJoined ? hull(corners).join(" ") : "" });
+    setAttributes(polygon, { points: ends.every((each) => each.length) ? hull(corners).join(" ") : "" });
   }
 
   return { element, draw };

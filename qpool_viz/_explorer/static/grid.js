@@ -62,13 +62,8 @@ export function createGrid(role) {
 
   // Scrolls sideways to the lit cells, when the page is too narrow for the grid.
   function reveal() {
-    if (body.scrollWidth <= body.clientWidth) return;
-    const frame = body.getBoundingClientRect();
-    const boxes = [...body.querySelectorAll(".lit")].map((cell) => cell.getBoundingClientRect());
-    if (!boxes.length) return;
-    const pastRight = Math.max(...boxes.map((box) => box.right)) - frame.right + 4;
-    const pastLeft = Math.min(...boxes.map((box) => box.left)) - frame.left - 4;
-    body.scrollLeft += Math.min(pastLeft, Math.max(0, pastRight));
+    const first = body.scrollWidth > body.clientWidth && body.querySelector(".lit");
+    if (first) body.scrollLeft += first.getBoundingClientRect().left - body.getBoundingClientRect().left - body.clientWidth / 3;
   }
 
   return drawn;

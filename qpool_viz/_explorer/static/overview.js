@@ -2,6 +2,9 @@
 
 import { html, setAttributes } from "./dom.js";
 
+const LEVELS = [...Array(16).keys()];
+const COLOURS = [...LEVELS.map((n) => [17 * n, 17 * n, 17 * n, 255]), ...LEVELS.map((n) => [210 + 3 * n, 70 + 4 * n, 2 * n, 255])];
+
 export function createOverview(moveTo) {
   const canvas = html("canvas");
   const frame = html("div", "qv-frame");
@@ -29,21 +32,18 @@ export function createOverview(moveTo) {
   map.addEventListener("pointermove", steer);
 
   function update(next) {
-    const previous = scene?.overview;
     scene = next;
     element.hidden = !scene.overview;
     if (!scene.overview) return;
-    const { size, frame: sides, pixels } = scene.overview;
-    setAttributes(map, { style: `height:${size[0]}px;width:${size[1]}px` });
-    setAttributes(frame, { style: `inset:${sides.map((share) => `${100 * share}%`).join(" ")}` });
-    if (previous?.pixels !== pixels || String(previous.shape) !== String(scene.overview.shape)) paint(scene.overview);
-  }
-
-  function paint({ pixels, shape, colours }) {
+    const { pixels, shape } = scene.overview;
+    const [height, width] = shape.map((length) => Math.max(24, (132 * length) / Math.max(...shape)));
+    const margins = scene.extent.map(([first, last, from, to]) => [from - first, last - to].map((n) => (100 * n) / (last - first + 1)));
+    const [[top, bottom], [left, right]] = [[0, 0], ...margins].slice(-2);
+    setAttributes(map, { style: `height:${height}px;width:${width}px` });
+    setAttributes(frame, { style: `inset:${top}% ${right}% ${bottom}% ${left}%` });
     [canvas.height, canvas.width] = shape;
     const image = new ImageData(canvas.width, canvas.height);
-    const levels = atob(pixels);
-    for (let i = 0; i < levels.length; i++) image.data.set([...colours[levels.charCodeAt(i)], 255], 4 * i);
+    [...atob(pixels)].forEach((letter, i) => image.data.set(COLOURS[letter.charCodeAt(0)], 4 * i));
     canvas.getContext("2d").putImageData(image, 0, 0);
   }
 

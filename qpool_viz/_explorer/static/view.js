@@ -46,7 +46,6 @@ export function createView(root, host = {}) {
   let scene, timer, pinned, shown, room, changes;
   let outputs = []; // each side's grid, or nothing if it has no output
   let hovered = null;
-  let lit = [];
 
   // With `keepsPin`, the reader has pinned a cell that this scene does not know of yet.
   function update(next, keepsPin = false) {
@@ -112,8 +111,7 @@ export function createView(root, host = {}) {
   function targetOf(node) {
     const grid = node?.closest?.("[data-role]");
     if (!grid || !root.contains(grid)) return null;
-    const role = grid.dataset.role === "input" ? "input" : "output";
-    return { side: Number(grid.dataset.side), role, index: node.closest(".qv-cell")?.info.index };
+    return { side: Number(grid.dataset.side), role: grid.dataset.role, index: node.closest(".qv-cell")?.info.index };
   }
 
   // The view follows a pin that is out of view, or whose window is partly so.
@@ -126,21 +124,14 @@ export function createView(root, host = {}) {
     host.pin?.(target, follows);
   }
 
-  function reveal() {
-    requestAnimationFrame(() => setTimeout(() => hovered || allGrids().forEach((grid) => grid.reveal())));
-  }
+  const reveal = () => requestAnimationFrame(() => setTimeout(() => hovered || allGrids().forEach((grid) => grid.reveal())));
 
   function light(side, role, indices, className = "lit") {
-    for (const index of indices) {
-      const cell = cellOf({ side, role, index });
-      cell?.classList.add(className);
-      if (cell) lit.push(cell);
-    }
+    for (const index of indices) cellOf({ side, role, index })?.classList.add(className);
   }
 
   function darken() {
-    for (const cell of lit) cell.classList.remove("lit", "pinned", "apart", "winner");
-    lit = [];
+    for (const cell of grids.querySelectorAll(".lit, .pinned")) cell.classList.remove("lit", "pinned", "apart", "winner");
   }
 
   function show() {
@@ -151,6 +142,8 @@ export function createView(root, host = {}) {
     light(pinned.side, pinned.role, [pinned.index], "pinned");
     const { cards = [], ...words } = !shown ? {} : shown.role === "input" ? showInput(shown) : showOutput(shown);
     redraw(sentences, words, drawSentences);
+    // The words keep the most room that they have needed, so that the cells stay under the pointer.
+    if (room) sentences.style.minHeight = `${sentences.offsetHeight}px`;
     const caption = cards.length === 1 && scene.caption ? [scene.caption] : [];
     redraw(working, [cards, caption], () => [...cards.map(drawCard), ...paragraphs(caption)]);
     const clipped = shown?.role === "output" && windowOf(shown).clipped;
@@ -158,11 +151,7 @@ export function createView(root, host = {}) {
     drawBeam();
   }
 
-  function drawBeam() {
-    const own = outputs[shown?.side];
-    const joined = shown?.role === "output" ? [input, own] : [input];
-    beam.draw(joined, allGrids().filter((grid) => !joined.includes(grid)));
-  }
+  const drawBeam = () => beam.draw(allGrids(), shown?.role === "output" ? [input, outputs[shown.side]] : []);
 
   function showOutput({ side, index }) {
     const { taps, output } = scene.panels[side];
@@ -194,10 +183,7 @@ export function createView(root, host = {}) {
         ),
       ).filter((index) => cellOf({ side, role: "output", index }).info.kind !== "dropped");
       light(side, "output", fed);
-      const { position, index } = cellOf(target).info;
-      const { kind, text, exact } = panel.input;
-      const cell = { index, kind: kind[position], text: text[position], exact: exact[position], share: panel.shares[position] };
-      return [inputCard(scene, panel.label, cell, fed)];
+      return [inputCard(scene, panel, cellOf(target).info, fed)];
     });
     const own = cards[target.side] ?? cards[0];
     return { cards, sentences: own ? [own.sentence] : [] };
@@ -263,7 +249,8 @@ export function createView(root, host = {}) {
   }
 
   function resize() {
-    room = root.clientWidth || room;
+    if (root.clientWidth !== room) sentences.style.minHeight = "";
+    room = root.clientWidth;
     if (!scene) return;
     arrange();
     drawBeam();
@@ -272,9 +259,6 @@ export function createView(root, host = {}) {
   // In the next frame, since arranging changes the size that is observed.
   new ResizeObserver(() => requestAnimationFrame(resize)).observe(root);
   grids.addEventListener("scroll", drawBeam, true);
-  // A longer or shorter sentence would move the cells from under the pointer.
-  figure.addEventListener("pointerenter", () => (sentences.style.height = `${sentences.offsetHeight}px`));
-  figure.addEventListener("pointerleave", () => (sentences.style.height = ""));
   root.addEventListener("pointermove", (event) => {
     const target = targetOf(event.target);
     // In the gap between two cells, the last one stays lit.

@@ -36,15 +36,16 @@ export function inputName(scene, index) {
 }
 
 // `outputs` holds the indices of the windows that have a tap on this cell.
-export function inputCard(scene, label, { index, kind, text, exact, share }, outputs) {
-  const value = share ? text : exact || text;
+export function inputCard(scene, { label, input, shares }, { index, position }, outputs) {
+  const share = shares[position];
+  const value = (!share && input.exact[position]) || input.text[position];
   const title = (share ? "gradient of " : "") + inputName(scene, index) + (value ? ` = ${value}` : "");
   const isCropped = scene.extent.some(([first, last, from, to]) => to - from < last - first);
   const count = `${outputs.length} output${outputs.length === 1 ? "" : "s"}${isCropped ? " in view" : ""}`;
   const listed = outputs.slice(0, MOST_LISTED).flatMap((at) => [[" ", ""], [`[${at.join(", ")}]`, "index"]]);
   const rest = outputs.length > MOST_LISTED ? " ..." : "";
   const lines = [
-    ["kind", [[scene.legend[kind], ""]]],
+    ["kind", [[scene.legend[input.kind[position]], ""]]],
     ["lies in", [[count + (outputs.length ? ":" : ""), ""], ...listed, [rest, ""]]],
     ...(share ? [["gradient", [[share, ""]]]] : []),
   ];

@@ -57,13 +57,9 @@ _RUNTIMES = [
 _PLANES = ("batch", "channel", "view_0", "view_1", "view_2")  # they show where there is a choice
 _MORE = {  # view.css writes each row's name before it
     "view": ("example", "dialect", "versus", "show"),
-    "pool": ("kind", "size", "kernel_size", "stride", *USUAL_CONTROLS, TYPED + "divisor_override"),
-    "typed": tuple(TYPED + name for name in (*AXIS_SLIDERS, "dilation")),
-    "numbers": (
-        "dtype",
-        "hold",
-        *(TYPED + n for n in ("scale", "out_scale", "out_zero_point", "clip")),
-    ),
+    "pool": ("kind", "size", "kernel_size", "stride", *USUAL_CONTROLS),
+    "typed": tuple(TYPED + name for name in FIELDS if name in ("size", *POOL_SETTINGS)),
+    "numbers": ("dtype", "hold", *(TYPED + n for n in ("scale", "out_scale", "out_zero_point"))),
 }
 # The public name of each control. A text field has one unless a slider has taken it.
 NAMES = {
