@@ -71,11 +71,11 @@ class Chart:
         """Return the point that a state shows, if it is on this chart."""
         axis = state.layer.axes[-1]
         point = axis.size, axis.kernel, axis.stride, axis.before
-        if point not in self.verdicts or not state.rival:
+        if point not in self.verdicts or not state.versus:
             return None
         own = self._state(point, _SMALL_NUMBERS)
         settings = operator.attrgetter(
-            "pool", "dialect", "rival.dialect", "layer.out_quant", "values.dtype"
+            "pool", "dialect", "versus.dialect", "layer.out_quant", "values.dtype"
         )
         return point if len(state.layer.axes) == 1 and settings(state) == settings(own) else None
 
@@ -101,7 +101,7 @@ class Chart:
         plans: list[Plan] = []
         for dialect in (self.first, self.second):
             try:
-                plans.append(state.but(dialect=dialect).plan())
+                plans.append(state.replace(dialect=dialect).plan())
             except NotModelled:
                 return "unknown"
             except PoolError:

@@ -60,7 +60,7 @@ def test_every_runtime_its_variations_and_every_way_to_show():
     explorer.reset()
     for dialect in qv.DIALECTS.values():
         explorer.set(dialect=dialect, versus=dialect.replace(padding_fill="code_zero"))
-        assert qv.explore(explorer.link)._state.rival.dialect == explorer._state.rival.dialect
+        assert qv.explore(explorer.link)._state.versus.dialect == explorer._state.versus.dialect
     lanes = qv.Lanes(2, qv.FixedPoint(8, "down"), "half_up")
     explorer.set(versus=qv.Dialect("mine", rounding=qv.When("ceil_mode", lanes, "down")))
     assert_opens_the_same(explorer)
@@ -103,7 +103,7 @@ def test_a_version_1_link_still_opens():
     assert (view.pool, view.at) == (qv.Pool(2, 2, 1, ceil_mode=True), (0, 0, 1, 1))
     assert (view.quant, view.out_quant) == (qv.Quant(0.5, 8), qv.Quant(0.25, 8))
     assert view._state.dialect == qv.DIALECTS["ideal"].replace(rounding=qv.FixedPoint(8))
-    assert view._state.rival.observed.tolist() == [[[[9, 26], [52, 150]]]]
+    assert view._state.versus.observed.tolist() == [[[[9, 26], [52, 150]]]]
     assert "NCHW channels_last" in view.code
 
 

@@ -14,7 +14,7 @@ from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._explorer.palette import COLOURS
 from qpool_viz._explorer.pictures import markup
 from qpool_viz._explorer.scene.differences import on_a_difference
-from qpool_viz._explorer.scene.state import Rival, State, read_state
+from qpool_viz._explorer.scene.state import State, Versus, read_state
 from qpool_viz._explorer.widgets.channel import Bundle, with_picture
 from qpool_viz._explorer.widgets.session import Session
 from qpool_viz._explorer.widgets.widget import Explorer
@@ -142,7 +142,7 @@ class Network(w.VBox):  # type: ignore[misc]
         x = self._run.codes[BEFORE[name]][self._changed[:_MOST_PICTURES].tolist() or [0]]
         changes = {flag: False for flag in self._changes if hasattr(POOLS[name], flag)}
         label = "your pool" if changes or self._dialect == IDEAL else self._dialect.label
-        yours = Rival(label, self._dialect, changes)
+        yours = Versus(label, self._dialect, changes)
         state = read_state(x, POOLS[name], quant_after(name), dialect=_TRAINED, versus=yours)
         return on_a_difference(state)
 

@@ -92,7 +92,7 @@ def _about(state: State, offered: Collection[str]) -> str:
         value = np.float32(own.scale) if own and part == "scale" else vars(own)[part]
         fixed[f"output {part}"] = "as the input's" if part in state.out_follows else value
     settings = "".join(f", {name.replace('_', ' ')} {value!s}" for name, value in fixed.items())
-    runtimes = state.dialect.label + (f" versus {state.rival.label}" if state.rival else "")
+    runtimes = state.dialect.label + (f" versus {state.versus.label}" if state.versus else "")
     held = "codes" if state.keep_codes else "real values"
     about = f"Input {values.dtype} {values.layout.shape}{settings}. Runtime: {runtimes}."
     return f"{about} Moving the zero point keeps the {held}." if "zero_point" in offered else about

@@ -34,7 +34,7 @@ class _Builder:
         self.layout, self.quant = state.values.layout, state.values.quant
         self.as_reals = self.quant if state.show_reals else None
         self.verdict = self.reasons = None
-        if state.rival:
+        if state.versus:
             from . import differences
 
             self.verdict = differences.verdict_of(state, self.sides)

@@ -53,7 +53,7 @@ _LATEST: WeakKeyDictionary[Values, tuple[object, Verdict | None]] = WeakKeyDicti
 
 def verdict_of(state: State, sides: list[Side]) -> Verdict | None:
     """Judge the two sides, or return None if there are not two outputs to compare."""
-    key = state.layer, state.dialect, state.rival
+    key = state.layer, state.dialect, state.versus
     if _LATEST.get(state.values, (None,))[0] != key:
         _LATEST[state.values] = key, _judge(state, sides)
     return _LATEST[state.values][1]
@@ -77,13 +77,13 @@ def on_a_difference(state: State) -> State:
     if state.pinned is not None or verdict is None or not verdict.marks.any():
         return state
     batch, channel, *_ = map(int, np.unravel_index(verdict.marks.argmax(), verdict.marks.shape))
-    return state.but(batch=batch, channel=channel)
+    return state.replace(batch=batch, channel=channel)
 
 
 def _judge(state: State, sides: list[Side]) -> Verdict | None:
-    if len(sides) < 2 or not state.rival or not (plan := sides[0].plan):
+    if len(sides) < 2 or not state.versus or not (plan := sides[0].plan):
         return None
-    layout, observed, remarks = state.values.layout, state.rival.observed, []
+    layout, observed, remarks = state.values.layout, state.versus.observed, []
     if other := sides[1].plan:
         theirs = Prediction(state.values.x, other).output
     elif observed is None or observed.ndim != len(layout.shape):
@@ -130,7 +130,7 @@ class Reasons:
 
     def __init__(self, state: State, first: Side, second: Side) -> None:
         self._state, self._first, self._second = state, first, second
-        self._changes = dict(state.rival.changes) if state.rival else {}
+        self._changes = dict(state.versus.changes) if state.versus else {}
         self._phrases: dict[tuple[str, ...], str] = {}
         self._ours, self._theirs = first.by_index(), second.by_index()
 

@@ -12,7 +12,7 @@ from qpool_viz.errors import PoolError, is_sequence, unknown, whole_number
 from qpool_viz.pools import POOL_KINDS, check_rank, kind_of
 from qpool_viz.quant import VALUE_TYPES, Quant, check_fits
 
-from .state import State, read_rival
+from .state import State, read_versus
 
 SHOW = ("codes", "real values", "gradients")
 HOLD = ("real values", "codes")
@@ -25,14 +25,14 @@ _FIRST_SETTINGS = {"kernel_size": 2, "output_size": 3}
 
 def change(state: State, name: str, value: Any) -> State:
     if name in state.before_sliding:
-        state = state.but(
+        state = state.replace(
             before_sliding={k: v for k, v in state.before_sliding.items() if k != name}
         )
     if name in vars(state.pool):
         pool = state.pool.replace(**{name: value})
         check_rank(pool, len(state.values.layout.spatial), "the input has")
         state.layer.replace(pool=pool).check_size()
-        return state.but(pool=pool)
+        return state.replace(pool=pool)
     if name in POOL_SETTINGS:
         kind = next(kind for kind, names in SETTINGS_OF.items() if name in names)
         raise PoolError(f"{state.pool} has no {name}. Choose the kind {kind!r} first.")
@@ -51,7 +51,7 @@ def slide(state: State, name: str, old: int, new: int) -> State:
     if name == "size":  # the longest axis follows the slider, and shorter ones wait for it
         value = [min(size, new) + max(0, new - start) for size in setting]
     moved = change(state, name, value)
-    return moved.but(before_sliding={**state.before_sliding, name: (start, setting)})
+    return moved.replace(before_sliding={**state.before_sliding, name: (start, setting)})
 
 
 def parse(text: str) -> Any:
@@ -82,12 +82,12 @@ def _kind(state: State, kind: Any) -> State:
         return state
     known = {**_FIRST_SETTINGS, **state.other_settings, **vars(state.pool)}
     pool = POOL_KINDS[kind](**{name: known[name] for name in SETTINGS_OF[kind] if name in known})
-    return state.but(pool=pool, other_settings=known)
+    return state.replace(pool=pool, other_settings=known)
 
 
 def _size(state: State, value: Any) -> State:
     sizes = tuple(value) if is_sequence(value) else (value,) * len(state.values.layout.spatial)
-    return state.but(values=state.values.resized(sizes))
+    return state.replace(values=state.values.resized(sizes))
 
 
 def _quant(state: State) -> Quant:
@@ -97,7 +97,7 @@ def _quant(state: State) -> Quant:
 
 
 def _requantized(state: State, quant: Quant) -> State:
-    return state.but(values=state.values.requantized(quant, state.keep_codes))
+    return state.replace(values=state.values.requantized(quant, state.keep_codes))
 
 
 def _out_quant(state: State, part: str, value: Any) -> State:
@@ -110,26 +110,26 @@ def _out_quant(state: State, part: str, value: Any) -> State:
     )
     check_fits("Output zero point", out_quant.zero_point, dtype)
     own = None if follows == vars(quant).keys() else out_quant
-    return state.but(out_quant=own, out_follows=follows, out_type=dtype)
+    return state.replace(out_quant=own, out_follows=follows, out_type=dtype)
 
 
 def _dtype(state: State, name: Any) -> State:
     name = _among("dtype", getattr(name, "__name__", str(name)), VALUE_TYPES)
-    return state.but(values=state.values.retyped(name))
+    return state.replace(values=state.values.retyped(name))
 
 
 def _show(state: State, value: Any) -> State:
     reals, gradients = _among("show", value, SHOW) != "codes", value == "gradients"
     if not state.values.quant and (not reals or gradients or state.show_gradients):
         reals = state.show_reals  # floats have no codes, so keep the choice for an integer type
-    return state.but(show_reals=reals, show_gradients=gradients)
+    return state.replace(show_reals=reals, show_gradients=gradients)
 
 
 def _plane(state: State, name: str, letter: str, value: Any) -> State:
     size = state.values.layout.size(letter)
     if whole_number(name, value, least=0) >= size:
         raise PoolError(f"{name} must be below {size}, got {value}.")
-    return state.but(**{name: int(value)})
+    return state.replace(**{name: int(value)})
 
 
 def _among(what: str, value: str, choices: tuple[str, ...]) -> str:
@@ -146,11 +146,11 @@ _SETTERS: dict[str, Callable[[State, Any], State]] = {
     "zero_point": lambda s, value: _requantized(s, Quant(_quant(s).scale, value)),
     "out_scale": lambda s, value: _out_quant(s, "scale", value),
     "out_zero_point": lambda s, value: _out_quant(s, "zero_point", value),
-    "hold": lambda s, value: s.but(keep_codes=_among("hold", value, HOLD) == "codes"),
+    "hold": lambda s, value: s.replace(keep_codes=_among("hold", value, HOLD) == "codes"),
     "show": _show,
-    "dialect": lambda s, value: s.but(dialect=find_dialect(value)),
-    "versus": lambda s, value: s.but(
-        rival=read_rival(value, len(s.values.layout.shape), s.layer.out_quant, s)
+    "dialect": lambda s, value: s.replace(dialect=find_dialect(value)),
+    "versus": lambda s, value: s.replace(
+        versus=read_versus(value, len(s.values.layout.shape), s.layer.out_quant, s)
     ),
     "batch": lambda s, value: _plane(s, "batch", "N", value),
     "channel": lambda s, value: _plane(s, "channel", "C", value),

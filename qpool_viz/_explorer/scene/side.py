@@ -14,7 +14,7 @@ from qpool_viz.errors import PoolError
 from qpool_viz.quant import Array, Quant
 
 from .schema import Index
-from .state import Rival, State
+from .state import State, Versus
 
 
 @dataclass
@@ -53,14 +53,14 @@ class Side:
 
 def both_sides(state: State) -> list[Side]:
     """Return the first runtime's side, and the second's if there is one."""
-    first, rival = _planned(state, state.dialect, {}), state.rival
-    if rival is None:
+    first, versus = _planned(state, state.dialect, {}), state.versus
+    if versus is None:
         return [first]
-    if rival.dialect is None:
-        return [first, _observed(state, rival)]
-    second = _planned(state, rival.dialect, dict(rival.changes))
-    if rival.label != rival.dialect.label:
-        second.label = rival.label
+    if versus.dialect is None:
+        return [first, _observed(state, versus)]
+    second = _planned(state, versus.dialect, dict(versus.changes))
+    if versus.label != versus.dialect.label:
+        second.label = versus.label
     return [first, second]
 
 
@@ -76,19 +76,21 @@ def _planned(state: State, dialect: Dialect, changes: dict[str, object]) -> Side
 
 
 def changed_state(state: State, changes: dict[str, object]) -> State:
-    return state.but(pool=state.pool.replace(**changes)) if changes else state
+    return state.replace(pool=state.pool.replace(**changes)) if changes else state
 
 
-def _observed(state: State, rival: Rival) -> Side:
-    layout, observed = state.values.layout, np.asarray(rival.observed)
+def _observed(state: State, versus: Versus) -> Side:
+    layout, observed = state.values.layout, np.asarray(versus.observed)
     has_shape = f"The observed output has shape {observed.shape}"
     if observed.ndim != len(layout.shape):
-        return Side(rival.label, error=f"{has_shape}, but this input has {len(layout.shape)} axes.")
+        return Side(
+            versus.label, error=f"{has_shape}, but this input has {len(layout.shape)} axes."
+        )
     planes = layout.to_planes(observed)
     if planes.shape[0] <= state.batch or planes.shape[1] <= state.channel:
-        return Side(rival.label, error=f"{has_shape}, so it lacks this batch entry or channel.")
+        return Side(versus.label, error=f"{has_shape}, so it lacks this batch entry or channel.")
     quant = state.layer.out_quant if holds_codes(state, observed) else None
-    return Side(rival.label, observed=planes[state.batch, state.channel], quant=quant)
+    return Side(versus.label, observed=planes[state.batch, state.channel], quant=quant)
 
 
 def holds_codes(state: State, observed: Array) -> bool:

@@ -23,7 +23,7 @@ from .values import Type, Values, moved_to_type
 
 
 @dataclass(frozen=True, eq=False)
-class Rival:
+class Versus:
     """The second side of a comparison: a dialect with some settings changed, or a bare output."""
 
     label: str
@@ -38,7 +38,7 @@ class State:
     pool: AnyPool
     out_quant: Quant | None  # as it was set; `own_out_quant` is what applies
     dialect: Dialect
-    rival: Rival | None = None
+    versus: Versus | None = None
     batch: int = 0
     channel: int = 0
     pinned: Index | None = None  # a spatial output index; None is the first difference
@@ -55,14 +55,14 @@ class State:
     # For each slider that has moved: where it stood, and the setting that this stood for.
     before_sliding: Mapping[str, tuple[int, Any]] = field(default_factory=dict)
 
-    def but(self, **changes: Any) -> "State":
+    def replace(self, **changes: Any) -> "State":
         return dataclasses.replace(self, **changes)
 
     def at(self, index: Sequence[int]) -> "State":
         """Pin the output at a full index, and bring it into view."""
         batch, channel, spatial = self.values.layout.split(index)
         view = dict.fromkeys(("pin", "corner", "anchor"))
-        return self.but(batch=batch, channel=channel, pinned=spatial, **view)
+        return self.replace(batch=batch, channel=channel, pinned=spatial, **view)
 
     @cached_property
     def own_out_quant(self) -> Quant | None:
@@ -102,17 +102,17 @@ def read_state(
     if layer.quant and not out_quant and (own := quant_of(versus)) != layer.quant:
         out_quant = own
     state = State(Values.of(array, layer), layer.pool, out_quant, find_dialect(dialect), None)
-    return state.but(rival=read_rival(versus, array.ndim, out_quant or layer.quant, state))
+    return state.replace(versus=read_versus(versus, array.ndim, out_quant or layer.quant, state))
 
 
-def read_rival(
+def read_versus(
     versus: Any, ndim: int, out_quant: Quant | None, state: State | None = None
-) -> Rival | None:
-    if versus is None or isinstance(versus, Rival):
+) -> Versus | None:
+    if versus is None or isinstance(versus, Versus):
         return versus
     if not (is_sequence(versus) or is_printed(versus)):
         dialect = find_dialect(versus)
-        return Rival(dialect.label, dialect)
+        return Versus(dialect.label, dialect)
     observed = as_output(versus, out_quant, "versus")
     if state and observed.ndim < ndim:
         observed = in_shape(observed, state.plan().shape)
@@ -120,4 +120,4 @@ def read_rival(
         raise PoolError(
             f"An output for versus= needs the input's {ndim} axes, got shape {observed.shape}."
         )
-    return Rival("observed", observed=observed.copy())
+    return Versus("observed", observed=observed.copy())

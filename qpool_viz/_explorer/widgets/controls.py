@@ -191,18 +191,22 @@ class Controls:
         self._set(name, min=low, max=high, **traits)
 
     def _mirror_runtimes(self, state: State) -> None:
-        rival = state.rival
-        is_plain = rival and rival.dialect and not rival.changes
+        versus = state.versus
+        is_plain = versus and versus.dialect and not versus.changes
         for name, label, dialect in (
             ("dialect", state.dialect.label, state.dialect),
-            ("versus", rival.label if rival else "", rival.dialect if rival and is_plain else None),
+            (
+                "versus",
+                versus.label if versus else "",
+                versus.dialect if versus and is_plain else None,
+            ),
         ):
             menu = self.widgets[name]
             if dialect and DIALECTS.get(dialect.name) == dialect:
                 self._set(name, value=dialect.name)
                 continue
             # The user's own dialect or output joins the menu, so that they can return to it.
-            own = state.dialect if name == "dialect" else rival
+            own = state.dialect if name == "dialect" else versus
             if own and (label, own) not in menu.options:
                 menu.options = [*menu.options, (label, own)]
             self._set(name, value=own or "")

@@ -78,8 +78,8 @@ def open_explorer(state: State | None, controls: Sequence[str] | None = None) ->
 
     if state and state.layer.kind == "max" and state.layer.is_adaptive:
         raise NotModelled("The explorer does not draw adaptive max pools. qv.trace shows a window.")
-    state = state and state.but(values=state.values.copied())
-    if state and state.rival:
+    state = state and state.replace(values=state.values.copied())
+    if state and state.versus:
         from qpool_viz._explorer.scene.differences import on_a_difference
 
         state = on_a_difference(state)

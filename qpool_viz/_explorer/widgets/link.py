@@ -27,7 +27,7 @@ from qpool_viz._engine.rounding import Lanes
 from qpool_viz._explorer.scene.build import build_scene
 from qpool_viz._explorer.scene.schema import Index
 from qpool_viz._explorer.scene.settings import HOLD, SHOW, change
-from qpool_viz._explorer.scene.state import Rival, State, read_rival, read_state
+from qpool_viz._explorer.scene.state import State, Versus, read_state, read_versus
 from qpool_viz._explorer.scene.values import Numbers
 from qpool_viz.errors import PoolError
 from qpool_viz.pools import POOL_KINDS, kind_of
@@ -67,7 +67,7 @@ def link_to(state: State) -> str:
         "pool": vars(state.pool),
         "quant": values.quant,
         "dialect": state.dialect,
-        "versus": state.rival and vars(state.rival),
+        "versus": state.versus and vars(state.versus),
         "settings": settings,
         # `x` has the edits in it. These are the values that it could not hold exactly.
         "edits": [
@@ -156,9 +156,11 @@ def _state(view: dict[str, Any]) -> State:
             raise KeyError(name)
         state = change(state, name, value)
     if other := view["versus"]:
-        rival: Any = read_rival(other["dialect"] or other["observed"], values.x.ndim, None)
+        versus: Any = read_versus(other["dialect"] or other["observed"], values.x.ndim, None)
         changes = {k: vars(pool.replace(**other["changes"]))[k] for k in other["changes"]}
-        state = state.but(rival=Rival(str(other["label"]), rival.dialect, changes, rival.observed))
+        state = state.replace(
+            versus=Versus(str(other["label"]), versus.dialect, changes, versus.observed)
+        )
     if _is_vast(state):
         raise PoolError(f"It is too large. {_LIMITS}")
     edits = {
@@ -174,17 +176,17 @@ def _state(view: dict[str, Any]) -> State:
         role = {"input": "input", "output": "output"}[pin["role"]]
         pin = {"side": (0, 1)[pin["side"]], "role": role, "index": list(index(pin["index"]))}
     places = {k: index(view[k]) if view[k] else None for k in ("pinned", "corner", "anchor")}
-    state = state.but(values=dataclasses.replace(state.values, edits=edits), pin=pin, **places)
+    state = state.replace(values=dataclasses.replace(state.values, edits=edits), pin=pin, **places)
     build_scene(state, only_pinned=True)  # so that a fault shows now, and not in the widget
     return state
 
 
 def _is_vast(state: State) -> bool:
     layout = state.values.layout
-    for pool in state.pool, state.pool.replace(**state.rival.changes if state.rival else {}):
+    for pool in state.pool, state.pool.replace(**state.versus.changes if state.versus else {}):
         axes = state.layer.replace(pool=pool).axes
         outputs = math.prod(layout.resized([max(axis.outputs, 0) for axis in axes]).shape)
         samples = outputs * math.prod(min(axis.kernel, axis.size) for axis in axes)
-        if outputs > MOST_OUTPUTS or (state.rival and samples > MOST_COMPARED):
+        if outputs > MOST_OUTPUTS or (state.versus and samples > MOST_COMPARED):
             return True
     return False

@@ -91,7 +91,9 @@ class Session:
         """Take a step that can be undone. Moves of one slider in a row are one step."""
         if not slider or slider != self._dragged:
             # Copies hold none of the arrays that were derived for the screen.
-            kept = {n: s.but(values=dataclasses.replace(s.values)) for n, s in self._states.items()}
+            kept = {
+                n: s.replace(values=dataclasses.replace(s.values)) for n, s in self._states.items()
+            }
             self._earlier = [*self._earlier[1 - _MOST_STEPS :], (self.example, kept)]
         self.example, self._states, self._dragged = example, {**self._states, **states}, slider
         self.revision += 1

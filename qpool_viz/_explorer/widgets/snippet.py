@@ -22,13 +22,13 @@ _MOST_BYTES_SHOWN = 2**15
 
 def is_long(state: State) -> bool:
     """Say whether the code is too long to put on the page."""
-    values, rival = state.values, state.rival
-    observed = rival.observed.nbytes if rival and rival.observed is not None else 0
+    values, versus = state.values, state.versus
+    observed = versus.observed.nbytes if versus and versus.observed is not None else 0
     return math.prod(values.layout.shape) * values.dtype.itemsize + observed > _MOST_BYTES_SHOWN
 
 
 def snippet(state: State, *, shortened: bool = False) -> str:
-    values, rival, imports = state.values, state.rival, set[str]()
+    values, versus, imports = state.values, state.versus, set[str]()
     left_out = '...  # too long to show here, but "Copy code" includes it'
     quants = {"quant": values.quant, "out_quant": state.own_out_quant}
     body = [
@@ -47,14 +47,14 @@ def snippet(state: State, *, shortened: bool = False) -> str:
 
     first, *second = both_sides(state)
     body.append(f"y = {call('pool', state.dialect, first)}")
-    if rival and rival.dialect:
-        changes = ", ".join(f"{name}={value!r}" for name, value in rival.changes.items())
+    if versus and versus.dialect:
+        changes = ", ".join(f"{name}={value!r}" for name, value in versus.changes.items())
         pool = f"pool.replace({changes})" if changes else "pool"
-        body.append(f"versus = {call(pool, rival.dialect, *second)}")
-    elif rival and rival.observed is not None:
-        body.append(f"versus = {left_out if shortened else _array(rival.observed, imports)}")
+        body.append(f"versus = {call(pool, versus.dialect, *second)}")
+    elif versus and versus.observed is not None:
+        body.append(f"versus = {left_out if shortened else _array(versus.observed, imports)}")
     head = [f"import {name}" for name in (*sorted(imports), "numpy as np", "qpool_viz as qv")]
-    lines = [*head, "", *body, "return y, versus" if rival else "return y"]
+    lines = [*head, "", *body, "return y, versus" if versus else "return y"]
     indented = "\n".join(line and f"    {line}" for line in lines)
     return f"def qpool_viz_view():\n{indented}\n\n\nqpool_viz_view()"
 

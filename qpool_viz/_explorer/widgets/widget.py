@@ -268,7 +268,7 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
         return tuple(start for _, _, start, _ in self._scene["extent"])
 
     def _move(self, corner: list[int]) -> None:
-        self._session.look(self._state.but(corner=tuple(corner)))
+        self._session.look(self._state.replace(corner=tuple(corner)))
         self._show(brief=True)
 
     def _pin(self, pin: Pin, follow: bool) -> None:
@@ -277,13 +277,13 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
             return  # the cell was in a scene that has been replaced since
         panel = scene["panels"][pin["side"]]
         is_output = pin["role"] == "output" and all(map(int.__lt__, index, panel["shape"]))
-        state = self._state.but(pin=pin, pinned=index if is_output else tuple(scene["at"]))
+        state = self._state.replace(pin=pin, pinned=index if is_output else tuple(scene["at"]))
         if follow or position_in(panel[pin["role"]], index) is None:
-            self._session.look(state.but(corner=None, anchor=None))
+            self._session.look(state.replace(corner=None, anchor=None))
             self._show(brief=True)
         else:
             # The browser has drawn this already, so only note it, and hold the view still.
-            self._session.look(state.but(corner=self._corner(), anchor=tuple(scene["anchor"])))
+            self._session.look(state.replace(corner=self._corner(), anchor=tuple(scene["anchor"])))
             scene["at"] = list(state.pinned or ())
 
     def _edit(self, index: list[int], text: str, seen: dict[str, Any]) -> str:
@@ -294,7 +294,7 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
             raise PoolError(f"The input changed before {text.strip()} arrived. Enter it again.")
         cell = (*seen["plane"], *index)
         values = state.values.edited(cell, number, state.show_reals)
-        self._step(state.but(values=values))
+        self._step(state.replace(values=values))
         [held] = values.edits[cell].array
         if values.quant and state.show_reals:
             real, limits = values.quant.dequantize(held), np.iinfo(values.dtype)

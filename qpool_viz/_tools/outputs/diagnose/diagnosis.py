@@ -14,7 +14,7 @@ from qpool_viz._dialects.catalogue import CURRENT, DIALECTS
 from qpool_viz._dialects.dialect import Dialect, label_for
 from qpool_viz._engine.precision import precisions
 from qpool_viz._explorer.results import Result, state_of
-from qpool_viz._explorer.scene.state import Rival, State
+from qpool_viz._explorer.scene.state import State, Versus
 from qpool_viz._explorer.widgets.explore import open_explorer
 from qpool_viz._explorer.worksheet import count, real
 from qpool_viz.errors import PoolError, whole_number
@@ -238,17 +238,17 @@ class Diagnosis(Result):
         evidence, case = self._evidence, self._case
         observed = evidence.observed
         is_drawable = observed.ndim == case.x.ndim and observed.size
-        state = state_of(case, self._rival() or (observed if is_drawable else None))
+        state = state_of(case, self._versus() or (observed if is_drawable else None))
         if evidence.first_difference:
             return state.at(evidence.first_difference)
-        if state.rival and evidence.as_given and not self.nothing_wrong:
+        if state.versus and evidence.as_given and not self.nothing_wrong:
             # Only the shapes differ, so pin the first output that one side lacks.
             ours, theirs = evidence.as_given.plan.shape, observed.shape
             corner = [min(a, b) if a != b else 0 for a, b in zip(ours, theirs, strict=True)]
-            return state.but(pinned=case.layer.layout.split(corner)[2])
+            return state.replace(pinned=case.layer.layout.split(corner)[2])
         return state
 
-    def _rival(self) -> Rival | None:
+    def _versus(self) -> Versus | None:
         """Return the first cause as a second side, if that side can show its working."""
         if self.nothing_wrong or not self.matches or self._evidence.tolerance or self.precision:
             return None
@@ -260,7 +260,7 @@ class Diagnosis(Result):
         changes = {name: value for name, value in vars(match.pool).items() if value != given[name]}
         if dialect.evidence == "variation":
             dialect = dialect.replace(name="the observed side")
-        return Rival("observed", dialect, changes)
+        return Versus("observed", dialect, changes)
 
 
 def diagnose(
