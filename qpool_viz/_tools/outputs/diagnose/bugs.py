@@ -254,7 +254,8 @@ def divides_each(direction: str, centred: bool) -> Bug:
             quant=plain,
             out_quant=plain,
         )
-        adding = dataclasses.replace(adding, choices={**plan.choices, "rounding": "half_even"})
+        choices = {**plan.choices, "rounding": "half_even"}
+        adding = dataclasses.replace(adding, choices=choices, vector_rounding=None)
         adding, means = (
             _with_rules(adding, rounding=HALF_EVEN, overflow=clamp),
             np.array(zero_point),
