@@ -14,7 +14,7 @@ def main() -> None:
         tempfile.TemporaryDirectory() as home,
         chromium() as browser,
         jupyterlab(browser, home) as lab,
-        lab.open(lab.write("import qpool_viz as qv\nqv.explore()"), 1170, 1100, 1.5) as notebook,
+        lab.open(lab.write("import qpool_viz as qv\nqv.explore()"), 1290, 900, 1.5) as notebook,
     ):
         notebook.run_all()
         explorer = notebook.explorer()

@@ -458,6 +458,7 @@ def test_reset_returns_to_the_view_that_was_first_shown_and_stays_on_gradients()
     explorer = qv.explore()
     explorer.set(hold="codes", at=(0, 0))
     explorer._repr_mimebundle_()
+    assert not scene(explorer)["can_undo"]
     explorer.set(padding=2, hold="real values", show="gradients")
     explorer.reset()
     assert (explorer.pool.padding, explorer.at) == (1, (0, 0))

@@ -121,7 +121,7 @@ def test_the_page_states_every_fixed_setting(tmp_path):
     pool = qv.Pool(2, 1, dilation=2, divisor_override=7, clip=(0, 6))
     explorer = qv.explore([1, 2, 3], pool, qv.Quant(0.5, 0), qv.Quant(0.125, 3))
     page = explorer.save(tmp_path / "a.html").read_text(encoding="utf-8")
-    for words in ("dilation 2", "override 7", "clip (0", "output scale 0.125", "zero point 3"):
+    for words in ("dilation=2", "override=7", "clip=(0", "scale=0.125, zero_point=3"):
         assert words in page
 
 
@@ -156,9 +156,9 @@ def test_only_true_overwrites(tmp_path):
 @pytest.mark.parametrize(
     ("controls", "offered", "stated"),
     [
-        (None, ["padding", "ceil_mode", "count_include_pad", "zero_point"], "stride 2"),
-        (["stride", "ceil_mode", "scale"], ["stride", "ceil_mode"], "zero point 128"),
-        ([], [], "count include pad True"),
+        (None, ["padding", "ceil_mode", "count_include_pad", "zero_point"], "stride=2"),
+        (["stride", "ceil_mode", "scale"], ["stride", "ceil_mode"], "zero_point=128"),
+        ([], [], "ceil_mode=True"),
     ],
 )
 def test_the_page_and_a_saved_view_have_the_chosen_controls(tmp_path, controls, offered, stated):

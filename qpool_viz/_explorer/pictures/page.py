@@ -14,7 +14,7 @@ import numpy as np
 
 from qpool_viz._explorer import assets
 from qpool_viz._explorer.scene.build import build_scene
-from qpool_viz._explorer.scene.settings import USUAL_CONTROLS, change
+from qpool_viz._explorer.scene.settings import HOLD, USUAL_CONTROLS, change
 from qpool_viz._explorer.scene.state import State
 from qpool_viz.pools import kind_of
 
@@ -31,9 +31,13 @@ _MOST_SCENES = 250
 
 
 def offline_page(state: State, title: str, controls: Collection[str]) -> str:
+    runtimes = " versus ".join(side.label for side in (state.dialect, state.versus) if side)
+    about = f"This page opens on {state.describe()}. Runtime: {runtimes}."
+    if state.values.quant:
+        about += f" A new zero point keeps the {HOLD[state.keep_codes]}."
     return Template(assets.read("page.html")).substitute(
         title=html.escape(title or f"{kind_of(state.pool).capitalize()} pooling"),
-        about=html.escape(_about(state, _controls(state, controls))),
+        about=html.escape(about),
         style=assets.stylesheet(),
         data=packed_scenes(state, controls),
         script=assets.script("page.js"),
@@ -78,21 +82,3 @@ def _controls(state: State, names: Collection[str]) -> dict[str, tuple[list[Any]
     while math.prod(len(choices) for choices, _ in offered.values()) > _MOST_SCENES:
         offered.popitem()
     return offered
-
-
-def _about(state: State, offered: Collection[str]) -> str:
-    """State every setting that has no control on the page."""
-    values, own = state.values, state.own_out_quant
-    fixed = {k: v for k, v in vars(state.pool).items() if k not in offered and v is not None}
-    if values.quant:
-        fixed["scale"] = np.float32(values.quant.scale)
-    if values.quant and "zero_point" not in offered:
-        fixed["zero_point"] = values.quant.zero_point
-    for part in ("scale", "zero_point") if own else ():
-        value = np.float32(own.scale) if own and part == "scale" else vars(own)[part]
-        fixed[f"output {part}"] = "as the input's" if part in state.out_follows else value
-    settings = "".join(f", {name.replace('_', ' ')} {value!s}" for name, value in fixed.items())
-    runtimes = state.dialect.label + (f" versus {state.versus.label}" if state.versus else "")
-    held = "codes" if state.keep_codes else "real values"
-    about = f"Input {values.dtype} {values.layout.shape}{settings}. Runtime: {runtimes}."
-    return f"{about} Moving the zero point keeps the {held}." if "zero_point" in offered else about

@@ -45,7 +45,7 @@ def slide(state: State, name: str, old: int, new: int) -> State:
     """Move a slider that sets every axis. Back where it began, it restores the uneven setting."""
     current: dict[str, Any] = vars(state.pool) | {"size": state.values.layout.spatial}
     if name not in current:
-        return change(state, name, new)  # raises, since this kind of pool has no such setting
+        return change(state, name, new)  # such as the zero point, which has no axes
     start, setting = state.before_sliding.get(name) or (old, current[name])
     value: Any = setting if new == start else new
     if name == "size":  # the longest axis follows the slider, and shorter ones wait for it

@@ -84,6 +84,11 @@ class State:
     def plane(self) -> Array:
         return self.values.plane(self.batch, self.channel)
 
+    def describe(self) -> str:
+        values = self.values
+        parts = f"{values.dtype} {values.layout.shape}", self.pool, values.quant, self.own_out_quant
+        return ", ".join(str(part) for part in parts if part)
+
     def plan(self) -> Plan:
         return make_plan(self.layer, self.dialect, self.values.x)
 

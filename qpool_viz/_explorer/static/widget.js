@@ -25,7 +25,7 @@ export default asWidget((el, send) => {
     jump: (step) => ask("jump", { step }),
     move,
   });
-  const [undo, reset] = [button("Undo", () => ask("undo")), button("Reset", () => ask("reset"))];
+  const [undo, reset] = [button("Undo", () => answer.can_undo && ask("undo")), button("Reset", () => ask("reset"))];
   const history = html("span", "qv-history", undo, reset);
   undo.title = "Undo the last change (Ctrl+Z)";
   reset.title = "Return this example to how it opened";
@@ -75,7 +75,7 @@ export default asWidget((el, send) => {
     const isUndo = (event.ctrlKey || event.metaKey) && !event.shiftKey && event.key === "z";
     if (!isUndo || event.target.matches("input[type=text]") || event.target.isContentEditable) return;
     event.preventDefault();
-    ask("undo");
+    undo.click();
   }
 
   function close() {

@@ -17,7 +17,7 @@ The explorer's answer is a `Scene`, with these entries besides:
     code, is_code_shortened  The Python for this view. It is empty in a brief answer, which comes
                              while a control moves and writes out only the pinned sum.
     problem                  Why the last entry was refused or altered.
-    can_undo                 Whether there is a step to take back.
+    can_undo                 Whether the reader has a step to take back.
     revision                 Rises with each step, so that the view can mark what changed.
     seen                     What the cells stand for. An `edit` sends back the one on screen.
     has_site                 Whether a link begins with the address of a site.

@@ -72,6 +72,7 @@ class Session:
         self._states: Mapping[str, State] = {self.example: self.examples[self.example]()}
         self._earlier: list[tuple[str, Mapping[str, State]]] = []
         self._dragged = ""  # the slider that took the last step, if one did
+        self._before_display: object = None  # the last step that the reader did not see
         self.revision = 0  # counts the steps, forwards and back
 
     @property
@@ -80,7 +81,15 @@ class Session:
 
     @property
     def can_undo(self) -> bool:
-        return bool(self._earlier)
+        """Whether there is a step that the reader has seen. Python can undo earlier ones too."""
+        return bool(self._earlier) and self._earlier[-1] is not self._before_display
+
+    def note_display(self) -> None:
+        """From the first display on, Reset and Undo return to what the reader first saw."""
+        if self._before_display is None:
+            state, self._dragged = self.state, ""
+            self.examples[self.example] = lambda: state
+            self._before_display = self._earlier[-1] if self._earlier else ()
 
     def state_of(self, example: str) -> State:
         if not isinstance(example, str) or example not in self.examples:

@@ -22,7 +22,7 @@ from qpool_viz.pools import AnyPool
 from qpool_viz.quant import Array, Quant
 
 from .channel import Bundle, Canvas, Channel, with_picture
-from .controls import AXIS_SLIDERS, FIELDS, NAMES, TYPED, WHEN_EMPTY, Controls, read_controls
+from .controls import FIELDS, NAMES, TYPED, WHEN_EMPTY, Controls, read_controls
 from .session import OWN_INPUT, Session
 from .snippet import is_long, snippet
 
@@ -32,7 +32,7 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
 
     def __init__(self, own: State | None, controls: Iterable[str] | None = None) -> None:
         self._shown = read_controls(controls)
-        self._session, self._is_displayed = Session(own), False
+        self._session = Session(own)
         self._on_show: Callable[[State], None] = lambda state: None
         self._channel = Channel(
             pin=self._pin,
@@ -133,17 +133,14 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
         self._show()
 
     def __repr__(self) -> str:
-        values = self._state.values
-        parts = f"{values.dtype} {values.layout.shape}", self.pool, self.quant
-        settings = ", ".join(str(part) for part in (*parts, self._state.own_out_quant) if part)
-        return f"Explorer of {settings}\n{scene_text(build_scene(self._state, only_pinned=True))}"
+        scene = build_scene(self._state, only_pinned=True)
+        return f"Explorer of {self._state.describe()}\n{scene_text(scene)}"
 
     def _repr_mimebundle_(self, **options: Any) -> Bundle:
         live = ipywidgets.VBox._repr_mimebundle_(self, **options) | {"text/plain": repr(self)}
         state = self._state
-        if not self._is_displayed:  # Reset returns to what the reader first saw
-            self._session.examples[self._session.example] = lambda: state
-            self._is_displayed = True
+        self._session.note_display()
+        self._answer(self._problem)
         picture = scene_html(
             build_scene(state, only_pinned=True), settings_text(state, self._shown)
         )
@@ -241,15 +238,12 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
         elif name.startswith(TYPED):
             self._attempt(lambda: self._type(name.removeprefix(TYPED), new), field=name)
         elif isinstance(widget, ipywidgets.IntSlider):
-            self._attempt(lambda: self._step(self._slid(name, old, new), name), brief=is_by_hand)
+            self._attempt(
+                lambda: self._step(slide(self._state, name, old, new), name), brief=is_by_hand
+            )
         else:
             setting = {name: None if new == "" else new}
             self._attempt(lambda: self._apply(setting), brief=is_by_hand)
-
-    def _slid(self, name: str, old: int, new: int) -> State:
-        if name in AXIS_SLIDERS:
-            return slide(self._state, name, old, new)
-        return change(self._state, name, new)
 
     def _type(self, name: str, text: str) -> None:
         value = parse(text)
