@@ -69,7 +69,7 @@ class Printed(NamedTuple):
     def words(self) -> str:
         if self.decimals is None or (self.digits and self.decimals > self.digits):
             return f"{self.digits} significant digits"
-        return f"{self.decimals} decimal{'s' * (self.decimals > 1)}"
+        return "1 decimal" if self.decimals == 1 else f"{self.decimals} decimals"
 
 
 class Precision(NamedTuple):
