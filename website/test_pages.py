@@ -1,6 +1,7 @@
 """The reading pages, and the page that opens a link."""
 
 import base64
+import re
 from contextlib import contextmanager
 from urllib.parse import parse_qs, urlsplit
 
@@ -14,7 +15,7 @@ import qpool_viz as qv
 from qpool_viz._explorer.widgets.link import packed
 
 from . import reading
-from .conftest import COURSE, PATIENCE
+from .conftest import COURSE, PATIENCE, ROOT
 from .visitor import serve
 
 SENDER = """import numpy as np, qpool_viz as qv
@@ -35,6 +36,18 @@ def test_a_lesson_reads_without_python(name, page, server, site):
     assert not [sent for sent, _ in server.sent[already:] if "jupyter" in sent]
     files = site / path, site / "read/style.css", site / "read/page.js"
     assert sum(file.stat().st_size for file in files) < 300_000
+
+
+def test_a_box_that_the_text_says_to_tick_is_there_or_needs_python(page, server):
+    asked = []
+    for name in COURSE:
+        page.goto(server.address + reading.address(name))
+        boxes = re.findall(r"[Tt]ick (ceil_mode|count_include_pad)", page.text_content("main"))
+        if not page.locator(".needs-python", has_text="still picture").count():
+            for box in boxes:
+                expect(page.get_by_role("checkbox", name=box).first, name).to_be_visible()
+                asked.append(box)
+    assert asked
 
 
 def test_a_student_walks_from_the_front_page_to_the_last_lesson(page, server):
@@ -239,6 +252,13 @@ def test_the_senders_picture_stays_if_python_does_not_load(lost, stranger, serve
     stranger.goto(f"{server.address}view.html#{qv.explore().link}")
     expect(stranger.locator("#status.is-problem")).to_contain_text("Python did not load")
     expect(stranger.locator("#preview .qv-cell").first).to_be_visible()
+
+
+def test_a_link_from_an_earlier_release_still_shows_its_picture(stranger, server):
+    link = (ROOT / "tests/data/link-version-1.txt").read_text(encoding="utf-8").strip()
+    stranger.route("**/jupyter/**", lambda route: route.abort())
+    stranger.goto(f"{server.address}view.html#{link}")
+    expect(stranger.locator("#preview .qv-card").first).to_contain_text("divisor")
 
 
 def test_a_download_that_stalls_is_reported(stranger, server):
