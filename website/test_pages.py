@@ -55,6 +55,7 @@ def test_a_student_walks_from_the_front_page_to_the_last_lesson(page, server):
     page.get_by_role("link", name="Read the first lesson").click()
     visited = []
     for _ in COURSE:
+        page.wait_for_url("**/read/*.html")
         expect(page.locator("main h1")).to_be_visible()
         visited.append(page.url)
         following = page.locator("main > p:last-of-type", has_text="Next:").get_by_role("link")
@@ -126,13 +127,13 @@ def test_a_teachers_images_and_data_links_work(page, tmp_path):
 
 def test_a_reading_pages_explorer_has_the_controls_that_need_no_python(page, tmp_path):
     nines = np.full((4, 4), 9.0)
-    explorer = qv.explore(nines, qv.Pool(3, 1, 1), controls=["count_include_pad", "stride"])
+    explorer = qv.explore(nines, qv.Pool(3, 1, 1), controls=["count_include_pad", "size"])
     with reading_page(page, tmp_path, saved_cell(explorer)) as opened:
         corner = opened.locator('[data-role="output"] [data-at="0,0"]')
         expect(corner).to_contain_text("4")
         opened.get_by_label("count_include_pad").uncheck(timeout=5000)
         expect(corner).to_contain_text("9")
-        expect(opened.locator(".needs-python")).to_contain_text("other controls (stride)")
+        expect(opened.locator(".needs-python")).to_contain_text("other controls (size)")
 
 
 def test_what_needs_python_says_so_on_a_phone(page, tmp_path):
@@ -162,7 +163,8 @@ def test_a_notebooks_text_stays_text(tmp_path):
 def seen(explorer):
     """Return the cells, the written sums and the controls of an explorer."""
     script = "all => all.map(node => node.type == 'checkbox' ? node.checked : node.value)"
-    texts = explorer.locator(".qv-cell, .qv-card, .qv-verdict, .widget-readout").all_text_contents()
+    parts = "[data-at], .qv-answer, .qv-card dl, .qv-verdict, .widget-readout"
+    texts = explorer.locator(parts).all_text_contents()
     return texts, explorer.locator(
         "input, select:not(:has([value='The input as given']))"
     ).evaluate_all(script)
@@ -255,7 +257,7 @@ def test_the_senders_picture_stays_if_python_does_not_load(lost, stranger, serve
 
 
 def test_a_link_from_an_earlier_release_still_shows_its_picture(stranger, server):
-    link = (ROOT / "tests/data/link-version-1.txt").read_text(encoding="utf-8").strip()
+    link = (ROOT / "tests/data/link-version-1-with-picture.txt").read_text().strip()
     stranger.route("**/jupyter/**", lambda route: route.abort())
     stranger.goto(f"{server.address}view.html#{link}")
     expect(stranger.locator("#preview .qv-card").first).to_contain_text("divisor")
