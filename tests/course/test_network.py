@@ -82,7 +82,8 @@ def test_an_open_pool_has_no_second_control_for_a_setting():
     network.open_pool("pool 1")
     for flag in ("count_include_pad", "ceil_mode"):
         assert on_screen(network)[flag] is network.controls[flag]
-    assert re.findall("Output 9×9 · (.*)", repr(network.explorer)) == ["as trained", "your pool"]
+    sides = re.findall("Output 9×9 · (.*)", repr(network.explorer))
+    assert sides == ["the trained pool", "your pool"]
 
 
 def test_a_lesson_chooses_the_controls():

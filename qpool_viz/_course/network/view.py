@@ -31,7 +31,7 @@ _MENUS = {
     "rounding": ("rounding", [_OWN, "half_away", "half_up", "toward_zero", "down"]),
 }
 _FLAGS = ("count_include_pad", "ceil_mode")
-_TRAINED = IDEAL.replace(name="as trained")
+_TRAINED = IDEAL.replace(name="the trained pool")
 _MOST_PICTURES, _SIDE = 8, 64
 _ROW = "display:flex;flex-wrap:wrap;gap:8px 10px;margin:6px 0"
 _HEADING = "font-size:16px;font-weight:bold;margin:6px 0"
@@ -62,9 +62,7 @@ class Network(w.VBox):  # type: ignore[misc]
     def __init__(self, controls: Sequence[str] | None = None, **settings: Any) -> None:
         self.controls = {flag: w.Checkbox(True, description=flag, indent=False) for flag in _FLAGS}
         for name, (label, options) in _MENUS.items():
-            self.controls[name] = w.Dropdown(
-                description=label, options=options, _dom_classes=["qv-wide"]
-            )
+            self.controls[name] = w.Dropdown(description=label, options=options)
         for control in self.controls.values():
             control.observe(self._on_control, "value")
         shown = [self._control(name) for name in (self.controls if controls is None else controls)]
@@ -193,11 +191,11 @@ class Network(w.VBox):  # type: ignore[misc]
 
 
 def _row(children: list[Any]) -> Any:
-    return w.HBox(children, _dom_classes=["qv-row"])
+    return w.HBox(children, _dom_classes=["qv-row", "qv-main"])
 
 
 def _button(label: str, action: Callable[[], None]) -> Any:
-    button = w.Button(description=label, layout={"width": "auto"})
+    button = w.Button(description=label, layout={"width": "auto", "border": "1px solid #8888"})
     button.on_click(lambda _clicked: action())
     return button
 
