@@ -149,6 +149,10 @@ def test_the_solved_steps_make_a_kernel_that_passes(compiled):
     for source in (*blocks(name, "python"), assembly):
         exec(source, names)
     assert names["report"].passed, names["report"]
+    # The lesson then has the student plant this bug.
+    exec(assembly.replace("padded_cols, count_pad)", "padded_cols, True)"), names)
+    assert "Cause: count_include_pad is True" in str(names["report"])
+    assert "second bug" not in str(names["report"])
 
 
 def test_the_compile_script_prints_what_the_case_study_says():
