@@ -151,12 +151,11 @@ class Comparison(Result):
             else:
                 unmeasured.append(label)
         for reason, (first, *others) in names_by_reason.items():
-            notes.append(
-                first + reason + f" The same holds for {', '.join(others)}." * bool(others)
-            )
-        return notes + [f"Not measured on {kind} pools: {', '.join(unmeasured)}."] * bool(
-            unmeasured
-        )
+            also = f" The same holds for {', '.join(others)}." if others else ""
+            notes.append(first + reason + also)
+        if unmeasured:
+            notes.append(f"Not measured on {kind} pools: {', '.join(unmeasured)}.")
+        return notes
 
     def __repr__(self) -> str:
         lines = [self._headline()]

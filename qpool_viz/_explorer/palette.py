@@ -28,7 +28,7 @@ def hue_of(kind: str) -> str:
 def strength(kind: str, fill: float, is_lit: bool) -> float:
     """Padding and overhang are faint until the window covers them, as in view.css."""
     if kind in ("padding", "overhang"):
-        return 0.34 if is_lit and kind == "padding" else 0.08
+        return 0.3 if is_lit else 0.08
     return 0.52 + 0.4 * fill if is_lit else 0.1 + 0.46 * fill
 
 

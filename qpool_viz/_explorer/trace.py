@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from qpool_viz._dialects.case import Case
 from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._engine.layer import read_index
-from qpool_viz.geometry import TAP_KINDS, TapKind
+from qpool_viz.geometry import TAP_KINDS, Axis, TapKind
 from qpool_viz.pools import AnyPool
 from qpool_viz.quant import Quant
 
@@ -34,8 +34,9 @@ class Trace(Result, Picture):
         block = [range(i, i + 1) for i in position]
         sheet = Worksheet(case.planes[batch, channel], self._plan, channel, block)
         self._axes, self._lines = sheet.plan.axes, sheet.lines(0)
+        self._counts = dict(zip(TAP_KINDS, sheet.tap_counts[0], strict=True))
         self.divisor: int | None = sheet.divisors[0] if sheet.divisors else None
-        self.winner: Index | None = sheet.winner(0) if case.layer.kind == "max" else None
+        self.winner: Index | None = sheet.winners[0] if sheet.winners else None
         self.value: int | float = sheet.values.item(0)
         if case.x.dtype == "float32":
             # A large float32 input is added in another order, which moves the last bits.
@@ -61,8 +62,7 @@ class Trace(Result, Picture):
     def _pictured(self) -> State:
         return state_of(self._case).at(self.at)
 
-    def _illustration(self) -> State:
-        return self._pictured()
+    _illustration = _pictured
 
     def _html(self) -> str:
         return ""
@@ -71,15 +71,8 @@ class Trace(Result, Picture):
         """List the taps whose outermost kind, over all axes, is `kind`."""
         inner = TAP_KINDS[: TAP_KINDS.index(kind) + 1]
         runs = [[tap for tap in axis.taps(0) if axis.kind(tap) in inner] for axis in self._axes]
-        own = [
-            {tap for tap in taps if a.kind(tap) == kind}
-            for a, taps in zip(self._axes, runs, strict=True)
-        ]
-        if not any(own):
-            return []
-        return [
-            index for index in itertools.product(*runs) if any(map(set.__contains__, own, index))
-        ]
+        indices = itertools.product(*runs) if self._counts[kind] else ()
+        return [at for at in indices if kind in map(Axis.kind, self._axes, at)]
 
 
 def trace(

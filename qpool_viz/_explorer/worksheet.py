@@ -75,7 +75,13 @@ class Worksheet:
         self.values: Array = self._steps[-1][2]
         self.indices: list[Index] = list(itertools.product(*block))
         self._write = number if plan.layer.quant else real
-        self._sample_terms: dict[Index, str] = {}
+        self.zero_point = plan.layer.quant.zero_point if plan.layer.quant else 0
+        self.winners = [] if self.divisors else list(map(self._winner, range(len(self.indices))))
+
+    def small_print(self, position: int) -> str:
+        if self.divisors:
+            return f"÷{self.divisors[position]}"
+        return "★" + ",".join(map(str, self.winners[position] or ["none"]))
 
     def lines(self, position: int) -> list[Line]:
         """Write out the output at `indices[position]`."""
@@ -103,14 +109,11 @@ class Worksheet:
             lines.append(("real value", [(working, ""), (meaning, "value")]))
         return lines
 
-    def winner(self, position: int) -> Index | None:
+    def _winner(self, position: int) -> Index | None:
         """Return the index of a window's largest sample, or the first of several, if one wins."""
-        outputs = np.unravel_index(position, self.plan.spatial)
-        runs = [
-            a.counts.first_sample[i] + a.dilation * np.arange(a.counts.samples[i])
-            for a, i in zip(self.plan.axes, outputs, strict=True)
-        ]
-        if not (window := self.plane[np.ix_(*runs)]).size:
+        runs = self._sample_runs(position)
+        window = self.plane[tuple(slice(run.start, run.stop, run.step) for run in runs)]
+        if not all(runs):
             return None
         if self.plan.rules.nan_samples == "skip":
             window = np.where(np.isnan(window), -np.inf, window)
@@ -119,17 +122,13 @@ class Worksheet:
             return None  # a runtime has let the padding win
         nans = np.flatnonzero(np.isnan(window))  # as in PyTorch, the last of these wins
         best = np.unravel_index(nans[-1] if nans.size else window.argmax(), window.shape)
-        return tuple(int(run[i]) for run, i in zip(runs, best, strict=True))
+        return tuple(run[i] for run, i in zip(runs, best, strict=True))
 
     @cached_property
     def _texts(self) -> list[list[str]]:
-        texts = []
-        for _, _, values in self._steps:
-            # float32 keeps its type so that it prints with its own digits.
-            items = values if values.dtype == np.float32 else values.tolist()
-            written = {item: self._write(item) for item in set(items)}
-            texts.append([written.get(item, "NaN") for item in items])
-        return texts
+        # float32 keeps its type so that it prints with its own digits.
+        columns = (v if v.dtype == np.float32 else v.tolist() for _, _, v in self._steps)
+        return [list(map(self._write, values)) for values in columns]
 
     @cached_property
     def _scales(self) -> dict[str, float]:
@@ -157,28 +156,21 @@ class Worksheet:
         counts = (taps.ravel().tolist() for taps in tap_counts(self.plan.axes))
         return list(zip(*counts, strict=True))
 
-    @cached_property
-    def _first_samples(self) -> list[tuple[range, ...]]:
-        """For each window, its leading samples along each axis."""
-        runs = [
-            [
-                range(first, first + min(taps, MOST_TERMS) * axis.dilation, axis.dilation)
-                for first, taps in zip(
-                    axis.counts.first_sample.tolist(), axis.counts.samples.tolist(), strict=True
-                )
-            ]
-            for axis in self.plan.axes
-        ]
-        return list(itertools.product(*runs))
+    def _sample_runs(self, position: int) -> list[range]:
+        """Return a window's samples along each axis."""
+        runs = []
+        for axis, at, block in zip(self.plan.axes, self.indices[position], self.block, strict=True):
+            first, samples = axis.counts.first_sample, axis.counts.samples
+            start, length = first.item(at - block.start), samples.item(at - block.start)
+            runs.append(range(start, start + length * axis.dilation, axis.dilation))
+        return runs
 
     def _samples(self, position: int) -> list[str]:
         """Write a window's samples, or the first few of a large window."""
-        samples, known = self.tap_counts[position][0], self._sample_terms
+        samples = self.tap_counts[position][0]
         shown = samples if samples <= MOST_TERMS else MOST_TERMS // 2
-        texts = [
-            known.get(index) or known.setdefault(index, self._term(self.plane.item(index)))
-            for index in itertools.islice(itertools.product(*self._first_samples[position]), shown)
-        ]
+        indices = itertools.product(*(run[:shown] for run in self._sample_runs(position)))
+        texts = [self._term(self.plane.item(at)) for at in itertools.islice(indices, shown)]
         rest = [f"... ({samples - shown:,} more samples)"] if shown < samples else []
         return [*filter(None, texts), *rest]
 
@@ -192,7 +184,7 @@ class Worksheet:
 
     def _maximum_lines(self, position: int, value: str) -> list[Line]:
         _, padding, overhang = self.tap_counts[position]
-        samples, winner = ", ".join(self._samples(position)), self.winner(position)
+        samples, winner = ", ".join(self._samples(position)), self.winners[position]
         can_win = bool(padding and self.plan.rules.max_padding)
         outcome: list[Term] = [("the padding", "padding") if can_win else ("none", "")]
         if winner:
@@ -220,8 +212,7 @@ class Worksheet:
     @cached_property
     def _fill_terms(self) -> dict[str, str]:
         """What one tap of each kind adds, or nothing if it stays out of the sum."""
-        plan = self.plan
-        zero_point = plan.layer.quant.zero_point if plan.layer.quant else 0
+        plan, zero_point = self.plan, self.zero_point
         padding, overhang = fills(plan.layer, plan.rules)
         terms = {
             "padding": self._term(padding + zero_point) if plan.counts_padding else "",

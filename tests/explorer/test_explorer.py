@@ -275,8 +275,8 @@ def test_a_max_pool_shows_its_winners_and_what_zero_padding_would_do():
     explorer = qv.explore(x, qv.MaxPool(2, 2, 1), qv.Quant(0.5, 0))
     [panel] = scene(explorer)["panels"]
     assert panel["output"]["text"] == ["-5", "7", "-4", "2"]
-    assert panel["winners"]["text"] == ["0,0", "0,2", "1,0", "1,2"]
-    assert (panel["divisors"], panel["windows"][1]["winner"]) == (None, [0, 2])
+    assert panel["output"]["small"] == ["★0,0", "★0,2", "★1,0", "★1,2"]
+    assert panel["windows"][1]["winner"] == [0, 2]
     assert "would beat -5" in repr(explorer)
     assert "would win 2 of these 4 windows" in repr(explorer)
 
@@ -286,7 +286,7 @@ def test_an_adaptive_pool_shows_its_overlaps_and_divisors():
     [panel] = shown["panels"]
     assert panel["taps"] == [[[0, 1], [1, 2, 3], [3, 4]]]
     assert panel["input"]["kind"] == ["sample", "shared", "sample", "shared", "sample"]
-    assert panel["divisors"]["text"] == ["2", "3", "2"]
+    assert panel["output"]["small"] == ["÷2", "÷3", "÷2"]
     assert shown["notes"] == ["Axis W: the windows are 0..1, 1..3, 3..4, of lengths 2, 3, 2."]
 
 

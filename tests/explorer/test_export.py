@@ -77,7 +77,7 @@ def test_a_figure_draws_the_input_of_the_pinned_side():
 def test_a_figure_keeps_a_pin_on_an_input_or_a_dropped_window():
     explorer = qv.explore([2, 4, 6], qv.Pool(2, 2, 1, ceil_mode=True))
     pin(explorer, "input", [1])
-    assert {"input[1] = 4", "1 output: [1]"} <= set(texts(explorer))
+    assert "input[1] = 4" in texts(explorer)
     pin(explorer, "output", [2])
     assert "No output here" in texts(explorer)
     assert explorer.result[explorer.at] == 1

@@ -7,16 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import offsetbox as boxes
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from matplotlib.offsetbox import (
-    AnchoredOffsetbox,
-    DrawingArea,
-    HPacker,
-    PaddedBox,
-    TextArea,
-    VPacker,
-)
 from matplotlib.patches import FancyBboxPatch, Polygon
 from matplotlib.text import Text
 from PIL import Image
@@ -40,18 +33,18 @@ Box = tuple[float, float, float, float]  # left, top, width and height, with y r
 
 def _row(parts: Iterable[Any], gap: float = 0, align: Any = "baseline") -> Any:
     children = [part for part in parts if part]
-    return HPacker(children=children, pad=0, sep=gap, align=align) if children else None
+    return boxes.HPacker(children=children, pad=0, sep=gap, align=align) if children else None
 
 
 def _column(parts: Iterable[Any], gap: float = 6) -> Any:
     children = [part for part in parts if part]
-    return VPacker(children=children, pad=0, sep=gap, align="left") if children else None
+    return boxes.VPacker(children=children, pad=0, sep=gap, align="left") if children else None
 
 
 def _paragraph(terms: Words, size: float = 12, width: float = _PAGE_WIDTH, **style: Any) -> Any:
     """Write plain text, or terms on the colours of their cells, in lines of about one width."""
     lines: list[list[Term]] = []
-    room = 0.0
+    room, font = 0.0, {**_FONT, "size": size, **style}
     for text, kind in [(terms, "")] if isinstance(terms, str) else terms:
         for word in re.findall(r"\S+\s*|\s+", text):
             if len(word.strip()) > room or not lines:
@@ -60,15 +53,15 @@ def _paragraph(terms: Words, size: float = 12, width: float = _PAGE_WIDTH, **sty
             lines[-1].append((word, kind if kind in LIGHT else ""))
             room -= len(word)
 
-    def run(hue: str, words: Iterable[Term]) -> TextArea:
+    def run(hue: str, words: Iterable[Term]) -> boxes.TextArea:
         chip = {**_CHIP, "fc": to_rgba(LIGHT[hue], 0.3)} if hue else None
-        return TextArea(terms_text(words), textprops=_FONT | {"size": size, "bbox": chip} | style)
+        return boxes.TextArea(terms_text(words), textprops=font | {"bbox": chip})
 
     runs = (itertools.groupby(line, lambda word: word[1]) for line in lines)
     return _column(_row(itertools.starmap(run, each)) for each in runs)
 
 
-class _Canvas(DrawingArea):
+class _Canvas(boxes.DrawingArea):
     """Cells are drawn from the top left corner, and it grows to hold them."""
 
     def text(self, x: float, y: float, words: str, size: float = 12, **style: Any) -> None:
@@ -80,18 +73,14 @@ class _Canvas(DrawingArea):
         x, y, width, height = place
         self.width, self.height = max(self.width, x + width), max(self.height, y + height)
         self.ydescent, edge = self.height, inset + 4
-        size = width - 2 * edge, height - 2 * edge
-        self.add_artist(
-            FancyBboxPatch((x + edge, edge - y - height), *size, "round,pad=4", **style)
-        )
+        corner, size = (x + edge, edge - y - height), (width - 2 * edge, height - 2 * edge)
+        self.add_artist(FancyBboxPatch(corner, *size, "round,pad=4", **style))
 
     def cell(self, kind: str, words: Sequence[str], fill: float, place: Box, is_lit: bool) -> None:
         (number, small, mark), (x, y, width, height), hue = words, place, hue_of(kind)
         colour = to_rgba(LIGHT[hue or "paper"], strength(kind, fill, is_lit))
         edge = LIGHT.get(kind, "grey") if kind in _OUTLINES else "none"
         self.box(place, fc=colour, ec=edge, ls=_OUTLINES.get(kind, "-"))
-        if kind == "overhang" and is_lit and not mark:
-            small = "/ / /"  # a hatch would be lost when a browser shows the SVG
         centre, middle, shift = x + width / 2, y + height / 2 + 4, 6 if number and small else 0
         self.text(centre, middle - shift, number, weight="bold" if is_lit else "normal")
         self.text(centre, middle + shift, small, 10)
@@ -127,8 +116,7 @@ class _Canvas(DrawingArea):
     def beam(self, window: Box, output: Box) -> None:
         (x, y, width, height), (left, top, _, side) = window, output
         corners = [(x + width, -y), (left, -top), (left, -top - side), (x + width, -y - height)]
-        fill, edge = to_rgba(LIGHT["output"], 0.12), to_rgba(LIGHT["output"], 0.4)
-        self.add_artist(Polygon(corners, fc=fill, ec=edge))
+        self.add_artist(Polygon(corners, fc=to_rgba(LIGHT["sample"], 0.16)))
 
 
 def draw(scene: Scene, title: str = "") -> Figure:
@@ -140,24 +128,21 @@ def draw(scene: Scene, title: str = "") -> Figure:
         canvas.beam(frames[0][-1], own[0])
     cards = [_card(card) for card in shown.cards]
     is_beside = canvas.width + _CARD_WIDTH < _PAGE_WIDTH + 100
+    beside = _row([canvas, _column(cards)], 24, "top")
     words = [_paragraph(terms, 17 if len(cards) == 1 else 13) for terms in shown.sentences]
     words.append(_paragraph(shown.cause, color=LIGHT["differs"]) or _paragraph(shown.reason))
     # The words get the same room for every pin, so that the grids lie still in a GIF.
-    room = DrawingArea(0, 20 + 26 * len(scene["panels"]))
+    room = boxes.DrawingArea(0, 20 + 26 * len(scene["panels"]))
     parts = [
         _paragraph(title, 16, _PAGE_WIDTH / 2, weight="bold"),
         *(_paragraph(error, color=LIGHT["differs"]) for error in shown.errors),
         _paragraph(scene["verdict"], weight="bold"),
         _row([room, _column(words)], 0, "top"),
-        *(
-            [_row([canvas, _column(cards)], 24, "top")]
-            if is_beside
-            else [canvas, _row(cards, 8, "top")]
-        ),
+        beside if is_beside else _column([canvas, _row(cards, 8, "top")]),
         _row(itertools.starmap(_key, scene["legend"].items()), 14),
         *(_paragraph(note, color=LIGHT["muted"]) for note in shown.notes),
     ]
-    page = AnchoredOffsetbox("upper left", child=_column(parts, 10), borderpad=1, frameon=False)
+    page = boxes.AnchoredOffsetbox("upper left", child=_column(parts, 10), frameon=False, pad=1)
     figure = Figure(dpi=72, facecolor=LIGHT["paper"])
     figure.add_axes((0, 0, 1, 1), frameon=False, xticks=[], yticks=[]).add_artist(page)
     # With a margin, and room for text to come out wider at another resolution.
@@ -171,15 +156,15 @@ def _key(kind: str, words: str) -> Any:
     return _row([swatch, _paragraph(words, 11, color=LIGHT["muted"])], 5, "center")
 
 
-def _card(card: Card) -> PaddedBox:
+def _card(card: Card) -> boxes.PaddedBox:
     looks = {"main": (13, LIGHT["ink"]), "": (11, LIGHT["ink"]), "idle": (10, LIGHT["muted"])}
     lines = [_row([_paragraph(card.title, 14, weight="bold"), _paragraph(card.runtime, 11)], 12)]
     for stage, terms in card.lines:
         size, colour = looks[weight(stage, terms)]
-        label = _column([_paragraph(stage, 11, color=LIGHT["muted"]), DrawingArea(72, 0)], 0)
+        label = _column([_paragraph(stage, 11, color=LIGHT["muted"]), boxes.DrawingArea(72, 0)], 0)
         lines.append(_row([label, _paragraph(terms, size, _CARD_WIDTH - 72, color=colour)]))
     look = {"fc": LIGHT["card"], "lw": 0}
-    return PaddedBox(_column(lines, 8), pad=12, draw_frame=True, patch_attrs=look)
+    return boxes.PaddedBox(_column(lines, 8), pad=12, draw_frame=True, patch_attrs=look)
 
 
 def render(state: State, file_type: str, title: str) -> bytes:

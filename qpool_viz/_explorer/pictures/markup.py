@@ -21,9 +21,7 @@ def tint(hue: str, strength: float) -> str:
     return f"rgba({red},{green},{blue},{strength:.2f})"
 
 
-_PATTERNS = {
-    "overhang": "background-size:8px 8px;background-image:linear-gradient(135deg,{0} 8%,"
-    "{1} 12%,{1} 42%,{0} 50%,{1} 58%,{1} 88%,{0} 92%)".format(tint("overhang", 0.5), "transparent"),
+_OUTLINES = {
     "unread": "outline:1px dashed gray",
     "dropped": "outline:1px dashed gray",
     "absent": "outline:1px dotted gray",
@@ -57,8 +55,8 @@ def look(kind: str, fill: float, is_lit: bool) -> str:
         styles.append(f"background-color:{tint(hue, strength(kind, fill, is_lit))}")
     if kind in ("padding", "overhang") and not is_lit:
         styles.append(f"color:{tint(kind, 1)}")
-    elif kind in _PATTERNS:
-        styles.append(_PATTERNS[kind])
+    elif kind in _OUTLINES:
+        styles.append(_OUTLINES[kind])
     return ";".join(styles)
 
 
@@ -103,9 +101,8 @@ def _grid(shown: Shown) -> str:
                 size = f"width:{across * width - 2}px;height:{down * height - 2}px"
                 frame = "position:absolute;top:0;left:0;outline:2px solid;border-radius:5px"
                 style, content = f"{style};position:relative", content + tag(f"{frame};{size}")
-            rows[-1].append(
-                td(f"{style};{look(cell.kind, cell.fill, cell.at in shown.lit)}", content)
-            )
+            style += f";{look(cell.kind, cell.fill, cell.at in shown.lit)}"
+            rows[-1].append(td(style, content))
         caption = text_block(f"depth {axes[0][depth]}", SMALL) if len(axes) == 3 else ""
         slices.append(f"<div>{caption}{table(rows, 'font-size:12px')}</div>")
     return tag(

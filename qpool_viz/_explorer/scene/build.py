@@ -10,7 +10,8 @@ from qpool_viz._explorer.worksheet import real
 from qpool_viz.errors import NotModelled
 from qpool_viz.geometry import Axes, Axis
 
-from . import grids, notes, viewport
+from . import differences, grids, notes, viewport
+from .gradients import NOTE, with_gradients
 from .highlight import position_in
 from .schema import Grid, Index, Panel, Pin, Scene, Window
 from .sentences import sentences
@@ -33,11 +34,7 @@ class _Builder:
         self.state, self.only_pinned, self.sides = state, only_pinned, both_sides(state)
         self.layout, self.quant = state.values.layout, state.values.quant
         self.as_reals = self.quant if state.show_reals else None
-        self.verdict = self.reasons = None
-        if state.versus:
-            from . import differences
-
-            self.verdict = differences.verdict_of(state, self.sides)
+        self.verdict = differences.verdict_of(state, self.sides) if state.versus else None
         self.marks = self.verdict.marks[state.batch, state.channel] if self.verdict else None
         self.plans = [side.plan for side in self.sides if side.plan]
         bare = tuple(Axis(size, 1, outputs=size) for size in self.layout.spatial)
@@ -52,8 +49,7 @@ class _Builder:
         for side in self.sides:
             side.work_out(state, self._block(side))
         self.at = self._nearest_in_view(wanted)
-        if self.verdict:
-            self.reasons = differences.Reasons(state, *self.sides)
+        self.reasons = differences.Reasons(state, *self.sides) if self.verdict else None
         self.samples = grids.samples_in_view(state.plane, self.cells)
         self.reals = grids.reals(self.samples, self.quant)
         self.notes = [*(notes.geometry_notes(self.plans[0]) if self.plans else ())]
@@ -67,6 +63,9 @@ class _Builder:
             panels[0]["input"] = bare
         drawn = [grid for panel in panels for grid in (panel["input"], panel["output"]) if grid]
         legend = notes.legend(self.plans, {kind for grid in drawn for kind in grid["kind"]})
+        verdict = "Not compared, since a side has no output." if state.versus else ""
+        if self.verdict and self.marks is not None:
+            verdict = self.verdict.words(self.marks, panels)
         overview = None
         if self.cells[-2:] != self.extents[-2:]:
             overview = grids.overview(state.plane, self.cells, self.axes, self.marks)
@@ -74,9 +73,9 @@ class _Builder:
         return Scene(
             panels=panels,
             legend=legend,
-            caption=notes.caption(state),
+            caption=notes.caption(state, self.axes) if self.plans else "",
             clamped=notes.clamped(state.values),
-            verdict=self._verdict_words(panels),
+            verdict=verdict,
             differences=int(np.count_nonzero(self.verdict.marks)) if self.verdict else 0,
             notes=list(dict.fromkeys(self.notes)),
             pin=self._pin(panels),
@@ -133,28 +132,23 @@ class _Builder:
         having = [n for n in having if panels[n]["input"] or (pin and n == side)] or having
         return Pin(side=side if side in having else having[0], role="output", index=list(self.at))
 
-    def _runtime(self, side: Side) -> str:
-        return side.label if len(self.sides) > 1 or side.label != "ideal" else ""
-
     def _input(self) -> Grid:
         text = grids.labels(self.samples, self.as_reals)
-        fill = grids.fill_of(grids.shades(self.reals, self.reals))
-        title = f"Input {grids.sizes(self.layout.spatial)}"
-        grid = grids.grid(title, "", self.cells, text, ["sample"] * len(text), fill)
+        grid = grids.grid("Input", self.layout.spatial, self.cells, text)
+        grid["fill"] = grids.fill_of(grids.shades(self.reals, self.reals))
         shown = self.as_reals.dequantize(self.samples) if self.as_reals else self.samples
         is_float = shown.dtype.kind == "f"
         grid["exact"] = [str(v).removesuffix(".0") for v in shown.ravel()] if is_float else text
         return grid
 
     def _panel(self, side: Side, bare: Grid) -> Panel:
-        runtime, plan, sheet = self._runtime(side), side.plan, side.sheet
+        plan = side.plan
+        runtime = side.label if len(self.sides) > 1 or side.label != "ideal" else ""
         panel = Panel(
             label=runtime,
             error=side.error,
             input=grids.framed(bare, runtime, plan, self.as_reals) if plan else None,
             output=None,
-            divisors=None,
-            winners=None,
             shares=[],
             windows=[],
             taps=[],
@@ -162,31 +156,21 @@ class _Builder:
         )
         if self.state.show_gradients and plan:
             self._add_gradients(panel, plan)
-        shown, winners = side.block, None
-        if plan and sheet:
+        shown = side.block
+        if plan:
             shown = [
                 range(block.start, block.stop + (axis.dropped and block.stop == axis.outputs))
                 for axis, block in zip(plan.axes, side.block, strict=True)
             ]
             panel["taps"] = [
-                [viewport.taps_in_view(axis, output, cells) for output in outputs]
+                [[cell for cell in cells if cell in taps] for taps in map(axis.taps, outputs)]
                 for axis, outputs, cells in zip(plan.axes, shown, self.cells, strict=True)
             ]
-            if plan.layer.kind == "max":
-                winners = notes.Winners(sheet)
-                self.notes += winners.notes()
-                text = [",".join(map(str, cell)) if cell else "none" for cell in winners.cells]
-                panel["winners"] = grids.grid("Winners", runtime, side.block, text)
-            else:
-                text = list(map(str, sheet.divisors))
-                panel["divisors"] = grids.grid("Divisors", runtime, side.block, text)
         if shown:
-            panel["output"], panel["windows"] = self._outputs(side, shown, winners, panel["taps"])
+            self._add_outputs(panel, side, shown)
         return panel
 
     def _add_gradients(self, panel: Panel, plan: Plan) -> None:
-        from .gradients import NOTE, with_gradients
-
         assert panel["input"]
         try:
             plan = plan.plane(self.state.channel)
@@ -195,13 +179,7 @@ class _Builder:
         except NotModelled as error:
             self.notes.append(str(error))
 
-    def _outputs(
-        self,
-        side: Side,
-        shown: list[range],
-        winners: notes.Winners | None,
-        taps: list[list[list[int]]],
-    ) -> tuple[Grid, list[Window]]:
+    def _add_outputs(self, panel: Panel, side: Side, shown: list[range]) -> None:
         text = grids.labels(side.values, side.quant if self.state.show_reals else None)
         fill = grids.fill_of(grids.shades(grids.reals(side.values, side.quant), self.reals))
         positions = {index: i for i, index in enumerate(itertools.product(*side.block))}
@@ -211,39 +189,42 @@ class _Builder:
         name = f"[{', '.join(fixed.get(letter, '{}') for letter in self.layout.letters)}]"
         runtime = "By textbook rules" if side.label == "ideal" else f"On {side.label}"
         subject = f"{runtime}, output" if len(self.sides) > 1 else "Output"
-        cells, windows = [], []
+        sheet, cells = side.sheet, []
+        self.notes += notes.zero_padding_notes(sheet) if sheet else []
         for index in itertools.product(*shown):
             window = _NO_WINDOW.copy()
-            windows.append(window)
+            panel["windows"].append(window)
             if (i := positions.get(index)) is None:
                 window["answer"] = [(f"{subject} {name.format(*index)} does not exist.", "")]
                 window["lines"] = [("dropped", [(_DROPPED, "")])]
-                cells.append(("", "dropped", 0.0))
+                cells.append(("", "dropped", 0.0, ""))
                 continue
             differs = self.marks is not None and self.marks[index]
-            cells.append((text[i], "differs" if differs else "output", fill[i]))
+            small = sheet.small_print(i) if sheet else ""
+            cells.append((text[i], "differs" if differs else "output", fill[i], small))
             window["title"] = f"output{name.format(*index)} = {real(values[i])}"
-            window["winner"] = winners.cells[i] if winners else None
+            window["winner"] = sheet.winners[i] if sheet and sheet.winners else None
             if self.only_pinned and index not in pinned:
                 continue
-            if side.plan and side.sheet:
-                words = sentences(side.sheet, i, f"{subject} {name.format(*index)}")
+            if side.plan and sheet:
+                words = sentences(sheet, i, f"{subject} {name.format(*index)}")
                 window["answer"], window["reason"] = words
                 window["lines"] = [
                     (stage, [(words.replace("->", "→"), kind) for words, kind in terms])
-                    for stage, terms in side.sheet.lines(i) + (winners.lines(i) if winners else [])
+                    for stage, terms in sheet.lines(i) + notes.zero_padding_lines(sheet, i)
                 ]
-                window["clipped"] = _clipped(side.plan.axes, index, shown, taps)
+                window["clipped"] = _clipped(side.plan.axes, index, shown, panel["taps"])
             if differs and self.reasons:
                 window["note"] = self.reasons.at(index)
-        labels, kinds, fills = map(list, zip(*cells, strict=True))
-        title = f"Output {grids.sizes(side.spatial)}"
-        return grids.grid(title, self._runtime(side), shown, labels, kinds, fills), windows
-
-    def _verdict_words(self, panels: list[Panel]) -> str:
-        if self.verdict is None or self.marks is None:
-            return "Not compared, since a side has no output." * (len(self.sides) > 1)
-        return self.verdict.words(self.marks, panels)
+        labels, kinds, fills, smalls = map(list, zip(*cells, strict=True))
+        grid = grids.grid("Output", side.spatial, shown, labels)
+        panel["output"] = {
+            **grid,
+            "runtime": panel["label"],
+            "kind": kinds,
+            "fill": fills,
+            "small": smalls,
+        }
 
 
 def _clipped(axes: Axes, index: Index, shown: list[range], taps: list[list[list[int]]]) -> str:

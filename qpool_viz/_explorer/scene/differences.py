@@ -1,6 +1,5 @@
 """Where two sides differ, and why. Whole outputs are judged, and a view only crops that."""
 
-import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,8 +15,9 @@ from qpool_viz._explorer.worksheet import real
 from qpool_viz.errors import PoolError
 from qpool_viz.quant import Array
 
+from .highlight import cells_of
 from .schema import Index, Panel
-from .side import Side, both_sides, changed_state, holds_codes
+from .side import Side, both_sides, holds_codes
 from .state import State
 from .values import Values
 
@@ -33,13 +33,8 @@ class Verdict:
     remarks: list[str]
 
     def words(self, plane_marks: Array, panels: list[Panel]) -> str:
-        outputs = [panel["output"] for panel in panels if panel["output"]]
-        in_view = {
-            index
-            for grid in outputs
-            for index, kind in zip(itertools.product(*grid["axes"]), grid["kind"], strict=True)
-            if kind == "differs"
-        }
+        cells = (cell for panel in panels if panel["output"] for cell in cells_of(panel["output"]))
+        in_view = {cell.at for cell in cells if cell.kind == "differs"}
         count, in_plane = self.count, int(np.count_nonzero(plane_marks))
         parts = [f"{in_plane:,} in this plane"] * (in_plane != count)
         parts += [f"{len(in_view):,} in view"] * (len(in_view) != in_plane)
@@ -131,7 +126,8 @@ class Reasons:
     def __init__(self, state: State, first: Side, second: Side) -> None:
         self._state, self._first, self._second = state, first, second
         self._changes = dict(state.versus.changes) if state.versus else {}
-        self._phrases: dict[tuple[str, ...], str] = {}
+        self._plans = (first.plan, second.plan) if first.plan and second.plan else None
+        self._layer = state.layer.replace(pool=state.pool.replace(**self._changes))
         self._ours, self._theirs = first.by_index(), second.by_index()
 
     def at(self, index: Index) -> str:
@@ -154,23 +150,15 @@ class Reasons:
         return f"{fact}, because {cause}." if cause else f"{fact}."
 
     @cached_property
-    def _plans(self) -> tuple[Plan, Plan] | None:
-        first, second = self._first.plan, self._second.plan
-        return (first, second) if first and second else None
-
-    @cached_property
     def _for_shape(self) -> list[str]:
         if not self._plans:
             return []
-        layer = changed_state(self._state, self._changes).layer
-        return Causes(layer, *self._plans, lambda plan: plan.spatial).needed(
-            self._second.spatial.__eq__
-        )
+        causes = Causes(self._layer, *self._plans, lambda plan: plan.spatial)
+        return causes.needed(self._second.spatial.__eq__)
 
     @cached_property
     def _causes(self) -> Causes[Gaps] | None:
-        layer = self._plans and changed_state(self._state, self._changes).layer
-        return Causes(layer, *self._plans, self._gaps) if layer and self._plans else None
+        return Causes(self._layer, *self._plans, self._gaps) if self._plans else None
 
     def _for_value(self, index: Index) -> list[str]:
         """List the rules that are needed, the one that explains most of the gap first."""
@@ -203,9 +191,7 @@ class Reasons:
         }
 
     def _words(self, rules: tuple[str, ...]) -> str:
-        if rules not in self._phrases and self._plans:
-            changes = ", ".join(f"{name}={value!r}" for name, value in self._changes.items())
-            by_rule = in_words(rules, *self._plans, self._state.channel)
-            by_setting = changes and f"the second side has {changes}"
-            self._phrases[rules] = "; ".join(filter(None, (by_setting, by_rule)))
-        return self._phrases.get(rules, "")
+        changes = ", ".join(f"{name}={value!r}" for name, value in self._changes.items())
+        by_rule = self._plans and in_words(rules, *self._plans, self._state.channel)
+        by_setting = self._plans and changes and f"the second side has {changes}"
+        return "; ".join(filter(None, (by_setting, by_rule)))

@@ -11,12 +11,11 @@ from qpool_viz._engine.backward import check_backward, winners
 from qpool_viz._engine.plan import Plan
 from qpool_viz._explorer.worksheet import count, real
 from qpool_viz.errors import NotModelled
-from qpool_viz.geometry import Axis
 from qpool_viz.quant import Array
 
 from .grids import fill_of
 from .schema import Grid
-from .viewport import touching
+from .viewport import readers, touching
 
 NOTE = "The gradient is that of the sum of all outputs, in real values and before any rounding."
 _MOST_TERMS, _MOST_WINDOWS = 9, 250_000
@@ -31,7 +30,7 @@ def with_gradients(grid: Grid, plane: Array, plan: Plan) -> tuple[Grid, list[str
     near, is_max = plan.crop(list(map(touching, plan.axes, cells))), plan.layer.kind == "max"
     if math.prod(near.spatial) > _MOST_WINDOWS:
         raise NotModelled("Too many windows overlap here to show gradients. qv.gradient has them.")
-    reads = map(_readers, near.axes, cells)
+    reads = map(readers, near.axes, cells)
     by_window = winners(plane[None, None], near)[0, 0] if is_max else near.divisors()
     totals, workings = [], []
     for at, masks, value in zip(
@@ -47,21 +46,11 @@ def with_gradients(grid: Grid, plane: Array, plan: Plan) -> tuple[Grid, list[str
             total, working = _sum_of_shares(*(a.tolist() for a in np.unique_counts(mine)))
         totals.append(total)
         workings.append(working)
-    text = [_brief(t) if working else "" for t, working in zip(totals, workings, strict=True)]
+    brief = (str(total) if len(str(total)) <= 5 else f"{float(total):.3g}" for total in totals)
+    text = [label if working else "" for label, working in zip(brief, workings, strict=True)]
     sizes = np.abs(np.array(totals, float))
-    return {
-        **grid,
-        "title": grid["title"].replace("Input", "Gradient"),
-        "text": text,
-        "digits": max(map(len, text)),
-        "fill": fill_of(sizes / (sizes.max() or 1)),
-    }, workings
-
-
-def _readers(axis: Axis, cells: range) -> Array:
-    """Mark, for each cell, the windows that have a tap on it."""
-    tap, gap = np.divmod(np.array(cells)[:, None] - axis.counts.starts, axis.dilation)
-    return np.asarray((tap >= 0) & (tap < axis.counts.taps) & (gap == 0))
+    title, fill = grid["title"].replace("Input", "Gradient"), fill_of(sizes / (sizes.max() or 1))
+    return {**grid, "title": title, "text": text, "fill": fill}, workings
 
 
 def _sum_of_shares(divisors: Sequence[int], counts: Sequence[int]) -> tuple[Fraction, str]:
@@ -71,7 +60,3 @@ def _sum_of_shares(divisors: Sequence[int], counts: Sequence[int]) -> tuple[Frac
         for divisor, n in zip(divisors, counts, strict=True)
     ]
     return total, f"{' + '.join(terms)} = {real(float(total))}" if terms else "no window reads it"
-
-
-def _brief(total: Fraction) -> str:
-    return str(total) if len(str(total)) <= 5 else f"{float(total):.3g}"

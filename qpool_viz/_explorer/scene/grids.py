@@ -20,28 +20,18 @@ _OVERVIEW_PIXELS, _GREYS = 96, 16
 _KINDS = ("sample", "shared", "unread", "padding", "overhang", "absent")
 
 
-def grid(
-    title: str,
-    runtime: str,
-    axes: Iterable[Iterable[int]],
-    text: list[str],
-    kind: Iterable[str] = (),
-    fill: Iterable[float] = (),
-) -> Grid:
+def grid(name: str, shape: Sequence[int], axes: Iterable[range], text: list[str]) -> Grid:
+    """Return a grid of plain samples, whose other entries the caller may replace."""
     return Grid(
-        title=title,
-        runtime=runtime,
+        title=f"{name} {'×'.join(map(str, shape))}" if len(shape) > 1 else f"{name} of {shape[0]}",
+        runtime="",
         axes=[list(axis) for axis in axes],
         text=text,
-        kind=list(kind),
-        fill=list(fill),
-        digits=max(map(len, text)),
+        kind=["sample"] * len(text),
+        fill=[],
         exact=[],
+        small=[""] * len(text),
     )
-
-
-def sizes(shape: Sequence[int]) -> str:
-    return "×".join(map(str, shape)) if len(shape) > 1 else f"of {shape[0]}"
 
 
 def labels(values: Array, as_reals: Quant | None) -> list[str]:
@@ -88,10 +78,8 @@ def framed(bare: Grid, runtime: str, plan: Plan, as_reals: Quant | None) -> Grid
     kinds = [_KINDS[max(cell)] for cell in itertools.product(*ranks)]
     filled = _fill_labels(plan, as_reals)
     text = [filled.get(kind, label) for kind, label in zip(kinds, bare["text"], strict=True)]
-    exact = [
-        "" if kind in filled else full for kind, full in zip(kinds, bare["exact"], strict=True)
-    ]
-    return {**grid(bare["title"], runtime, bare["axes"], text, kinds, bare["fill"]), "exact": exact}
+    exact = ["" if k in filled else full for k, full in zip(kinds, bare["exact"], strict=True)]
+    return {**bare, "runtime": runtime, "text": text, "kind": kinds, "exact": exact}
 
 
 def overview(plane: Array, cells: Sequence[range], axes: Axes, marks: Array | None) -> Overview:
@@ -103,7 +91,8 @@ def overview(plane: Array, cells: Sequence[range], axes: Axes, marks: Array | No
     levels = (shades(small, small) * (_GREYS - 1)).round().astype(np.uint8)
     if marks is not None and marks.any():
         outputs = np.nonzero(marks.any(axis=0) if marks.ndim == 3 else marks)
-        centres = [_centres(axis, at) for axis, at in zip(axes[-2:], outputs, strict=True)]
+        windows = zip(axes[-2:], outputs, strict=True)
+        centres = [np.clip(a.window(at)[0] + a.span // 2, 0, a.size - 1) for a, at in windows]
         rows, columns = [0, *centres][-2:]
         tinted = np.zeros(small.shape, bool)
         tinted[rows // steps[0], columns // steps[1]] = True
@@ -112,11 +101,6 @@ def overview(plane: Array, cells: Sequence[range], axes: Axes, marks: Array | No
             tinted |= wide[2:, 1:-1] | wide[:-2, 1:-1] | wide[1:-1, 2:] | wide[1:-1, :-2]
         levels[tinted] += _GREYS
     return Overview(pixels=base64.b64encode(levels.tobytes()).decode(), shape=list(small.shape))
-
-
-def _centres(axis: Axis, outputs: Array) -> Array:
-    start, length = axis.window(outputs)
-    return np.asarray(np.clip(start + length // 2 * axis.dilation, 0, axis.size - 1))
 
 
 def _kinds(axis: Axis, cells: range, is_adaptive: bool) -> list[str]:

@@ -7,11 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from qpool_viz._explorer.palette import MARKS
-from qpool_viz._explorer.worksheet import count, working_text
+from qpool_viz._explorer.worksheet import working_text
 
 from .schema import Grid, Index, Line, Panel, Scene, Term, Window
-
-_MOST_LISTED = 16
 
 
 class Card(NamedTuple):
@@ -26,6 +24,7 @@ class Cell(NamedTuple):
     kind: str
     text: str
     fill: float
+    small: str
 
 
 @dataclass
@@ -34,13 +33,12 @@ class Shown:
 
     grid: Grid
     lit: set[Index]
-    small: dict[Index, str]  # what stands under a cell's number, such as "÷9"
     winner: Index | None = None
 
     @cached_property
     def cell_size(self) -> tuple[int, int]:
         size = 40 if max(map(len, self.grid["axes"])) <= 9 else 32
-        digits = max([self.grid["digits"], *map(len, self.small.values())])
+        digits = max(map(len, self.grid["text"] + self.grid["small"]))
         return max(size, 10 + 8 * digits), size
 
     @cached_property
@@ -54,10 +52,10 @@ class Shown:
         """Return a cell's number, its small print and its mark."""
         if cell.kind not in ("padding", "overhang"):
             mark = "★" if cell.at == self.winner else MARKS.get(cell.kind, "")
-            return cell.text, self.small.get(cell.at, ""), mark
+            return cell.text, cell.small, mark
         if cell.at not in self.lit:
             return "", "", MARKS[cell.kind]
-        return cell.text, "pad" if cell.kind == "padding" else "", ""
+        return cell.text, "pad" if cell.kind == "padding" else "/ / /", ""
 
 
 class Highlight(NamedTuple):
@@ -81,7 +79,7 @@ def cells_of(grid: Grid) -> Iterator[Cell]:
     places = itertools.product(*(range(len(axis)) for axis in grid["axes"]))
     padded = ((0, 0, *place)[-3:] for place in places)
     indices = itertools.product(*grid["axes"])
-    return map(Cell, padded, indices, grid["kind"], grid["text"], grid["fill"])
+    return map(Cell, padded, indices, grid["kind"], grid["text"], grid["fill"], grid["small"])
 
 
 def position_in(grid: Grid | None, index: Index) -> int | None:
@@ -95,8 +93,7 @@ def highlight(scene: Scene) -> Highlight:
     own, index = panels[pin["side"]], tuple(pin["index"])
     if pin["role"] == "input":
         taps, outputs, windows = {index}, [_windows_over(panel, index) for panel in panels], []
-        sides = zip(panels, outputs, strict=True)
-        cards = [_input_card(scene, p, index, sorted(lit)) for p, lit in sides if p["taps"]]
+        cards = [_input_card(scene, panel, index) for panel in panels if panel["input"]]
         mine = None
     else:
         taps, outputs, mine = _taps(own, index), [{index}] * len(panels), _window_at(own, index)
@@ -104,12 +101,11 @@ def highlight(scene: Scene) -> Highlight:
         cards = [Card(panel["label"], w["title"], w["lines"]) for panel, w in found if w]
         windows = [window for _, window in found if window]
     framed = own["input"] or next(panel["input"] for panel in panels if panel["input"])
-    grids = [Shown(framed, taps, {}, mine["winner"] if mine else None)]
-    for panel, lit in zip(panels, outputs, strict=True):
-        small, sign = (panel["winners"], "★") if panel["winners"] else (panel["divisors"], "÷")
-        pairs = zip(itertools.product(*small["axes"]), small["text"], strict=True) if small else ()
-        if panel["output"]:
-            grids.append(Shown(panel["output"], lit, {at: sign + text for at, text in pairs}))
+    grids = [Shown(framed, taps, mine["winner"] if mine else None)]
+    grids += [
+        Shown(p["output"], lit) for p, lit in zip(panels, outputs, strict=True) if p["output"]
+    ]
+    clipped = mine["clipped"] if mine else ""
     return Highlight(
         errors=list(dict.fromkeys(panel["error"] for panel in panels)),
         sentences=[window["answer"] for window in windows if window["answer"]],
@@ -117,12 +113,7 @@ def highlight(scene: Scene) -> Highlight:
         cause=next((window["note"] for window in windows if window["note"]), ""),
         grids=grids,
         cards=cards,
-        notes=[
-            mine["clipped"] if mine else "",
-            scene["clamped"],
-            *scene["notes"],
-            scene["caption"],
-        ],
+        notes=[clipped, scene["clamped"], *scene["notes"], scene["caption"]],
     )
 
 
@@ -144,39 +135,35 @@ def _windows_over(panel: Panel, cell: Index) -> set[Index]:
     return {each.at for each in outputs if each.kind != "dropped" and cell in _taps(panel, each.at)}
 
 
-def _input_card(scene: Scene, panel: Panel, index: Index, outputs: list[Index]) -> Card:
-    assert panel["input"]
-    cell = next(cell for cell in cells_of(panel["input"]) if cell.at == index)
-    entries = iter(index)
-    title = f"input{[next(entries) if fixed is None else fixed for fixed in scene['plane']]}"
-    is_cropped = any(to - start < last - first for first, last, start, to in scene["extent"])
-    amount = count(len(outputs), "output") + " in view" * is_cropped
-    listed = " ".join(str(list(at)) for at in outputs[:_MOST_LISTED])
-    words = amount + f": {listed}" * bool(listed) + " ..." * (len(outputs) > _MOST_LISTED)
-    lines: list[Line] = [("kind", [(scene["legend"][cell.kind], "")]), ("lies in", [(words, "")])]
-    position = position_in(panel["input"], index) or 0
-    value = panel["input"]["exact"][position] or cell.text
+def _input_card(scene: Scene, panel: Panel, index: Index) -> Card:
+    grid, entries, position = panel["input"], iter(index), position_in(panel["input"], index) or 0
+    assert grid
+    name = f"input{[next(entries) if fixed is None else fixed for fixed in scene['plane']]}"
     if panel["shares"] and panel["shares"][position]:
-        title, value = f"gradient of {title}", cell.text
-        lines.append(("gradient", [(panel["shares"][position], "")]))
-    return Card(panel["label"], f"{title} = {value}" if value else title, lines)
+        working = "gradient", [(panel["shares"][position], "")]
+        return Card(panel["label"], f"gradient of {name} = {grid['text'][position]}", [working])
+    value = grid["exact"][position] or grid["text"][position]
+    return Card(panel["label"], f"{name} = {value}" if value else name, [])
 
 
 def scene_text(scene: Scene) -> str:
     """Users' saved notebooks are tested against this text, so its form must not change."""
     shown, panels = highlight(scene), scene["panels"]
-    grids = [panel["input"] for panel in panels if panel["shares"]]
-    grids += [panel["output"] for panel in panels]
-    grids += [panel["divisors"] or panel["winners"] for panel in panels]
-    parts = [_grid_text(grid) for grid in grids if grid]
+    outputs = [panel["output"] for panel in panels if panel["output"]]
+    inputs = [panel["input"] for panel in panels if panel["input"] and panel["shares"]]
+    parts = [_table(g["title"], g, g["text"], len(g["axes"][-1])) for g in inputs + outputs]
+    for grid in outputs:
+        cells = [cell for cell in cells_of(grid) if cell.small]
+        if cells:
+            title = "Divisors" if cells[0].small.startswith("÷") else "Winners"
+            parts.append(_table(title, grid, [c.small[1:] for c in cells], cells[-1].place[-1] + 1))
     for runtime, title, lines in shown.cards:
         parts.append(working_text(title + f" on {runtime}" * bool(runtime), lines))
     parts += [*shown.errors, shown.cause, scene["verdict"], *scene["notes"]]
     return "\n".join(filter(None, parts))
 
 
-def _grid_text(grid: Grid) -> str:
-    columns = len(grid["axes"][-1])
-    cells = [label.rjust(grid["digits"]) for label in grid["text"]]
+def _table(title: str, grid: Grid, labels: list[str], columns: int) -> str:
+    cells = [label.rjust(max(map(len, labels))) for label in labels]
     rows = ("  " + " ".join(cells[i : i + columns]) for i in range(0, len(cells), columns))
-    return "\n".join([" · ".join(filter(None, (grid["title"], grid["runtime"]))), *rows])
+    return "\n".join([" · ".join(filter(None, (title, grid["runtime"]))), *rows])

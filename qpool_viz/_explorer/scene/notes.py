@@ -6,9 +6,9 @@ from qpool_viz._dialects.planning import plan_shapes
 from qpool_viz._engine.plan import Plan
 from qpool_viz._explorer.worksheet import Worksheet, real
 from qpool_viz.errors import PoolError
-from qpool_viz.geometry import Axis, tap_counts
+from qpool_viz.geometry import Axes, Axis
 
-from .schema import Index, Line
+from .schema import Line
 from .state import State
 from .values import Values
 
@@ -38,12 +38,16 @@ def legend(plans: list[Plan], kinds: set[str]) -> dict[str, str]:
     return {kind: meaning for kind, meaning in words.items() if kind in kinds}
 
 
-def caption(state: State) -> str:
-    quant = state.values.quant
-    if not quant or state.show_reals or state.show_gradients:
-        return ""
-    zero = f"Code {quant.zero_point}, the zero point, stands for the real value 0."
-    return f"The cells hold {state.values.dtype} codes. {zero}"
+def caption(state: State, axes: Axes) -> str:
+    words, quant = "", state.values.quant
+    if hasattr(state.pool, "stride"):
+        steps = " and ".join(dict.fromkeys(str(axis.stride) for axis in axes))
+        size = "×".join(str(axis.kernel) for axis in axes)
+        words = f"The framed window holds {size} cells and moves by {steps}. "
+    if quant and not state.show_reals and not state.show_gradients:
+        words += f"The input is {state.values.dtype} codes. The zero point, {quant.zero_point}, "
+        words += f"stands for 0, and the scale, {real(quant.scale)}, is the value of one step."
+    return words.strip()
 
 
 def clamped(values: Values) -> str:
@@ -105,37 +109,26 @@ def _adaptive_notes(axis: Axis) -> Iterator[str]:
         yield f"the windows are {spans}{more}, of lengths {lengths}{more or '.'}"
 
 
-class Winners:
-    """The winner of each window in a worksheet, by its position there."""
+def _padded_winner(sheet: Worksheet, position: int) -> float | None:
+    """Return the maximum of a window that has padding, unless the runtime's padding competes."""
+    if not (sheet.winners and sheet.tap_counts[position][1]) or sheet.plan.rules.max_padding:
+        return None
+    cell = sheet.winners[position]
+    return sheet.plane.item(cell) if cell else None
 
-    def __init__(self, sheet: Worksheet) -> None:
-        plan, self._plane = sheet.plan, sheet.plane
-        self.cells: list[Index | None] = [sheet.winner(i) for i in range(len(sheet.indices))]
-        self._quant = plan.layer.quant
-        self._zero = self._quant.zero_point if self._quant else 0
-        self._is_padded = (tap_counts(plan.axes)[1] > 0).ravel().tolist()
-        if plan.rules.max_padding:  # here the runtime's own padding competes
-            self._is_padded = [False] * len(self.cells)
 
-    def zero_would_win(self, position: int) -> bool:
-        cell = self.cells[position]
-        return bool(self._is_padded[position] and cell and self._plane[cell] < self._zero)
+def zero_padding_lines(sheet: Worksheet, position: int) -> list[Line]:
+    best, quant = _padded_winner(sheet, position), sheet.plan.layer.quant
+    if best is None:
+        return []
+    zero = f"real zero (code {sheet.zero_point})" if quant else "0"
+    outcome = f"beat {real(best)}, which is wrong" if best < sheet.zero_point else "change nothing"
+    return [("zero pad", [(f"padding filled with {zero}", "padding"), (f" would {outcome}", "")])]
 
-    def lines(self, position: int) -> list[Line]:
-        if not (self._is_padded[position] and (cell := self.cells[position])):
-            return []
-        zero = f"real zero (code {self._zero})" if self._quant else "0"
-        best = real(self._plane.item(cell))
-        outcome = (
-            f"beat {best}, which is wrong" if self.zero_would_win(position) else "change nothing"
-        )
-        return [
-            ("zero pad", [(f"padding filled with {zero}", "padding"), (f" would {outcome}", "")])
-        ]
 
-    def notes(self) -> list[str]:
-        wrong = sum(map(self.zero_would_win, range(len(self.cells))))
-        return [
-            f"Padding filled with 0 would win {wrong} of these {len(self.cells)} windows, "
-            "because their samples are all negative."
-        ] * bool(wrong)
+def zero_padding_notes(sheet: Worksheet) -> Iterator[str]:
+    winners = [_padded_winner(sheet, position) for position in range(len(sheet.winners))]
+    wrong = sum(best is not None and best < sheet.zero_point for best in winners)
+    if wrong:
+        share = f"{wrong} of these {len(winners)} windows"
+        yield f"Padding filled with 0 would win {share}, because their samples are all negative."

@@ -16,8 +16,8 @@ class Grid(TypedDict):
     text: list[str]
     kind: list[str]
     fill: list[float]  # how strongly each cell is coloured, from 0 to 1
-    digits: int  # the length of the longest text
     exact: list[str]  # for the input: each sample with all its digits, and "" for other cells
+    small: list[str]  # what stands under a cell's number: a divisor, "÷9", or a winner, "★0,1"
 
 
 class Window(TypedDict):
@@ -37,8 +37,6 @@ class Panel(TypedDict):
     error: str
     input: Grid | None
     output: Grid | None
-    divisors: Grid | None  # a picture puts these, or the winners, in the cells of `output`
-    winners: Grid | None
     shares: list[str]  # if gradients are shown: the working of each cell of `input`
     windows: list[Window]  # one for each cell of `output`
     taps: list[list[list[int]]]  # by axis and output: the input coordinates in view

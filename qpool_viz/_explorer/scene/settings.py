@@ -24,10 +24,8 @@ _FIRST_SETTINGS = {"kernel_size": 2, "output_size": 3}
 
 
 def change(state: State, name: str, value: Any) -> State:
-    if name in state.before_sliding:
-        state = state.replace(
-            before_sliding={k: v for k, v in state.before_sliding.items() if k != name}
-        )
+    still_sliding = {k: v for k, v in state.before_sliding.items() if k != name}
+    state = state.replace(before_sliding=still_sliding)
     if name in vars(state.pool):
         pool = state.pool.replace(**{name: value})
         check_rank(pool, len(state.values.layout.spatial), "the input has")

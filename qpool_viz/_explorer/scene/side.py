@@ -66,17 +66,13 @@ def both_sides(state: State) -> list[Side]:
 
 def _planned(state: State, dialect: Dialect, changes: dict[str, object]) -> Side:
     try:
-        layer = changed_state(state, changes).layer
+        layer = state.layer.replace(pool=state.pool.replace(**changes))
         plan = make_plan(layer, dialect)
         if plan.value_checks:  # only then is the whole input needed
             plan.check_values(state.values.x)
     except PoolError as error:
         return Side(dialect.label, error=str(error))
     return Side(plan.label, plan, quant=plan.layer.out_quant)
-
-
-def changed_state(state: State, changes: dict[str, object]) -> State:
-    return state.replace(pool=state.pool.replace(**changes)) if changes else state
 
 
 def _observed(state: State, versus: Versus) -> Side:

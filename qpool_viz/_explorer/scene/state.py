@@ -74,6 +74,12 @@ class State:
         parts = vars(moved_to_type(self.out_quant, set_for, values.dtype))
         return Quant(**parts | {name: vars(values.quant)[name] for name in self.out_follows})
 
+    @property
+    def out_parts(self) -> dict[str, Any]:
+        """The parts of the output's quantization that do not follow the input's."""
+        parts = vars(self.own_out_quant) if self.own_out_quant else {}
+        return {name: value for name, value in parts.items() if name not in self.out_follows}
+
     @cached_property
     def layer(self) -> Layer:
         values = self.values
@@ -82,7 +88,7 @@ class State:
 
     @cached_property
     def plane(self) -> Array:
-        return self.values.plane(self.batch, self.channel)
+        return self.values.part((self.batch, self.channel))
 
     def describe(self) -> str:
         values = self.values

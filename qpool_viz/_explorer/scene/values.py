@@ -68,10 +68,6 @@ class Values:
     dtype: Type
     chosen: tuple[Quant, Type] | None  # the last quantization, and the type that it was set for
     edits: Mapping[Index, Numbers] = field(default_factory=dict)  # by N, C, spatial index
-    # By the bytes in a code: the quantization used in place of `chosen`, which would clamp an edit.
-    widened: Mapping[int, tuple[Quant, Type]] = field(default_factory=dict)
-    # The sizes of code in use since the last edit. Going back to one leaves its quantization alone.
-    visited: frozenset[int] = frozenset()
 
     @classmethod
     def of(cls, x: Array, layer: Layer) -> "Values":
@@ -82,11 +78,11 @@ class Values:
     def quant(self) -> Quant | None:
         if self.dtype.kind == "f" or self.chosen is None:
             return None
-        return moved_to_type(*self.widened.get(self.dtype.itemsize, self.chosen), self.dtype)
+        return moved_to_type(*self.chosen, self.dtype)
 
     @cached_property
     def x(self) -> Array:
-        x = self.layout.from_planes(self._derive(())).view()
+        x = self.layout.from_planes(self.part(())).view()
         x.flags.writeable = False
         return x
 
@@ -95,10 +91,6 @@ class Values:
         source = self.source
         is_altered = self.edits or source.moves or self.layout.spatial != source.array.shape[2:]
         return not is_altered and self.dtype == source.array.dtype and self.quant == source.quant
-
-    def plane(self, batch: int, channel: int) -> Array:
-        """Derive one plane alone, which is all that most repaints need."""
-        return self._derive((batch, channel))
 
     def copied(self) -> "Values":
         """Part from the caller's array, which may change later."""
@@ -118,11 +110,7 @@ class Values:
 
     def requantized(self, quant: Quant, keep_codes: bool) -> "Values":
         check_fits("Zero point", quant.zero_point, self.dtype)
-        setting, width = (quant, self.dtype), self.dtype.itemsize
-        if width in self.widened:
-            moved = dataclasses.replace(self, widened={**self.widened, width: setting})
-        else:
-            moved = dataclasses.replace(self, chosen=setting)
+        moved = dataclasses.replace(self, chosen=(quant, self.dtype))
         if not (keep_codes and self.quant):
             return moved
         edits = {at: edit.with_codes_kept(self.quant, quant) for at, edit in self.edits.items()}
@@ -130,19 +118,11 @@ class Values:
         return dataclasses.replace(moved, source=source, edits=edits)
 
     def retyped(self, name: str) -> "Values":
-        dtype = np.dtype(name)
-        new = dataclasses.replace(self, dtype=dtype, visited=self.visited | {dtype.itemsize})
-        if dtype.kind == "f":
+        new = dataclasses.replace(self, dtype=np.dtype(name))
+        if new.dtype.kind == "f" or new.quant:
             return new
-        if new.quant is None:
-            return dataclasses.replace(new, chosen=self._fitted())
-        limits = np.iinfo(dtype)
-        low, high = new.quant.dequantize([limits.min, limits.max])
-        reals = (edit.reals.item() for edit in self.edits.values())
-        clamps = any(math.isfinite(real) and not low <= real <= high for real in reals)
-        if clamps and dtype.itemsize not in self.visited:
-            return dataclasses.replace(new, widened={**new.widened, dtype.itemsize: self._fitted()})
-        return new
+        parts = [part.reals.ravel() for part in (self.source, *self.edits.values())]
+        return dataclasses.replace(new, chosen=(_fitting_quant(np.concatenate(parts)), _UINT8))
 
     def edited(self, index: Index, value: float, is_real: bool) -> "Values":
         """Change the cell at an N, C, spatial index."""
@@ -152,8 +132,7 @@ class Values:
             check_fits("Code", value := whole_number("A code", value), self.dtype)
         with np.errstate(over="ignore"):
             edit = Numbers(np.array([value], self.dtype), self.quant)
-        visited = frozenset({self.dtype.itemsize})
-        return dataclasses.replace(self, edits={**self.edits, index: edit}, visited=visited)
+        return dataclasses.replace(self, edits={**self.edits, index: edit})
 
     def inexact_edits(self) -> Iterator[tuple[Index, float, float]]:
         """Yield each edit that this type cannot hold: its cell, its value, and what stands in."""
@@ -163,22 +142,16 @@ class Values:
                 yield index, edit.reals.item(), held.item()
 
     def clamped_extremes(self) -> Iterator[tuple[float, float]]:
-        """Yield each end of the input that this type cannot reach, and what stands in for it."""
-        source = self.source
-        given = source.converted(source.extremes, np.dtype("float64"), None).tolist()
-        held = Numbers(source.converted(source.extremes, self.dtype, self.quant), self.quant).reals
-        rounding = 0.5 * self.quant.scale if self.quant else 1e-38
-        for real, kept in zip(given, held.tolist(), strict=True):
-            if not math.isnan(kept) and not math.isclose(
-                real, kept, rel_tol=1e-6, abs_tol=1.001 * rounding
-            ):
-                yield real, kept
+        """List each end of the input that this type cannot reach, and what stands in for it."""
+        ends, convert = self.source.extremes, self.source.converted
+        given = convert(ends, np.dtype("float64"), None)
+        held = Numbers(convert(ends, self.dtype, self.quant), self.quant).reals
+        rounding = 0.501 * self.quant.scale if self.quant else 1e-38
+        is_lost = ~np.isclose(held, given, rtol=1e-6, atol=rounding, equal_nan=True)
+        return zip(given[is_lost].tolist(), held[is_lost].tolist(), strict=True)
 
-    def _fitted(self) -> tuple[Quant, Type]:
-        parts = [part.reals.ravel() for part in (self.source, *self.edits.values())]
-        return _fitting_quant(np.concatenate(parts)), _UINT8
-
-    def _derive(self, plane: Index) -> Array:
+    def part(self, plane: Index) -> Array:
+        """Derive one batch entry and channel, which is all that a repaint needs, or all for ()."""
         part, sizes = self.source.array[plane], self.layout.spatial
         for axis, size in enumerate(sizes, -len(sizes)):
             if size != part.shape[axis]:

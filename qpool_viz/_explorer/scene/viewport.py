@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from qpool_viz.geometry import Axis
+from qpool_viz.quant import Array
 
 # By rank, for each axis: the most cells that are shown whole, and how many are shown otherwise.
 _SIZES = {1: [(28, 22)], 2: [(16, 10)] * 2, 3: [(6, 3), (8, 6), (8, 6)]}
@@ -41,18 +42,18 @@ def outputs_in_view(axis: Axis, cells: range, anchor: int) -> range:
     return range(start, start + length)
 
 
-def taps_in_view(axis: Axis, output: int, cells: range) -> list[int]:
-    taps = axis.taps(output)
-    return [cell for cell in cells if cell in taps]
-
-
 def is_read(axis: Axis, cell: int) -> bool:
     """Say whether any window has a tap on a cell."""
     # Millions of windows may span it, but their taps repeat after `dilation` of them.
     outputs = touching(axis, range(cell, cell + 1))[: axis.dilation]
-    starts, lengths = axis.window(np.arange(outputs.start, outputs.stop))
-    tap, gap = np.divmod(cell - starts, axis.dilation)
-    return bool(((tap >= 0) & (tap < lengths) & (gap == 0)).any())
+    return bool(readers(axis.crop(outputs), range(cell, cell + 1)).any())
+
+
+def readers(axis: Axis, cells: range) -> Array:
+    """Mark, for each cell, the windows that have a tap on it."""
+    starts, lengths = axis.window(np.arange(axis.outputs))
+    tap, gap = np.divmod(np.array(cells)[:, None] - starts, axis.dilation)
+    return np.asarray((tap >= 0) & (tap < lengths) & (gap == 0))
 
 
 def touching(axis: Axis, cells: range) -> range:

@@ -2,20 +2,6 @@
 
 import { html, reuse, setAttributes } from "./dom.js";
 
-// The smallest convex shape around some points: its upper edge, and then its lower one.
-function hull(points) {
-  const turn = ([ax, ay], [bx, by], [cx, cy]) => (bx - ax) * (cy - ay) - (by - ay) * (cx - ax);
-  const sorted = points.toSorted((a, b) => a[0] - b[0] || a[1] - b[1]);
-  return [sorted, sorted.toReversed()].flatMap((run) => {
-    const edge = [];
-    for (const point of run) {
-      while (edge.length > 1 && turn(edge.at(-2), edge.at(-1), point) <= 0) edge.pop();
-      edge.push(point);
-    }
-    return edge;
-  });
-}
-
 // The box around the lit cells of one depth slice, cut to what its grid has scrolled into view.
 function litBox(slice, origin) {
   const lit = slice.querySelectorAll(".lit");
@@ -27,10 +13,10 @@ function litBox(slice, origin) {
 }
 
 export function createBeam() {
-  const [svg, polygon] = ["svg", "polygon"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  const [svg, ...halves] = ["svg", "polygon", "polygon"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
   const frames = html("div");
   const element = html("div", "qv-beam", svg, frames);
-  svg.append(polygon);
+  svg.append(...halves);
 
   // Each of `grids` gets its frames. `joined` holds the input's grid and one output's, or nothing.
   function draw(grids, joined) {
@@ -43,8 +29,12 @@ export function createBeam() {
       const { left, right, top, bottom } = boxes[i];
       setAttributes(frame, { style: `left:${left}px;top:${top}px;width:${right - left}px;height:${bottom - top}px` });
     });
-    const corners = ends.flat().flatMap((box) => [box.left + 2, box.right - 2].flatMap((x) => [[x, box.top], [x, box.bottom]]));
-    setAttributes(polygon, { points: ends.every((each) => each.length) ? hull(corners).join(" ") : "" });
+    // The beam is what the window's two diagonals sweep on their way to the output's.
+    const [from, to] = [ends[0]?.at(-1), ends[1]?.[0]];
+    [["top", "bottom"], ["bottom", "top"]].forEach(([a, b], i) => {
+      const points = from && to ? [from.left, from[a], from.right, from[b], to.right, to[b], to.left, to[a]] : [];
+      setAttributes(halves[i], { points: points.join(" ") });
+    });
   }
 
   return { element, draw };

@@ -1,28 +1,23 @@
 // Remembers the scene from before a control moved, to tell which outputs and divisors changed.
 
-import { product } from "./grid.js";
-
-const byIndex = (grid, entries) => new Map(grid && product(grid.axes).map((index, i) => [String(index), entries[i]]));
 const subjectOf = ({ seen, plane }) => String([seen?.input, seen?.as_reals, plane]);
 
-// What a panel says of each output: its cell's text, its exact value, and its divisor or winner.
-const readOutputs = ({ output, windows, divisors, winners }) => ({
-  text: byIndex(output, output?.text),
-  value: byIndex(output, windows.map((window) => window.title.split(" = ")[1])),
-  small: byIndex(winners ?? divisors, (winners ?? divisors)?.text.map((text) => (winners ? "★" : "÷") + text)),
-});
+// What a panel says of an output: its cell's text, its exact value, and its divisor or winner.
+function readOutput({ output, windows } = {}, index) {
+  const places = output?.axes.map((axis, i) => axis.indexOf(index[i]));
+  if (!places || places.includes(-1)) return {};
+  const at = places.reduce((position, place, i) => position * output.axes[i].length + place, 0);
+  return { text: output.text[at], value: windows[at].title.split(" = ")[1], small: output.small?.[at] };
+}
 
 // `last` is what this returned for the scene before. While the revision is the same, the marks stay.
 export function compareWith(last, scene) {
-  const now = scene.panels.map(readOutputs);
-  let before = [];
-  if (last?.subject === subjectOf(scene)) before = last.revision === scene.revision ? last.before : last.now;
-
-  // Returns the earlier "text", "value" or "small" of an output, if it was another.
-  function earlier(side, index, part) {
-    const was = before[side]?.[part].get(String(index));
-    return was === now[side][part].get(String(index)) ? undefined : was;
+  let before;
+  if (last && subjectOf(last.scene) === subjectOf(scene)) before = last.scene.revision === scene.revision ? last.before : last.scene;
+  // Returns those of an output's earlier `text`, `value` and `small` that were other than now.
+  function earlier(side, index) {
+    const [was, now] = [before, scene].map((each) => readOutput(each?.panels[side], index));
+    return Object.fromEntries(Object.entries(was).filter(([part]) => was[part] !== now[part]));
   }
-
-  return { subject: subjectOf(scene), revision: scene.revision, before, now, earlier };
+  return { scene, before, earlier };
 }

@@ -20,7 +20,8 @@ export function setAttributes(node, attributes) {
 }
 
 export function setText(node, text) {
-  if (node.textContent !== String(text)) node.textContent = text;
+  if (!node.firstChild) node.append(text);
+  else if (node.firstChild.data !== String(text)) node.firstChild.data = text;
 }
 
 // Draws the children of `parent` again, if `data` is not what it was last time.

@@ -23,13 +23,13 @@ export function createGrid(role) {
   body.tabIndex = 0;
   const drawn = { element, body, update, reveal };
 
-  // `adorn` returns a cell's label, and may add its small print and more classes.
+  // `adorn` returns a cell's label, and may add classes.
   function update(grid, side, adorn) {
     if (drawn.grid === grid) return drawn;
     const [columns, rows = [""], slices = [""]] = [...grid.axes].reverse();
     const indices = product(grid.axes);
     const cells = new Map();
-    let { digits } = grid;
+    let digits = 0;
     reuse(body, slices.length, makeSlice).forEach(({ children: [depth, ruler, lines] }, d) => {
       depth.hidden = grid.axes.length < 3;
       setText(depth, `depth ${slices[d]}`);
@@ -40,13 +40,14 @@ export function createGrid(role) {
         for (const cell of nodes) {
           const position = cells.size;
           const [kind, text, fill] = [grid.kind[position], grid.text[position], grid.fill[position]];
-          cell.info = { index: indices[position], kind, text, fill, position };
+          const small = grid.small?.[position] ?? "";
+          cell.info = { index: indices[position], kind, text, small, position };
           const at = String(cell.info.index);
-          const { label, small = "", classes = [] } = adorn(cell.info);
+          const { label, classes = [] } = adorn(cell.info);
           setAttributes(cell, { class: ["qv-cell", kind, ...classes].join(" "), style: `--fill:${fill}` });
           setAttributes(cell, { "data-at": at, "data-small": small, "aria-label": label });
           setText(cell, text);
-          digits = Math.max(digits, small.length - 1);
+          digits = Math.max(digits, text.length, small.length - 1);
           cells.set(at, cell);
         }
       });

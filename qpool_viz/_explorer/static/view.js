@@ -69,20 +69,18 @@ export function createView(root, host = {}) {
   }
 
   function fullLegend() {
-    const { divisors, winners } = scene.panels.find((panel) => panel.divisors ?? panel.winners) ?? {};
-    const small = divisors ? { divisor: "an output's divisor" } : winners && { winner: "the winning sample" };
+    const sign = outputs.find((each) => each?.grid.small?.[0])?.grid.small[0][0];
+    const small = { "÷": { divisor: "the divisor that an output used" }, "★": { winner: "the winning sample" } }[sign];
     const isChanged = results.querySelector(".changed, .small-changed");
     return { ...scene.legend, ...small, ...(isChanged && { changed: "just changed" }) };
   }
 
   function drawOutput(panel, side) {
-    const adorn = ({ index, kind, position }) => {
-      const small = changes.now[side].small.get(String(index)) ?? "";
-      const classes = [];
-      if (changes.earlier(side, index, "text")) classes.push("changed");
-      if (changes.earlier(side, index, "small")) classes.push("small-changed");
+    const adorn = ({ index, kind, position, small }) => {
+      const was = changes.earlier(side, index);
+      const classes = [was.text && "changed", was.small && "small-changed"].filter(Boolean);
       const words = [panel.windows[position].title, small, kind === "differs" && "differs", classes.length && "changed"];
-      return { label: words.filter(Boolean).join(", "), small, classes };
+      return { label: words.filter(Boolean).join(", "), classes };
     };
     return panel.output && (outputs[side] ?? createGrid("output")).update(panel.output, side, adorn);
   }
@@ -165,8 +163,7 @@ export function createView(root, host = {}) {
       const window = windowOf({ side: s, index });
       if (!window) return;
       light(s, "output", [index]);
-      const was = ["value", "small"].map((part) => changes.earlier(s, index, part));
-      words.cards.push({ label, title: window.title, lines: window.lines, was });
+      words.cards.push({ label, title: window.title, lines: window.lines, was: changes.earlier(s, index) });
       if (window.answer?.length) words.sentences.push(window.answer);
       words.note ||= window.note;
     });
@@ -177,11 +174,8 @@ export function createView(root, host = {}) {
     light(target.side, "input", [target.index]);
     const cards = scene.panels.flatMap((panel, side) => {
       if (!panel.taps.length) return [];
-      const fed = product(
-        panel.taps.map((byOutput, axis) =>
-          panel.output.axes[axis].filter((_, i) => byOutput[i].includes(target.index[axis])),
-        ),
-      ).filter((index) => cellOf({ side, role: "output", index }).info.kind !== "dropped");
+      const reading = (byOutput, axis) => panel.output.axes[axis].filter((_, i) => byOutput[i].includes(target.index[axis]));
+      const fed = product(panel.taps.map(reading)).filter((index) => cellOf({ side, role: "output", index }).info.kind !== "dropped");
       light(side, "output", fed);
       return [inputCard(scene, panel, cellOf(target).info, fed)];
     });
@@ -242,12 +236,6 @@ export function createView(root, host = {}) {
     reveal();
   }
 
-  function hover(target) {
-    if (isSame(target, hovered)) return;
-    hovered = target;
-    show();
-  }
-
   function resize() {
     if (root.clientWidth !== room) sentences.style.minHeight = "";
     room = root.clientWidth;
@@ -259,12 +247,15 @@ export function createView(root, host = {}) {
   // In the next frame, since arranging changes the size that is observed.
   new ResizeObserver(() => requestAnimationFrame(resize)).observe(root);
   grids.addEventListener("scroll", drawBeam, true);
-  root.addEventListener("pointermove", (event) => {
-    const target = targetOf(event.target);
+  function hover(event) {
+    const target = event.type === "pointermove" ? targetOf(event.target) : null;
     // In the gap between two cells, the last one stays lit.
-    if (!target || target.index) hover(target);
-  });
-  root.addEventListener("pointerleave", () => hover(null));
+    if (isSame(target, hovered) || (target && !target.index)) return;
+    hovered = target;
+    show();
+  }
+
+  for (const type of ["pointermove", "pointerleave"]) root.addEventListener(type, hover);
   root.addEventListener("click", (event) => {
     const target = targetOf(event.target);
     if (!target?.index) return;

@@ -33,7 +33,7 @@ export default asWidget((el, send) => {
 
   const code = html("pre");
   const status = setAttributes(html("span", "qv-hint"), { role: "status" });
-  const copy = button("Copy code", () => (answer.code && !answer.is_code_shortened ? copyText(answer.code) : ask("copy")));
+  const copy = button("Copy code", () => ask("copy"));
   const link = button("Copy link", () => ask("link"));
   const summary = html("summary", "", "Code for this view, and a link to it");
   // The course's site names the page that opens its links.
@@ -78,10 +78,5 @@ export default asWidget((el, send) => {
     undo.click();
   }
 
-  function close() {
-    view.stop();
-    clearTimeout(quiet);
-  }
-
-  return { draw, onKey, close, onEntry: (name, text) => ask("type", { name, text }) };
+  return { draw, onKey, close: view.stop, onEntry: (name, text) => ask("type", { name, text }) };
 });

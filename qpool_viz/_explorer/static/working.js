@@ -8,7 +8,7 @@ const MAIN_STAGES = ["sum", "divisor", "maximum", "winner", "dropped", "kind", "
 // A term is [text, kind]. A count of taps has the colour of its cells.
 function drawTerm([text, kind]) {
   if (text === " = ") return html("span", "qv-term equals", text);
-  if (!kind) return text;
+  if (!kind) return text.replace(/, (ties [^→]*) →/, " to the nearest ($1) →");
   // A line may break between samples, but not inside one.
   const pieces = text.split(/(?<=[+,]) /).flatMap((piece) => [" ", html("span", "", piece)]);
   return html("span", `qv-term ${kind}`, ...pieces.slice(1));
@@ -21,7 +21,7 @@ export function drawSentences({ sentences = [], reason = [], note }) {
   return [...sentences.map((terms) => html("p", "qv-answer", ...drawTerms(terms))), last];
 }
 
-export function drawCard({ label, title, lines, was: [value, small] = [] }) {
+export function drawCard({ label, title, lines, was: { value, small } = {} }) {
   const was = [value && `was ${value}`, small?.replace("÷", "divisor was ").replace("★", "winner was ")];
   const head = html("div", "qv-head", html("b", "", title), html("span", "qv-was", was.filter(Boolean).join(", ")), html("span", "", label));
   const steps = lines.map(([stage, terms]) =>
@@ -42,13 +42,8 @@ export function inputCard(scene, { label, input, shares }, { index, position }, 
   const title = (share ? "gradient of " : "") + inputName(scene, index) + (value ? ` = ${value}` : "");
   const isCropped = scene.extent.some(([first, last, from, to]) => to - from < last - first);
   const count = `${outputs.length} output${outputs.length === 1 ? "" : "s"}${isCropped ? " in view" : ""}`;
-  const listed = outputs.slice(0, MOST_LISTED).flatMap((at) => [[" ", ""], [`[${at.join(", ")}]`, "index"]]);
-  const rest = outputs.length > MOST_LISTED ? " ..." : "";
-  const lines = [
-    ["kind", [[scene.legend[input.kind[position]], ""]]],
-    ["lies in", [[count + (outputs.length ? ":" : ""), ""], ...listed, [rest, ""]]],
-    ...(share ? [["gradient", [[share, ""]]]] : []),
-  ];
-  const sentence = [[`${inputName(scene, index).replace("input", "Input ")} lies in the window${outputs.length === 1 ? "" : "s"} of ${count}.`, ""]];
-  return { label, title, lines, sentence };
+  const listed = outputs.slice(0, MOST_LISTED).map((at) => `[${at.join(",\u00a0")}]`);
+  const rows = { kind: scene.legend[input.kind[position]], "lies in": listed.join(" ") + (outputs.length > MOST_LISTED ? " ..." : ""), gradient: share };
+  const lines = Object.entries(rows).flatMap(([stage, words]) => (words ? [[stage, [[words, ""]]]] : []));
+  return { label, title, lines, sentence: [[`${inputName(scene, index).replace("input", "Input ")} is in the window of ${count}.`, ""]] };
 }

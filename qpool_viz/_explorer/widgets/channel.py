@@ -14,7 +14,7 @@ The explorer's requests are listed in `Explorer.__init__`. The browser draws a n
 sends the next, and follows a brief answer with the request `complete`.
 
 The explorer's answer is a `Scene`, with these entries besides:
-    code, is_code_shortened  The Python for this view. It is empty in a brief answer, which comes
+    code                     The Python for this view. It is empty in a brief answer, which comes
                              while a control moves and writes out only the pinned sum.
     problem                  Why the last entry was refused or altered.
     can_undo                 Whether the reader has a step to take back.

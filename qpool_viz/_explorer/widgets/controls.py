@@ -1,7 +1,6 @@
 """The explorer's ipywidgets: they report a user's changes, and mirror the state."""
 
 from collections.abc import Callable, Iterable
-from types import SimpleNamespace
 from typing import Any
 
 import ipywidgets as w
@@ -9,6 +8,7 @@ import numpy as np
 import traitlets
 
 from qpool_viz._dialects.catalogue import DIALECTS
+from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._explorer.scene.schema import Scene
 from qpool_viz._explorer.scene.settings import HOLD, POOL_SETTINGS, SHOW, USUAL_CONTROLS, as_text
 from qpool_viz._explorer.scene.state import State
@@ -96,14 +96,8 @@ class Controls:
         self._on_change, self._is_mirroring = on_change, False
         # Widgets share two layouts, since each layout is another model for the browser to make.
         self._shown, self._hidden = w.Layout(), w.Layout(display="none")
-        # Drafts take the first state, so that each widget reaches the browser in one message.
-        self.widgets = self._drafts(list(session.examples))
+        self.widgets = self._make(list(session.examples))
         self.mirror(session.state, scene, session.example)
-        styles: dict[type, dict[str, Any]] = {}
-        for name, draft in self.widgets.items():
-            kind = vars(draft).pop("kind")
-            self.widgets[name] = kind(**vars(draft), **styles.get(kind, {}))
-            styles[kind] = {"style": self.widgets[name].style}
         for name, widget in self.widgets.items():
             widget.observe(lambda event, name=name: self._report(name, event), "value")
         first = [NAMES[name] for name in shown]
@@ -137,12 +131,16 @@ class Controls:
         if not self._is_mirroring:
             self._on_change(name, event["old"], event["new"])
 
-    def _drafts(self, examples: list[str]) -> dict[str, Any]:
-        def make(kind: type, label: str, **traits: Any) -> SimpleNamespace:
-            return SimpleNamespace(kind=kind, description=label, layout=self._shown, **traits)
+    def _make(self, examples: list[str]) -> dict[str, Any]:
+        styles: dict[type, Any] = {}  # shared, like the layouts
 
-        def slider(name: str, label: str) -> SimpleNamespace:
-            return make(_Slider, label, min=0, max=0, _dom_classes=[f"qv-sets-{name}"])
+        def make(kind: type, label: str, **traits: Any) -> Any:
+            widget = kind(description=label, layout=self._shown, **styles.get(kind, {}), **traits)
+            styles[kind] = {"style": widget.style}
+            return widget
+
+        def slider(name: str, label: str) -> Any:
+            return make(_Slider, label, max=0, _dom_classes=[f"qv-sets-{name}"])
 
         holds = [(f"keep the {what}", what) for what in HOLD]
         return {
@@ -178,10 +176,8 @@ class Controls:
         widget = self.widgets[name]
         for trait, setting in traits.items():
             # Setting a trait is slow even if it is the same.
-            if getattr(widget, trait, None) != setting and (name, trait) != (
-                self._refused,
-                "value",
-            ):
+            is_refused = name == self._refused and trait == "value"
+            if getattr(widget, trait, None) != setting and not is_refused:
                 setattr(widget, trait, setting)
 
     def _slide(self, name: str, value: int, low: int, high: int, **traits: Any) -> None:
@@ -192,24 +188,19 @@ class Controls:
 
     def _mirror_runtimes(self, state: State) -> None:
         versus = state.versus
-        is_plain = versus and versus.dialect and not versus.changes
-        for name, label, dialect in (
-            ("dialect", state.dialect.label, state.dialect),
-            (
-                "versus",
-                versus.label if versus else "",
-                versus.dialect if versus and is_plain else None,
-            ),
-        ):
-            menu = self.widgets[name]
-            if dialect and DIALECTS.get(dialect.name) == dialect:
-                self._set(name, value=dialect.name)
-                continue
-            # The user's own dialect or output joins the menu, so that they can return to it.
-            own = state.dialect if name == "dialect" else versus
-            if own and (label, own) not in menu.options:
-                menu.options = [*menu.options, (label, own)]
-            self._set(name, value=own or "")
+        self._choose("dialect", state.dialect.label, state.dialect, state.dialect)
+        if versus:
+            self._choose("versus", versus.label, versus, None if versus.changes else versus.dialect)
+        else:
+            self._set("versus", value="")
+
+    def _choose(self, name: str, label: str, own: object, dialect: Dialect | None) -> None:
+        """The user's own dialect or output joins the menu, so that they can return to it."""
+        if dialect and DIALECTS.get(dialect.name) == dialect:
+            own = dialect.name
+        elif (label, own) not in self.widgets[name].options:
+            self.widgets[name].options = [*self.widgets[name].options, (label, own)]
+        self._set(name, value=own)
 
     def _mirror_pool(self, state: State) -> None:
         settings = vars(state.pool) | {"size": state.values.layout.spatial}
@@ -238,7 +229,7 @@ class Controls:
         self._slide(name, max(amounts), low, max(high, start, *amounts, *given), readout=is_even)
 
     def _mirror_values(self, state: State) -> None:
-        quant, out_quant = state.values.quant, state.own_out_quant
+        quant = state.values.quant
         if quant:
             limits = np.iinfo(state.values.dtype)
             self._slide("zero_point", quant.zero_point, limits.min, limits.max)
@@ -246,11 +237,7 @@ class Controls:
         self._set("zero_point", readout=bool(quant), tooltip=tooltip, disabled=not quant)
         self._set("show", value=SHOW[2 if state.show_gradients else state.show_reals or not quant])
         self._set("dtype", value=state.values.dtype.name)
-        own = (
-            {k: v for k, v in vars(out_quant).items() if k not in state.out_follows}
-            if out_quant
-            else {}
-        )
+        own = state.out_parts
         for name, value in {
             "hold": HOLD[state.keep_codes],
             TYPED + "scale": str(np.float32(quant.scale)) if quant else "",

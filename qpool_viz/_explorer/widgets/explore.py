@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike
 
 from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._engine.layer import check_types
+from qpool_viz._explorer.scene.differences import on_a_difference
 from qpool_viz._explorer.scene.state import State, read_state
 from qpool_viz._printed import is_printed
 from qpool_viz.errors import NotModelled, PoolError
 from qpool_viz.pools import AnyPool, read_pool
 from qpool_viz.quant import Array, Quant
 
+from .link import read_link
 from .session import DEFAULT_POOL, QUANT, sample_codes
 
 if TYPE_CHECKING:
@@ -57,7 +59,6 @@ def explore(
     if x is None and is_alone:
         return open_explorer(None, controls)
     if isinstance(x, str) and not is_printed(x):
-        from .link import read_link
         from .widget import Explorer
 
         linked = read_link(x)
@@ -80,8 +81,6 @@ def open_explorer(state: State | None, controls: Sequence[str] | None = None) ->
         raise NotModelled("The explorer does not draw adaptive max pools. qv.trace shows a window.")
     state = state and state.replace(values=state.values.copied())
     if state and state.versus:
-        from qpool_viz._explorer.scene.differences import on_a_difference
-
         state = on_a_difference(state)
     return Explorer(state, controls)
 

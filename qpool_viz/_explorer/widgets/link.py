@@ -49,16 +49,15 @@ _MAKERS: dict[str, Any] = {
 
 
 def link_to(state: State) -> str:
-    values, own = state.values, state.own_out_quant
+    values = state.values
     if math.prod(values.layout.shape) * values.dtype.itemsize > MOST_BYTES or _is_vast(state):
         raise PoolError(_TOO_LARGE)
-    parts = vars(own).items() if own else ()
     settings = {  # for `change` to apply, in this order
         "show": SHOW[2 if state.show_gradients else state.show_reals],
         "hold": HOLD[state.keep_codes],
         "batch": state.batch,
         "channel": state.channel,
-        **{f"out_{part}": value for part, value in parts if part not in state.out_follows},
+        **{f"out_{part}": value for part, value in state.out_parts.items()},
     }
     view = {
         "x": values.x,

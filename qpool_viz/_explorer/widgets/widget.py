@@ -1,7 +1,6 @@
 """The explorer: controls above a live picture."""
 
 import contextlib
-import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -13,6 +12,7 @@ from qpool_viz._explorer.pictures.markup import scene_html
 from qpool_viz._explorer.pictures.page import packed_scenes, settings_text
 from qpool_viz._explorer.pictures.picture import Picture
 from qpool_viz._explorer.scene.build import build_scene
+from qpool_viz._explorer.scene.differences import next_difference
 from qpool_viz._explorer.scene.highlight import position_in, scene_text
 from qpool_viz._explorer.scene.schema import Pin
 from qpool_viz._explorer.scene.settings import change, parse, slide
@@ -23,6 +23,7 @@ from qpool_viz.quant import Array, Quant
 
 from .channel import Bundle, Canvas, Channel, with_picture
 from .controls import FIELDS, NAMES, TYPED, WHEN_EMPTY, Controls, read_controls
+from .link import link_to, on_the_site
 from .session import OWN_INPUT, Session
 from .snippet import is_long, snippet
 
@@ -95,8 +96,6 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
     @property
     def link(self) -> str:
         """A link to this view, which `qv.explore` and the course's site open."""
-        from .link import link_to, on_the_site
-
         return on_the_site(link_to(self._state))
 
     @property
@@ -138,18 +137,13 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
 
     def _repr_mimebundle_(self, **options: Any) -> Bundle:
         live = ipywidgets.VBox._repr_mimebundle_(self, **options) | {"text/plain": repr(self)}
-        state = self._state
         self._session.note_display()
         self._answer(self._problem)
-        picture = scene_html(
-            build_scene(state, only_pinned=True), settings_text(state, self._shown)
-        )
+        picture = scene_html(self._scene, settings_text(self._state, self._shown))
         return with_picture(live, picture, controls=list(self._shown), **self._for_the_site())
 
     def _for_the_site(self) -> dict[str, str]:
         """Return a link, from which the site works out other settings, or else this scene alone."""
-        from .link import link_to
-
         # A link holds the whole input, and a saved notebook must hold no more than it shows.
         layout = self._state.values.layout
         is_one_plane = layout.size("N") == layout.size("C") == 1
@@ -201,8 +195,7 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
         self._channel.answer_with(
             **self._scene,
             code="" if brief else snippet(state, shortened=is_long(state)),
-            is_code_shortened=is_long(state),
-            has_site=bool(os.getenv("QPOOL_VIZ_URL", "").strip()),
+            has_site=bool(on_the_site("")),
             problem=problem,
             can_undo=self._session.can_undo,
             seen=self._seen(),
@@ -219,9 +212,7 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
             "codes": f"{values.dtype} {values.quant}",
         }
 
-    def _attempt(
-        self, action: Callable[[], str | None], brief: bool = False, field: str = ""
-    ) -> None:
+    def _attempt(self, action: Callable[[], Any], brief: bool = False, field: str = "") -> None:
         """Show a bad entry's reason, mark its field, and leave the picture as it is."""
         try:
             self._show(action() or "", brief=brief)
@@ -231,19 +222,17 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
     def _on_control(self, name: str, old: Any, new: Any) -> None:
         widget = self._controls.widgets[name]
         # A change made from Python may be followed by a long cell, which would hold up the rest.
-        is_by_hand = bool(widget._property_lock)
+        by_hand = bool(widget._property_lock)
         if name.startswith("view_"):
             corner = self._corner()
             self._move([*corner[: int(name[-1])], new, *corner[int(name[-1]) + 1 :]])
         elif name.startswith(TYPED):
             self._attempt(lambda: self._type(name.removeprefix(TYPED), new), field=name)
         elif isinstance(widget, ipywidgets.IntSlider):
-            self._attempt(
-                lambda: self._step(slide(self._state, name, old, new), name), brief=is_by_hand
-            )
+            self._attempt(lambda: self._step(slide(self._state, name, old, new), name), by_hand)
         else:
             setting = {name: None if new == "" else new}
-            self._attempt(lambda: self._apply(setting), brief=is_by_hand)
+            self._attempt(lambda: self._apply(setting), brief=by_hand)
 
     def _type(self, name: str, text: str) -> None:
         value = parse(text)
@@ -253,8 +242,6 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
         self._apply({name: value})
 
     def _jump(self, step: int) -> None:
-        from qpool_viz._explorer.scene.differences import next_difference
-
         self._session.look(next_difference(self._state, self._scene["at"], step))
         self._show(brief=True)
 
