@@ -13,6 +13,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
+import qpool_viz as qv
 from qpool_viz._course.folder import INDEX
 from qpool_viz._explorer import assets
 from qpool_viz._explorer.pictures.page import CONTROLS, packed_scenes
@@ -128,7 +129,8 @@ def _widget(output: nbformat.NotebookNode, view: dict[str, Any], live: str) -> s
     """Draw a saved widget with the controls that work without Python, and say which do not."""
     if "link" in view:
         picture = _explorer(output, packed_scenes(read_link(view["link"]), view["controls"]))
-        missing = [name.replace("_", " ") for name in view["controls"] if name not in CONTROLS]
+        controls = qv.explore(view["link"]).controls
+        missing = [controls[name].description for name in view["controls"] if name not in CONTROLS]
         examples = f" ({', '.join(missing)})" if missing else ""
         note = f"You need Python to edit the input, and for the other controls{examples}."
     elif "scenes" in view:

@@ -133,7 +133,7 @@ def test_a_reading_pages_explorer_has_the_controls_that_need_no_python(page, tmp
         expect(corner).to_contain_text("4")
         opened.get_by_label("count_include_pad").uncheck(timeout=5000)
         expect(corner).to_contain_text("9")
-        expect(opened.locator(".needs-python")).to_contain_text("other controls (size)")
+        expect(opened.locator(".needs-python")).to_contain_text("other controls (input size)")
 
 
 def test_what_needs_python_says_so_on_a_phone(page, tmp_path):
