@@ -7,7 +7,6 @@ const MAIN_STAGES = ["sum", "divisor", "maximum", "winner", "dropped", "kind", "
 
 // A term is [text, kind]. A count of taps has the colour of its cells.
 function drawTerm([text, kind]) {
-  if (text === " = ") return html("span", "qv-term equals", text);
   if (!kind) return text.replace(/, (ties [^→]*) →/, " to the nearest ($1) →");
   // A line may break between samples, but not inside one.
   const pieces = text.split(/(?<=[+,]) /).flatMap((piece) => [" ", html("span", "", piece)]);
