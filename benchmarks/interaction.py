@@ -86,16 +86,6 @@ def _control_times(page: Any, selector: str, label: str) -> list[float]:
     return [_timed(page, "keydown", selector, page.keyboard.press, key) for key in keys]
 
 
-def _alternating_times(page: Any, selector: str) -> list[float]:
-    """Move the two sliders in turn."""
-    times = []
-    for turn in range(EVENTS + 2):
-        _slider(page, CONTROLS[turn % 2]).focus()
-        key = "ArrowRight" if turn % 4 > 1 else "ArrowLeft"
-        times.append(_timed(page, "keydown", selector, page.keyboard.press, key))
-    return times
-
-
 def _hover_times(page: Any) -> list[float]:
     cells = (
         page.locator(f'[data-role="output"] [data-at="{i % 6},{i % 5 + 1}"]') for i in range(EVENTS)
@@ -137,7 +127,7 @@ def _summary(times: list[float]) -> str:
 
 def _row(name: str, times: dict[tuple[str, str], list[float]]) -> str:
     baseline, cells = next(iter(SUBJECTS)), [name]
-    for label in (*CONTROLS, "in turn"):
+    for label in CONTROLS:
         sooner = statistics.median(times[baseline, label]) / statistics.median(times[name, label])
         cells += [_summary(times[name, label]), f"{sooner:.1f}x"]
     cells += [_summary(times[name, act]) if times[name, act] else "-" for act in ("hover", "drag")]
@@ -160,16 +150,15 @@ def main() -> None:
                 times[name, "first"].append(1000 * (time.perf_counter() - start))
                 for label in CONTROLS:
                     times[name, label] += _control_times(page, selector, label)
-                times[name, "in turn"] += _alternating_times(page, selector)
                 if selector == ".qv-card":
                     times[name, "hover"] += _hover_times(page)
                     times[name, "drag"].append(_drag_lag(page))
         network = _network_times(lab)
         compiled = len(list(Path(home).glob("numba/*/*.nbc")))
 
-    columns = [f"{name} | Sooner" for name in ("Zero point", "Padding", "The two in turn")]
+    columns = [f"{name} | Sooner" for name in ("Zero point", "Padding")]
     print(f"| Median / p95, in ms | {' | '.join(columns)} | Hover | After a drag | First picture |")
-    print("|---" * 10 + "|")
+    print("|---" * 8 + "|")
     print("\n".join(_row(name, times) for name in SUBJECTS))
     print(f"\nThe network, from a click to its repaint: {_summary(network)} ms.")
     print(f"\nEach first picture is in a new kernel. Functions that Numba compiled: {compiled}.")
