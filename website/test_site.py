@@ -122,6 +122,7 @@ def test_open_live_beside_a_widget_lands_on_it_and_saves_nothing(page, server):
     dialogs = []
     page.on("dialog", lambda dialog: (dialogs.append(dialog.type), dialog.accept()))
     page.locator(".jp-RenderedMarkdown h1").click()  # a page that was never touched cannot ask
+    page.evaluate("jupyterapp.shell.currentWidget.context.model.dirty = true")  # as an output does
     page.reload()
     wait_for_python(page)
     expect(widget).to_be_visible()

@@ -67,6 +67,11 @@ async function originalOf({ path }) {
   return response?.ok ? sourcesOf(await response.json()) : null;
 }
 
+// Jupyter would ask about leaving a notebook whose outputs have just changed. This listener is added
+// before Jupyter's, so that it runs first.
+let beforeLeaving = () => {};
+addEventListener("beforeunload", () => beforeLeaving());
+
 // Saves shortly after each change, one save at a time. Returns a function that saves now.
 // A notebook that was only run is not saved, since a saved copy hides the teacher's later versions.
 function keepSaved(context, original) {
@@ -88,8 +93,7 @@ function keepSaved(context, original) {
     timer = setTimeout(save, 400);
   });
   document.addEventListener("visibilitychange", save);
-  // Ahead of Jupyter, which would ask about leaving a notebook whose outputs have just changed.
-  addEventListener("beforeunload", save, true);
+  beforeLeaving = save;
   return save;
 }
 
