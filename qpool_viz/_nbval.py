@@ -8,6 +8,8 @@ Other outputs, such as a pandas table, are compared as usual.
 import difflib
 from typing import Any
 
+from ._progress import BLANK
+
 Output = dict[str, Any]
 
 
@@ -17,6 +19,7 @@ def pytest_itemcollected(item: Any) -> None:
     by_nbval = item.compare_outputs
 
     def compare_outputs(now: list[Output], saved: list[Output], *more: Any, **named: Any) -> bool:
+        now, saved = _without_progress(now), _without_progress(saved)
         changes = []
         for old, new in zip(_displays(saved), _displays(now), strict=False):
             if "qpool_viz" in new.get("metadata", {}):
@@ -31,9 +34,15 @@ def pytest_itemcollected(item: Any) -> None:
     item.compare_outputs = compare_outputs
 
 
+def _without_progress(outputs: list[Output]) -> list[Output]:
+    """Drop the blank that a progress bar leaves on a slow machine, and join the text it split."""
+    from nbval.plugin import coalesce_streams
+
+    return list(coalesce_streams([output for output in outputs if output.get("data") != BLANK]))
+
+
 def _displays(outputs: list[Output]) -> list[Output]:
-    """Leave out the blank output that a progress bar leaves, and only on a slow machine."""
-    return [output for output in outputs if any(output.get("data", {}).values())]
+    return [output for output in outputs if "data" in output]
 
 
 def _changed_lines(saved: str, now: str) -> list[str]:

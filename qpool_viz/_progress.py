@@ -8,6 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 DELAY = 3  # seconds
+BLANK = {"text/latex": ""}  # an output that takes no room on the page
 
 
 class _Bar(tqdm):  # type: ignore[misc]
@@ -17,19 +18,20 @@ class _Bar(tqdm):  # type: ignore[misc]
 class _CellOutput(io.StringIO):
     """Text on stderr would be saved with a notebook, and then fail its test on a faster machine.
 
-    So the bar is drawn by updates to a blank output. nbval compares neither updates nor LaTeX.
+    So the bar is drawn by updates to a blank output. nbval ignores updates, and _nbval.py drops
+    the blank.
     """
 
     _handle: Any = None
 
     def write(self, text: str) -> int:
-        blank = {"text/latex": ""}
-        if bar := text.strip():
+        bar = text.strip()
+        if bar:
             display = sys.modules["IPython.display"].display
-            self._handle = self._handle or display(blank, raw=True, display_id=True)
+            self._handle = self._handle or display(BLANK, raw=True, display_id=True)
             self._handle.update({"text/plain": bar}, raw=True)
         elif self._handle:
-            self._handle.update(blank, raw=True)
+            self._handle.update(BLANK, raw=True)
         return len(text)
 
 

@@ -239,7 +239,9 @@ def test_a_wrong_kernel_never_runs_compiled():
 
 def test_an_endless_loop_can_be_interrupted():
     script = """
-import _thread, threading, numba, qpool_viz as qv
+import _thread, signal, threading, numba, qpool_viz as qv
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits none
 
 @numba.njit
 def centre(total, samples, divisor, zero_point):

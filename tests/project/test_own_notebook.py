@@ -73,6 +73,10 @@ def test_a_notebook_that_nbconvert_ran_passes_on_a_slow_machine_until_it_changes
     (path.parent / "slow").touch()
 
     notebook = nbformat.read(path, as_version=4)
+    # If this machine was itself slow, save what a fast one would.
+    printed = nbformat.v4.new_output("stream", text="before\nafter\n")
+    notebook.cells[1].outputs = [printed, notebook.cells[1].outputs[-1]]
+    nbformat.write(notebook, path)
     notebook.cells[2].source = CELLS[2].replace("True", "False")
     nbformat.write(notebook, path.with_name("changed.ipynb"))
     done = run_documented("pytest --nbval --nbval-current-env", tmp_path)

@@ -269,11 +269,9 @@ def _rounding(lanes: int) -> When:
 
 _NO_SUCH_OPTION = ("uneven_padding", "dilation", "requantization", "int16")
 _CHECKS = (*_NO_SUCH_OPTION, "pad_over_half_kernel")
-_REFUSES = When(
-    "quantized",
-    (*_CHECKS, "negative_size"),
-    (*_CHECKS, "no_output", "kernel_over_3d_input", "integer_tensor"),
-)
+_FLOAT_CHECKS = (*_CHECKS, "no_output", "kernel_over_3d_input")
+_REFUSES = When("quantized", (*_CHECKS, "negative_size"), _FLOAT_CHECKS)
+_QNNPACK_REFUSES = When("qnnpack_runs", (*_CHECKS, "one_tap", "no_output"), _REFUSES)
 _MAX_CHECKS: tuple[str, ...] = (
     "uneven_padding",
     "requantization",
@@ -293,8 +291,18 @@ _ADAPTIVE_ROUNDING = When(
         When("interleaved", _ADAPTIVE_LANES, "codes_reciprocal_per_axis"),
     ),
 )
+
+
+def _average_rules(refuses: When) -> dict[str, When]:
+    """Of the tensors of plain integers, PyTorch averages only int64, and drops the fraction."""
+    return {
+        "overflow": When("integer_tensor", "truncate", "clamp"),
+        "refuses": When("integer_tensor", (*_FLOAT_CHECKS, "integer_tensor"), refuses),
+    }
+
+
 _KINDS: dict[str, dict[str, Any]] = {
-    "average": {},
+    "average": _average_rules(_REFUSES),
     "max": {"refuses": _MAX_CHECKS, "not_modelled": ()},
     "adaptive": {
         "rounding": _ADAPTIVE_ROUNDING,
@@ -309,7 +317,6 @@ PYTORCH = Dialect(
     "PyTorch 2.13.0",
     "recorded",
     rounding=_rounding(lanes=16),
-    overflow=When("integer_tensor", "truncate", "clamp"),
     types=("float", "uint8", "int8"),
     refuses=_REFUSES,
     not_modelled=("mixes_channels",),
@@ -335,10 +342,10 @@ PYTORCH_QNNPACK = PYTORCH.replace(
     rounding=When("qnnpack_runs", "one_multiplier", PYTORCH.rounding),
     ignores=When("qnnpack_runs", ("divisor_override",), ()),
     types=("uint8", "int8", "float"),
-    refuses=When("qnnpack_runs", (*_CHECKS, "one_tap", "no_output"), PYTORCH.refuses),
+    refuses=_QNNPACK_REFUSES,
     not_modelled=When("qnnpack_runs", (), PYTORCH.not_modelled),
     kinds={
-        "average": {},
+        "average": _average_rules(_QNNPACK_REFUSES),
         "max": {
             "max_padding": When("qnnpack_runs", When("dilated", "nearest", "never"), "never"),
             "refuses": When(
