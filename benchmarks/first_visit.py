@@ -36,7 +36,7 @@ def main(site: Path) -> None:
 
         start = time.perf_counter()
         page.click("text=Open live")
-        page.wait_for_selector(".qv-controls input")
+        page.wait_for_selector(".qv-controls [role=slider]")
         report("From Open live to the first live control", start)
 
         wait_for_python(page)
