@@ -108,7 +108,7 @@ def real_at(explorer, index):
         [{"dtype": "int16", "scale": 1, "show": "real values"}],
     ],
 )
-def test_in_another_type_an_edit_keeps_its_value_or_is_named(before, value, dtype):
+def test_an_edit_keeps_its_value_in_another_type(before, value, dtype):
     explorer = qv.explore()
     for settings in before:
         explorer.set(**settings)
@@ -116,13 +116,12 @@ def test_in_another_type_an_edit_keeps_its_value_or_is_named(before, value, dtyp
     edit(explorer, list(first), str(value))
     edited, old_type = on_screen(explorer), explorer.x.dtype
     explorer.set(dtype=dtype)
-    is_named = any(f"was set to {value}." in note for note in scene(explorer)["notes"])
-    assert is_named == (real_at(explorer, first) != value)
+    assert real_at(explorer, first) == value
     explorer.set(dtype=old_type)
     assert on_screen(explorer) == edited
 
 
-def test_a_scale_of_ones_own_outlasts_another_type():
+def test_a_scale_of_ones_own_outlasts_the_fit_to_an_edit():
     explorer = qv.explore()
     explorer.set(dtype="float32")
     edit(explorer, [0, 0], "100")

@@ -68,6 +68,10 @@ class Values:
     dtype: Type
     chosen: tuple[Quant, Type] | None  # the last quantization, and the type that it was set for
     edits: Mapping[Index, Numbers] = field(default_factory=dict)  # by N, C, spatial index
+    # By the bytes in a code: the quantization used in place of `chosen`, which would clamp an edit.
+    widened: Mapping[int, tuple[Quant, Type]] = field(default_factory=dict)
+    # The sizes of code in use since the last edit. Going back to one leaves its quantization alone.
+    visited: frozenset[int] = frozenset()
 
     @classmethod
     def of(cls, x: Array, layer: Layer) -> "Values":
@@ -78,7 +82,7 @@ class Values:
     def quant(self) -> Quant | None:
         if self.dtype.kind == "f" or self.chosen is None:
             return None
-        return moved_to_type(*self.chosen, self.dtype)
+        return moved_to_type(*self.widened.get(self.dtype.itemsize, self.chosen), self.dtype)
 
     @cached_property
     def x(self) -> Array:
@@ -110,7 +114,11 @@ class Values:
 
     def requantized(self, quant: Quant, keep_codes: bool) -> "Values":
         check_fits("Zero point", quant.zero_point, self.dtype)
-        moved = dataclasses.replace(self, chosen=(quant, self.dtype))
+        setting, width = (quant, self.dtype), self.dtype.itemsize
+        if width in self.widened:
+            moved = dataclasses.replace(self, widened={**self.widened, width: setting})
+        else:
+            moved = dataclasses.replace(self, chosen=setting)
         if not (keep_codes and self.quant):
             return moved
         edits = {at: edit.with_codes_kept(self.quant, quant) for at, edit in self.edits.items()}
@@ -118,11 +126,19 @@ class Values:
         return dataclasses.replace(moved, source=source, edits=edits)
 
     def retyped(self, name: str) -> "Values":
-        new = dataclasses.replace(self, dtype=np.dtype(name))
-        if new.dtype.kind == "f" or new.quant:
+        dtype = np.dtype(name)
+        new = dataclasses.replace(self, dtype=dtype, visited=self.visited | {dtype.itemsize})
+        if dtype.kind == "f":
             return new
-        parts = [part.reals.ravel() for part in (self.source, *self.edits.values())]
-        return dataclasses.replace(new, chosen=(_fitting_quant(np.concatenate(parts)), _UINT8))
+        if new.quant is None:
+            return dataclasses.replace(new, chosen=self._fitted())
+        limits = np.iinfo(dtype)
+        low, high = new.quant.dequantize([limits.min, limits.max])
+        reals = (edit.reals.item() for edit in self.edits.values())
+        clamps = any(math.isfinite(real) and not low <= real <= high for real in reals)
+        if clamps and dtype.itemsize not in self.visited:
+            return dataclasses.replace(new, widened={**new.widened, dtype.itemsize: self._fitted()})
+        return new
 
     def edited(self, index: Index, value: float, is_real: bool) -> "Values":
         """Change the cell at an N, C, spatial index."""
@@ -132,7 +148,8 @@ class Values:
             check_fits("Code", value := whole_number("A code", value), self.dtype)
         with np.errstate(over="ignore"):
             edit = Numbers(np.array([value], self.dtype), self.quant)
-        return dataclasses.replace(self, edits={**self.edits, index: edit})
+        visited = frozenset({self.dtype.itemsize})
+        return dataclasses.replace(self, edits={**self.edits, index: edit}, visited=visited)
 
     def inexact_edits(self) -> Iterator[tuple[Index, float, float]]:
         """Yield each edit that this type cannot hold: its cell, its value, and what stands in."""
@@ -140,6 +157,10 @@ class Values:
             held = Numbers(edit.converted(edit.array, self.dtype, self.quant), self.quant).reals
             if not np.isclose(held, edit.reals, rtol=1e-6, atol=0, equal_nan=True):
                 yield index, edit.reals.item(), held.item()
+
+    def _fitted(self) -> tuple[Quant, Type]:
+        parts = [part.reals.ravel() for part in (self.source, *self.edits.values())]
+        return _fitting_quant(np.concatenate(parts)), _UINT8
 
     def clamped_extremes(self) -> Iterator[tuple[float, float]]:
         """List each end of the input that this type cannot reach, and what stands in for it."""
