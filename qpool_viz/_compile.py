@@ -37,7 +37,7 @@ class Kernel:
 
     def __call__(self, *arguments: Any, additions: int) -> None:
         types = _dtypes(arguments)
-        if additions <= FEW_ADDITIONS and types not in self.compiled_types:
+        if additions < FEW_ADDITIONS and types not in self.compiled_types:
             with np.errstate(all="ignore"):
                 self.function(*arguments)
         else:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ._compile import Kernel
+from ._compile import FEW_ADDITIONS, Kernel
 from .errors import PoolError
 from .geometry import Axis, Runs, per_window
 from .quant import Array, as_array
@@ -44,8 +44,10 @@ def launch(
         totals=np.empty(target.shape[-2:], dtype),
         is_exact=line.dtype.kind != "f",
     )
-    per_channel = int(rows.length.sum()) * width + len(rows.length) * int(cols.length.sum())
-    additions = len(images) * channels * per_channel + out.size
+    additions = out.size
+    if additions < FEW_ADDITIONS:  # otherwise the rest need not be counted
+        per_channel = int(rows.length.sum()) * width + len(rows.length) * int(cols.length.sum())
+        additions += len(images) * channels * per_channel
     outputs = result.reshape(-1, *result.shape[-3:])
     kernel(images, rows, cols, work, *settings, outputs, additions=additions)
     if result is not target:

@@ -34,7 +34,7 @@ The kernels come first, and trust their arguments. The functions after them do t
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -69,7 +69,7 @@ from .quant import (
 __all__ = ["Codes", "Runs", "average", "average_codes", "maxima", "sums"]
 
 FEW_CHANNELS = 8  # fewer do not fill a vector
-LONG_WINDOW = 40  # from this width, running totals are quicker even than vectors
+LONG_WINDOW = 20  # from this width, running totals are quicker even than vectors
 ONE_CELL = Axis(size=1, kernel=1, outputs=1).runs  # stands in for each axis that a pool lacks
 NUMBA_TYPES = {np.dtype(name) for name in (*VALUE_TYPES, "uint16", "int32", "int64")}
 
@@ -287,19 +287,31 @@ def average_codes(x: Array, rows: Runs, cols: Runs, divisors: Array, q: Codes, o
     if not isinstance(q, Codes):
         raise PoolError(f"q must come from Codes.of, got {q!r:.80}.")
     q.check(x.dtype)
+    _prepare_average(rows, cols, divisors, q, x.dtype)(x, out)
+
+
+def _prepare_average(
+    rows: Runs, cols: Runs, divisors: Array, q: Codes, dtype: np.dtype[Any]
+) -> Callable[[Array, Array], None]:
+    """Choose the number types once. The result takes `x` and `out`, and trusts them."""
     samples = int(rows.length.max() * cols.length.max())
-    bits = q.bits(max(samples, 1), max(int(divisors.max()), 1), x.dtype)
+    bits = q.bits(max(samples, 1), max(int(divisors.max()), 1), dtype)
     if bits > 62:
         raise PoolError(f"With {q}, 64 bits could overflow. Use qv.avg_pool.")
-    if bits > 52 or not _compile.HAS_NUMBA:
-        totals = _pool(x, [rows, cols], _sum_type(x, samples))
-        out[...] = _without_numba.to_codes(totals, [rows, cols], divisors, q)
-        return
+    narrow = _sum_type(dtype, samples)
     # A mean n / d that is no tie is at least 1 / 2d from one. A division in float32 errs by at
     # most n / d × 2^-24, which is less than that if n has 23 bits. So it rounds to the right code.
     real = np.float32 if bits <= 23 else np.float64
     settings = np.ascontiguousarray(divisors, np.int64), Codes(*map(real, q))
-    launch(_average, x, rows, cols, _sum_type(x, samples), *settings, out=out)
+
+    def run(x: Array, out: Array) -> None:
+        if bits <= 52 and _compile.HAS_NUMBA:
+            launch(_average, x, rows, cols, narrow, *settings, out=out)
+        else:
+            totals = _pool(x, [rows, cols], narrow)
+            out[...] = _without_numba.to_codes(totals, [rows, cols], divisors, q)
+
+    return run
 
 
 def average_by_table(x: Array, axes: Axes, offsets: Array, table: Array, out: Array) -> None:
@@ -307,7 +319,7 @@ def average_by_table(x: Array, axes: Axes, offsets: Array, table: Array, out: Ar
     shape = _output_shape(read_input(x, axes), axes)
     if out.shape != shape or offsets.shape != shape[-len(axes) :]:
         raise PoolError(f"out and offsets must fit the output, which has shape {shape}.")
-    dtype = _sum_type(x, window_taps(axes))
+    dtype = _sum_type(x.dtype, window_taps(axes))
     if len(axes) == 2 and _compile.HAS_NUMBA:
         launch(_look_up, x, axes[0].runs, axes[1].runs, dtype, offsets, table, out=out)
     else:
@@ -327,7 +339,7 @@ def sums(x: ArrayLike, axes: Sequence[Axis], dtype: DTypeLike = "float64") -> Ar
     kind = read_sum_type(dtype, array)
     runs = [axis.runs for axis in axes]
     if array.dtype.kind != "f" and array.itemsize < 8:
-        narrow = _sum_type(array, window_taps(axes))  # narrow integers fit more in a vector
+        narrow = _sum_type(array.dtype, window_taps(axes))  # narrow integers fit more in a vector
         return _pool(array, runs, narrow).astype(kind, copy=False)
     if kind.itemsize > array.itemsize:
         return _pool(array, runs, kind)
@@ -377,9 +389,9 @@ def _pool_in_order(x: Array, runs: list[Runs]) -> Array:
     return np.moveaxis(out.reshape(*x.shape[:-4], *outputs), -1, -4)
 
 
-def _sum_type(x: Array, samples: int) -> np.dtype[Any]:
+def _sum_type(dtype: np.dtype[Any], samples: int) -> np.dtype[Any]:
     """Return the narrowest integer type that holds the sum of this many samples."""
-    largest = samples * 256**x.itemsize
+    largest = samples * 256**dtype.itemsize
     return np.dtype("int16" if largest < 2**15 else "int32" if largest < 2**31 else "int64")
 
 

@@ -12,6 +12,7 @@ from qpool_viz.quant import Array
 MOST_INPUTS = 2**21
 MOST_OUTPUTS = 2**18
 MOST_POSITIONS = 2**15
+PLANES_AT_ONCE = 64  # a block is copied to channels last, which is slow from more large planes
 
 # The input that a block reads, its windows in that input, and its place in the output.
 Block = tuple[Array, Axes, tuple[slice, ...]]
@@ -23,7 +24,7 @@ def blocks(planes: Array, axes: Axes, trims: bool = True) -> Iterator[Block]:
     if planes.size + math.prod(shape) <= MOST_POSITIONS and not any(a.skipped for a in axes):
         yield planes, axes, ()
         return
-    sizes = _block_shape(shape, axes, trims)
+    sizes = _block_shape(shape, axes, trims, abs(planes.strides[1]) > abs(planes.strides[-1]))
     for starts in itertools.product(*map(range, [0] * len(shape), shape, sizes)):
         place = tuple(slice(start, start + size) for start, size in zip(starts, sizes, strict=True))
         windows, cells = [], []
@@ -35,10 +36,12 @@ def blocks(planes: Array, axes: Axes, trims: bool = True) -> Iterator[Block]:
         yield planes[*place[:2], *cells], tuple(windows), place
 
 
-def _block_shape(shape: tuple[int, ...], axes: Axes, trims: bool) -> list[int]:
+def _block_shape(shape: tuple[int, ...], axes: Axes, trims: bool, is_planar: bool) -> list[int]:
     """Fill a block in the kernels' order: with channels, then columns, then rows, then images."""
     window = math.prod(min(axis.span, axis.size) if trims else axis.size for axis in axes)
     channels = min(shape[1], MOST_OUTPUTS, max(1, MOST_INPUTS // window))
+    if is_planar and math.prod(shape[2:]) > PLANES_AT_ONCE:
+        channels = min(channels, PLANES_AT_ONCE)
     room = min(MOST_POSITIONS, MOST_OUTPUTS // channels)
     inputs_per_output = math.prod(min(axis.stride, axis.size) for axis in axes)
     room = min(room, MOST_INPUTS // (channels * inputs_per_output))

@@ -6,6 +6,7 @@ maxima from the kernels, and do the rest in NumPy. For most plans on codes, one 
 
 import dataclasses
 import math
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -69,13 +70,11 @@ def _run_one_kernel(planes: Array, plan: Plan, rules: Rules, out: Array) -> bool
     has_codes = planes.dtype == layer.dtype and layer.dtype in (np.uint8, np.int8, np.int16)
     if layer.kind == "max" or not has_codes or not plan.has_only_local_rules:
         return False
-    codes = _ideal_codes(plan, rules)
-    if codes:
-        runs, divisors = [axis.runs for axis in plan.axes], plan.shared_divisors
+    average = _ideal_average(plan, rules)
+    if average:
         if layer.rank == 1:  # a signal is an image with one row
-            runs.insert(0, kernels.ONE_CELL)
-            planes, divisors, out = planes[:, :, None], divisors[None], out[:, :, None]
-        kernels.average_codes(planes, runs[0], runs[1], divisors, codes, out)
+            planes, out = planes[:, :, None], out[:, :, None]
+        average(planes, out)
         return True
     table = tabulate(plan, rules, out.size)
     if table:
@@ -84,9 +83,9 @@ def _run_one_kernel(planes: Array, plan: Plan, rules: Rules, out: Array) -> bool
     return False
 
 
-@lru_cache(maxsize=256)
-def _ideal_codes(plan: Plan, rules: Rules) -> kernels.Codes | None:
-    """Return the settings for `kernels.average_codes`, if it has this plan's arithmetic."""
+@lru_cache(maxsize=16)
+def _ideal_average(plan: Plan, rules: Rules) -> Callable[[Array, Array], None] | None:
+    """Prepare the kernel of `kernels.average_codes`, if it has this plan's arithmetic."""
     layer = plan.layer
     assert layer.quant
     assert layer.out_quant
@@ -98,4 +97,8 @@ def _ideal_codes(plan: Plan, rules: Rules) -> kernels.Codes | None:
     if layer.clip:
         codes = codes._replace(low=layer.clip[0], high=layer.clip[1])
     taps = window_taps(plan.axes)
-    return codes if codes.bits(taps, max(taps, override), layer.dtype) <= 52 else None
+    if codes.bits(taps, max(taps, override), layer.dtype) > 52:
+        return None
+    rows = plan.axes[0].runs if layer.rank == 2 else kernels.ONE_CELL
+    divisors = np.atleast_2d(plan.shared_divisors)
+    return kernels._prepare_average(rows, plan.axes[-1].runs, divisors, codes, layer.dtype)
