@@ -51,7 +51,7 @@ def report(tmp_path_factory):
     nbformat.write(new_notebook(cells=cells), folder / "mine.ipynb")
     command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "--color=no"]
     return subprocess.run(
-        command,
+        [*command, "-rN"],  # no summary, which repeats each failure in full where CI is set
         cwd=folder,
         capture_output=True,
         encoding="utf-8",
