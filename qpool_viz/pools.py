@@ -326,6 +326,12 @@ def _torch_settings(kind: Any, module: Any, family: str, *marks: str) -> dict[st
             "settings that it really uses, such as qv.Pool(3, 2, padding='same'), or let qv.scan "
             "find them by running it."
         )
+    if getattr(module, "_forward_pre_hooks", None) or getattr(module, "_forward_hooks", None):
+        raise PoolError(
+            f"{module!r:.80} has a hook, which may change its input or its output. Remove it if it "
+            "only records them. Otherwise pass the settings that the layer really uses, such as "
+            "qv.Pool(3, 2, padding='same')."
+        )
     settings = {name: getattr(module, name) for name in vars(kind(1)) if hasattr(module, name)}
     # Only the class knows the rank. Without it, an unbatched volume would be pooled as NCHW.
     rank = next(

@@ -177,6 +177,24 @@ def test_a_layer_with_its_own_forward_is_refused():
     assert qv.Pool.from_torch(Renamed(2)) == qv.Pool(2)
 
 
+@pytest.mark.parametrize(
+    ("register", "hook"),
+    [
+        ("register_forward_pre_hook", lambda _, args: nn.functional.pad(args[0], (0, 1, 0, 1))),
+        ("register_forward_hook", lambda _, args, y: y[..., 1:]),
+    ],
+)
+@pytest.mark.parametrize("kind", [nn.AvgPool2d, nn.MaxPool2d, nn.AdaptiveAvgPool2d])
+def test_a_layer_with_a_hook_is_refused_until_the_hook_is_removed(kind, register, hook):
+    x, layer = normal(1, 5, 5), kind(2)
+    unpadded = layer(x)
+    with getattr(layer, register)(hook):
+        assert not torch.equal(layer(x), unpadded)
+        with pytest.raises(qv.PoolError, match=r"has a hook.*Remove it.*qv\.\w*Pool\("):
+            qv.diagnose(x, unpadded, layer)
+    assert qv.diagnose(x, unpadded, layer).nothing_wrong
+
+
 @pytest.mark.parametrize("dtype", ["int64", "int32", "int16", "uint8", "int8", "bool"])
 def test_tensors_of_plain_integers_give_what_pytorch_gives(dtype):
     rng, refused = random.Random(0), 0
