@@ -18,7 +18,7 @@ from qpool_viz.kernels import sums
 from qpool_viz.quant import Array
 
 from .plan import Plan
-from .precision import EXACT, Precision
+from .precision import EXACT, Precision, stored_as, to_half
 from .run import run
 
 RELATIVE = 1e-5
@@ -82,6 +82,21 @@ class Prediction:
         self, other: Array, codes: float = 0, *, reals: float = 0, precision: Precision = EXACT
     ) -> Difference:
         """Judge a whole output against this one. `codes` and `reals` are each type's tolerance."""
+        if not precision.half or any(precision.input):
+            return self._difference(other, codes, reals, precision)
+        # A 16-bit kernel pools the input as it is, or rounded. Both are known, so try each.
+        if precision.is_shortest:
+            other, precision = to_half(other, precision.half), Precision(precision.half)
+        as_given = self._difference(other, codes, reals, precision)
+        if not as_given:
+            return as_given
+        rounded = Prediction(stored_as(self.x, precision.half), self.plan)
+        as_rounded = rounded._difference(other, codes, reals, precision)
+        return as_rounded if as_rounded.count < as_given.count else as_given
+
+    def _difference(
+        self, other: Array, codes: float, reals: float, precision: Precision
+    ) -> Difference:
         ours, shapes = self.output, (self.plan.shape, other.shape)
         if ours.ndim != other.ndim:
             return Difference(shapes, np.zeros((0,) * ours.ndim, bool))
@@ -100,7 +115,9 @@ class Prediction:
                 gap = np.where(np.isnan(a) & np.isnan(b), 0, abs(a - b))
                 allowed[~np.isfinite(allowed)] = 0
                 if not (gap <= allowed).all():
-                    errors = self._summation_error + self.input_error(precision)
+                    errors = self._summation_error
+                    if any(precision.input):
+                        errors = errors + self.input_error(precision)
                     allowed += errors[shared][differs]
                 is_close = gap <= allowed
         differs[differs.copy()] = ~is_close

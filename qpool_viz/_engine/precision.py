@@ -26,6 +26,12 @@ def to_half(values: Array, name: str) -> Array:
     return np.asarray(np.rint(values / step) * step, np.float32)
 
 
+def stored_as(x: Array, name: str) -> Array:
+    """Round an input to a 16-bit type. An overflow is no rounding, so such a sample is kept."""
+    rounded = to_half(x, name)
+    return np.where(np.isfinite(rounded), rounded, x)
+
+
 def _step_in_type(values: Array, name: str) -> Array:
     bits, least = HALF_TYPES[name]
     exponent = np.where(values == 0, least, np.frexp(values)[1] - bits)
@@ -105,7 +111,7 @@ class Precision(NamedTuple):
     @np.errstate(all="ignore")
     def input_error(self, x: Array) -> Array:
         """Return how far each sample may lie from the one that was really pooled."""
-        stored = abs(x - to_half(x, self.half)) if self.half else np.zeros(x.shape)
+        stored = abs(x - stored_as(x, self.half)) if self.half else np.zeros(x.shape)
         # A whole half step on every sample would excuse a whole last digit, and never happens.
         error = stored + 0.45 * self.input.step(x)
         return np.where(np.isfinite(error), error, 0)

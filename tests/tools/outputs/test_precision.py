@@ -230,3 +230,31 @@ def test_an_input_that_shows_fewer_digits_than_the_output(run, pool):
     x, observed = printed(".4f")(X), run(X, pool)
     assert qv.diagnose(x, observed, pool).nothing_wrong
     assert not qv.diagnose(x, observed + 0.0002, pool).nothing_wrong
+
+
+@pytest.mark.parametrize(("parts", "fit"), [(2, bfloat16), (16, float16), (10, float16)])
+def test_a_truncated_mean_passes_only_where_a_16_bit_kernel_gives_it_too(parts, fit):
+    rng, pool, wrong = np.random.default_rng(0), qv.Pool(2), 0
+    for _ in range(30):
+        x = np.float32(rng.normal(100, 10, (4, 4)))
+        observed = np.floor(qv.avg_pool(x, pool) * parts) / parts
+        means = qv.avg_pool(x, pool), qv.avg_pool(fit(x), pool)
+        half_step = 0.25 if fit is bfloat16 else 1 / 32
+        if all(abs(fit(observed) - mean).max() > half_step + 0.002 for mean in means):
+            assert not qv.diagnose(x, observed, pool).nothing_wrong, (x, observed)
+            wrong += 1
+    assert wrong > 15
+
+
+@pytest.mark.parametrize("fit", [float16, bfloat16])
+def test_a_16_bit_kernel_may_round_its_input_or_not(fit):
+    for x in X, fit(X):
+        assert qv.diagnose(X, fit(qv.avg_pool(x, POOL)), POOL).nothing_wrong
+
+
+def test_an_input_that_overflows_float16_is_no_rounding():
+    x = X.copy()
+    x[3, 3] = 70000
+    with np.errstate(over="ignore"):
+        observed = np.float16(qv.avg_pool(float16(x), POOL))
+    assert not qv.diagnose(x, observed, POOL).nothing_wrong
