@@ -344,6 +344,15 @@ qv.explore().save("page.html")
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
 
 
+def test_without_matplotlib_an_image_gets_a_message_and_no_file(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    explorer = qv.explore()
+    for draw in explorer.figure, lambda: explorer.save(tmp_path / "pool.png"):
+        with pytest.raises(qv.PoolError, match=r"need matplotlib.*\.html"):
+            draw()
+    assert not list(tmp_path.iterdir())
+
+
 def test_the_code_spells_out_a_fixed_point_rounding():
     short = qv.Dialect("short", rounding=qv.FixedPoint(8, "down"))
     explorer = qv.explore([200] * 9, qv.Pool(9), QUANT, dialect=short)

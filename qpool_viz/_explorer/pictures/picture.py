@@ -1,6 +1,7 @@
 """What traces, explorers and counterexamples share: they can be drawn and saved."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,7 @@ class Picture:
         Args:
             title: A heading above the picture.
         """
+        _require_matplotlib()
         from .figure import draw  # matplotlib loads only when it is needed
 
         return draw(build_scene(self._pictured(), only_pinned=True), str(title))
@@ -54,8 +56,14 @@ class Picture:
 
             content = offline_page(self._pictured(), str(title), self._shown).encode()
         else:
+            _require_matplotlib()
             from .figure import render
 
             content = render(self._pictured(), target.suffix.lower()[1:], str(title))
         write_file(target, content, overwrite)
         return target
+
+
+def _require_matplotlib() -> None:
+    if not find_spec("matplotlib"):  # as on the site
+        raise PoolError("Images need matplotlib, which is not installed here. Save an .html page.")
