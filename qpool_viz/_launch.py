@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from ._compile import FEW_ADDITIONS, Kernel
 from .errors import PoolError
 from .geometry import Axis, Runs, per_window
-from .quant import Array, as_array
+from .quant import CODE_SCALARS, Array, as_array
 
 
 class Scratch(NamedTuple):
@@ -73,7 +73,7 @@ def read_only(x: Array, shape: tuple[int, ...]) -> Array:
     return view
 
 
-def read_input(x: ArrayLike, axes: Sequence[Axis], most_axes: int = 3) -> Array:
+def read_samples(x: ArrayLike, axes: Sequence[Axis], most_axes: int = 3) -> Array:
     """Read the input, and check that the windows were made for it."""
     array = as_array(x)
     if not (isinstance(axes, tuple | list) and all(isinstance(axis, Axis) for axis in axes)):
@@ -98,7 +98,7 @@ def read_sum_type(dtype: DTypeLike, x: Array) -> np.dtype[Any]:
 def check_arrays(x: Array, rows: Runs, cols: Runs, divisors: Array, out: Array) -> None:
     if not all(isinstance(array, np.ndarray) for array in (x, divisors, out)):
         raise PoolError("x, divisors and out must be NumPy arrays.")
-    if x.dtype not in (np.uint8, np.int8, np.int16) or x.ndim < 2 or x.size == 0:
+    if x.dtype not in CODE_SCALARS or x.ndim < 2 or x.size == 0:
         raise PoolError(f"x must hold rows and columns of codes, got {x.dtype} of shape {x.shape}.")
     _check_runs("rows", rows, x.shape[-2])
     _check_runs("cols", cols, x.shape[-1])

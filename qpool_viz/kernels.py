@@ -48,8 +48,8 @@ from ._launch import (
     channels_last,
     check_arrays,
     launch,
-    read_input,
     read_only,
+    read_samples,
     read_sum_type,
 )
 from .errors import PoolError
@@ -70,6 +70,7 @@ __all__ = ["Codes", "Runs", "average", "average_codes", "maxima", "sums"]
 
 FEW_CHANNELS = 8  # fewer do not fill a vector
 LONG_WINDOW = 20  # from this width, running totals are quicker even than vectors
+FLOAT64_BITS = 52  # with no more, a division in float64 rounds to the right code
 ONE_CELL = Axis(size=1, kernel=1, outputs=1).runs  # stands in for each axis that a pool lacks
 NUMBA_TYPES = {np.dtype(name) for name in (*VALUE_TYPES, "uint16", "int32", "int64")}
 
@@ -269,7 +270,7 @@ def average(
     if not (isinstance(quant, Quant) and isinstance(out_quant, Quant)):
         raise PoolError(f"quant and out_quant must each be a Quant, got {quant} and {out_quant}.")
     quant_of(x, quant)
-    codes = as_codes(read_input(x, axes, most_axes=2), quant.zero_point, out_quant.zero_point)
+    codes = as_codes(read_samples(x, axes, most_axes=2), quant.zero_point, out_quant.zero_point)
     out = np.empty(_output_shape(codes, axes), codes.dtype)
     q = Codes.of(quant, out_quant, codes.dtype)
     counts = as_array(divisors, "divisors")
@@ -305,7 +306,7 @@ def _prepare_average(
     settings = np.ascontiguousarray(divisors, np.int64), Codes(*map(real, q))
 
     def run(x: Array, out: Array) -> None:
-        if bits <= 52 and _compile.HAS_NUMBA:
+        if bits <= FLOAT64_BITS and _compile.HAS_NUMBA:
             launch(_average, x, rows, cols, narrow, *settings, out=out)
         else:
             totals = _pool(x, [rows, cols], narrow)
@@ -316,7 +317,7 @@ def _prepare_average(
 
 def average_by_table(x: Array, axes: Axes, offsets: Array, table: Array, out: Array) -> None:
     """Give each window the entry of `table` at its offset plus the sum of its samples."""
-    shape = _output_shape(read_input(x, axes), axes)
+    shape = _output_shape(read_samples(x, axes), axes)
     if out.shape != shape or offsets.shape != shape[-len(axes) :]:
         raise PoolError(f"out and offsets must fit the output, which has shape {shape}.")
     dtype = _sum_type(x.dtype, window_taps(axes))
@@ -335,7 +336,7 @@ def sums(x: ArrayLike, axes: Sequence[Axis], dtype: DTypeLike = "float64") -> Ar
 
     Floats are added one at a time, row by row, unless `dtype` is wider than their own type.
     """
-    array = read_input(x, axes)
+    array = read_samples(x, axes)
     kind = read_sum_type(dtype, array)
     runs = [axis.runs for axis in axes]
     if array.dtype.kind != "f" and array.itemsize < 8:
@@ -348,7 +349,7 @@ def sums(x: ArrayLike, axes: Sequence[Axis], dtype: DTypeLike = "float64") -> Ar
 
 def maxima(x: ArrayLike, axes: Sequence[Axis]) -> Array:
     """Find each window's largest sample, over the last one to three axes of `x`. NaN wins."""
-    array = read_input(x, axes)
+    array = read_samples(x, axes)
     return _pool(array, [axis.runs for axis in axes], array.dtype, is_max=True)
 
 

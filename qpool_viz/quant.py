@@ -17,7 +17,8 @@ from .errors import PoolError, is_sequence, scalar, whole_number
 __all__ = ["Quant"]
 
 Array = NDArray[Any]
-CODE_TYPES = ("uint8", "int8", "int16")
+CODE_SCALARS = (np.uint8, np.int8, np.int16)
+CODE_TYPES = tuple(np.dtype(scalar).name for scalar in CODE_SCALARS)
 VALUE_TYPES = (*CODE_TYPES, "float32", "float64")
 
 
@@ -245,7 +246,7 @@ def as_codes(x: Array, *zero_points: int) -> Array:
             f"With quant, x must hold integer codes, but it holds {x.dtype}. "
             "Use quant.quantize(x, 'uint8') to get codes, or leave quant out."
         )
-    if x.dtype.type in (np.uint8, np.int8, np.int16):  # dtype.name takes microseconds
+    if x.dtype.type in CODE_SCALARS:  # dtype.name takes microseconds
         return x.astype(x.dtype.type, copy=False)
     lowest, highest = int(x.min()), int(x.max())
     dtype = np.dtype("int8" if min(lowest, *zero_points) < 0 else "uint8")

@@ -13,7 +13,7 @@ import numpy as np
 
 from qpool_viz import _compile, kernels
 from qpool_viz.geometry import Axes, window_taps
-from qpool_viz.quant import Array
+from qpool_viz.quant import CODE_SCALARS, Array
 
 from .average import HALF_EVEN, Steps, clamp, fills, last
 from .blocks import MOST_POSITIONS, blocks, trim
@@ -67,7 +67,7 @@ def _needs_no_blocks(planes: Array, plan: Plan) -> bool:
 def _run_one_kernel(planes: Array, plan: Plan, rules: Rules, out: Array) -> bool:
     """Average codes with no step in NumPy, and say whether the plan allows that."""
     layer = plan.layer
-    has_codes = planes.dtype == layer.dtype and layer.dtype in (np.uint8, np.int8, np.int16)
+    has_codes = planes.dtype == layer.dtype and layer.dtype in CODE_SCALARS
     if layer.kind == "max" or not has_codes or not plan.has_only_local_rules:
         return False
     average = _ideal_average(plan, rules)
@@ -97,7 +97,7 @@ def _ideal_average(plan: Plan, rules: Rules) -> Callable[[Array, Array], None] |
     if layer.clip:
         codes = codes._replace(low=layer.clip[0], high=layer.clip[1])
     taps = window_taps(plan.axes)
-    if codes.bits(taps, max(taps, override), layer.dtype) > 52:
+    if codes.bits(taps, max(taps, override), layer.dtype) > kernels.FLOAT64_BITS:
         return None
     rows = plan.axes[0].runs if layer.rank == 2 else kernels.ONE_CELL
     divisors = np.atleast_2d(plan.shared_divisors)
