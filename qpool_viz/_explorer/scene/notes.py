@@ -46,7 +46,7 @@ def caption(state: State, axes: Axes) -> str:
         words = f"The framed window holds {size} cells and moves by {steps}. "
     if quant and not state.show_reals and not state.show_gradients:
         words += f"The input is {state.values.dtype} codes. The zero point, {quant.zero_point}, "
-        words += f"stands for 0, and the scale, {real(quant.scale)}, is the value of one step."
+        words += f"stands for 0, and the scale, {real(quant.scale)}, is the gap between codes."
     return words.strip()
 
 
