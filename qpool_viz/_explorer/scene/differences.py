@@ -8,17 +8,17 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from qpool_viz._dialects.causes import Causes, in_words
-from qpool_viz._engine.difference import Prediction
+from qpool_viz._engine.difference import Difference, Prediction
 from qpool_viz._engine.plan import Plan
 from qpool_viz._engine.precision import EXACT, precisions
-from qpool_viz._explorer.worksheet import real
+from qpool_viz._explorer.worksheet import count, real
 from qpool_viz.errors import PoolError
 from qpool_viz.quant import Array
 
 from .highlight import cells_of
 from .schema import Index, Panel
 from .side import Side, both_sides, holds_codes
-from .state import State
+from .state import State, Versus
 from .values import Values
 
 Gaps = dict[Index, float]  # how far each output is from the second side's; 0 if it is the same
@@ -35,11 +35,11 @@ class Verdict:
     def words(self, plane_marks: Array, panels: list[Panel]) -> str:
         cells = (cell for panel in panels if panel["output"] for cell in cells_of(panel["output"]))
         in_view = {cell.at for cell in cells if cell.kind == "differs"}
-        count, in_plane = self.count, int(np.count_nonzero(plane_marks))
-        parts = [f"{in_plane:,} in this plane"] * (in_plane != count)
+        in_all, in_plane = self.count, int(np.count_nonzero(plane_marks))
+        parts = [f"{in_plane:,} in this plane"] * (in_plane != in_all)
         parts += [f"{len(in_view):,} in view"] * (len(in_view) != in_plane)
         where = f" ({', '.join(parts)})" * bool(parts)
-        summary = f"Outputs that differ: {f'{count:,}' if count else 'none'} of {self.total:,}"
+        summary = f"Outputs that differ: {f'{in_all:,}' if in_all else 'none'} of {self.total:,}"
         return " ".join([f"{summary}{where}.", *self.remarks])
 
 
@@ -95,11 +95,8 @@ def _judge(state: State, sides: list[Side]) -> Verdict | None:
         if not state.values.is_as_given:
             remarks.append("The input has been changed here, and the observed output has not.")
     ours = Prediction(state.values.x, plan)
-    readings = [EXACT] if other else precisions(ours.x, theirs)
-    differences = {each: ours.difference(theirs, precision=each) for each in readings}
-    precision, difference = min(differences.items(), key=lambda found: found[1].count)
-    if precision.words:
-        remarks.append(f"They are compared at the precision of {precision.words}.")
+    difference, allowances = _compare(ours, theirs, state.versus)
+    remarks += allowances
     if plan.shape != theirs.shape:
         swapped = " (the same sizes in another order)" * (
             sorted(plan.shape) == sorted(theirs.shape)
@@ -114,6 +111,27 @@ def _judge(state: State, sides: list[Side]) -> Verdict | None:
     for part in each:
         marks[tuple(map(slice, part.shape))] |= part
     return Verdict(marks, difference.count, difference.total, remarks)
+
+
+def _compare(ours: Prediction, theirs: Array, versus: Versus) -> tuple[Difference, list[str]]:
+    """Compare as the tool that made this view did, if one did, and say what was allowed for."""
+    if versus.precision or versus.dialect:
+        readings = [versus.precision or EXACT]
+    else:
+        readings = precisions(ours.x, theirs)
+    differences = {each: ours.difference(theirs, precision=each) for each in readings}
+    precision, strict = min(differences.items(), key=lambda found: found[1].count)
+    remarks = []
+    if precision.words:
+        remarks.append(f"They are compared at the precision of {precision.words}.")
+    has_codes, gap = bool(ours.plan.layer.quant), versus.tolerance
+    if not gap or has_codes != versus.holds_codes:  # after a change of type, it has other units
+        return strict, remarks
+    difference = ours.difference(theirs, gap, reals=gap, precision=precision)
+    if excused := strict.count - difference.count:
+        amount = count(int(gap), "code") if has_codes else real(gap)
+        remarks.append(f"The tolerance of {amount} allows for {count(excused, 'output')}.")
+    return difference, remarks
 
 
 def divisors_differ(first: Plan, second: Plan) -> bool:

@@ -90,8 +90,10 @@ def _observed(state: State, versus: Versus) -> Side:
 
 
 def holds_codes(state: State, observed: Array) -> bool:
-    """Integers are codes. So are whole floats, if they lie nearer the codes than the reals."""
+    """Unless a tool has said, integers are codes, and so are whole floats that lie near them."""
     quant, values = state.layer.out_quant, state.values
+    if state.versus and state.versus.holds_codes is not None:
+        return bool(quant) and state.versus.holds_codes
     if not (quant and values.quant) or observed.dtype.kind != "f":
         return bool(quant)
     if not (np.isfinite(observed) & (observed == np.rint(observed))).all():

@@ -13,6 +13,7 @@ from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._dialects.planning import make_plan
 from qpool_viz._engine.layer import Layer, read_input
 from qpool_viz._engine.plan import Plan
+from qpool_viz._engine.precision import Precision
 from qpool_viz._printed import is_printed
 from qpool_viz.errors import PoolError, is_sequence
 from qpool_viz.pools import AnyPool
@@ -30,6 +31,10 @@ class Versus:
     dialect: Dialect | None = None
     changes: Mapping[str, Any] = field(default_factory=dict)
     observed: Array | None = None
+    # A tool that has judged this side says how, so that the picture agrees with its report.
+    holds_codes: bool | None = None  # or else real values; None leaves it to the values
+    precision: Precision | None = None  # None leaves it to the values
+    tolerance: float = 0  # in codes if `holds_codes`, and otherwise in real units
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,6 +23,7 @@ from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._dialects.fixed_point import FixedPoint
 from qpool_viz._dialects.rules import When
 from qpool_viz._engine.layer import read_index
+from qpool_viz._engine.precision import Precision, Printed
 from qpool_viz._engine.rounding import Lanes
 from qpool_viz._explorer.scene.build import build_scene
 from qpool_viz._explorer.scene.schema import Index
@@ -157,9 +158,8 @@ def _state(view: dict[str, Any]) -> State:
     if other := view["versus"]:
         versus: Any = read_versus(other["dialect"] or other["observed"], values.x.ndim, None)
         changes = {k: vars(pool.replace(**other["changes"]))[k] for k in other["changes"]}
-        state = state.replace(
-            versus=Versus(str(other["label"]), versus.dialect, changes, versus.observed)
-        )
+        versus = dataclasses.replace(versus, label=str(other["label"]), changes=changes)
+        state = state.replace(versus=_as_judged(versus, other))
     if _is_vast(state):
         raise PoolError(f"It is too large. {_LIMITS}")
     edits = {
@@ -178,6 +178,20 @@ def _state(view: dict[str, Any]) -> State:
     state = state.replace(values=dataclasses.replace(state.values, edits=edits), pin=pin, **places)
     build_scene(state, only_pinned=True)  # so that a fault shows now, and not in the widget
     return state
+
+
+def _as_judged(versus: Versus, data: dict[str, Any]) -> Versus:
+    """Restore how a tool read the second side. A link may lack these fields."""
+    if precision := data.get("precision"):
+        half, *printed, is_shortest = precision
+        of_output, of_input = (Printed(*digits) for digits in printed)
+        precision = Precision(half, of_output, of_input, bool(is_shortest))
+    return dataclasses.replace(
+        versus,
+        holds_codes={True: True, False: False, None: None}[data.get("holds_codes")],
+        precision=precision or None,
+        tolerance=abs(data.get("tolerance", 0)),
+    )
 
 
 def _is_vast(state: State) -> bool:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING
 
@@ -11,13 +11,17 @@ import numpy as np
 from qpool_viz._dialects.catalogue import find_dialects
 from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._explorer.results import Result
-from qpool_viz._explorer.widgets.explore import explore
+from qpool_viz._explorer.scene.differences import verdict_of
+from qpool_viz._explorer.scene.side import both_sides
+from qpool_viz._explorer.scene.state import State, Versus, read_state
+from qpool_viz._explorer.widgets.explore import open_explorer
 from qpool_viz._tools.models.importers import runtimes_for
 from qpool_viz._tools.models.reading import format_of, read_pools
 from qpool_viz.errors import PoolError, flag, unknown
 
 from . import report
 from .measuring import measure_all
+from .probes import ROUNDING
 from .trial import Outcome, Trial
 from .verdicts import ScannedNode, as_json, judge_all
 
@@ -85,13 +89,17 @@ class Scan(Result):
         probes = Trial(trial.node, [], shorten=False).probes if is_small else trial.probes
         layer = probes.layer
         has_codes = layer.quant and (outcome.plan is None or outcome.plan.layer.quant)
-        return explore(
-            (probes.x if has_codes else probes.reals)[:1],
-            layer.pool,
-            *((layer.quant, layer.out_quant) if has_codes else ()),
-            versus=outcome.dialect,
-            layout=node.layout,
-        )
+        x = probes.x if has_codes else probes.reals
+        quants = (layer.quant, layer.out_quant) if has_codes else (None, None)
+        versus = Versus(outcome.dialect.label, outcome.dialect)
+        if has_codes:  # as in the report, another rounding is no difference
+            versus = replace(versus, holds_codes=True, tolerance=ROUNDING)
+        # One probe is enough to show, but not every probe shows every difference.
+        states = [
+            read_state(probe[None], layer.pool, *quants, versus=versus, layout=node.layout)
+            for probe in x
+        ]
+        return open_explorer(next(filter(_differs, states), states[0]))
 
     def _row(self, row: int | str | None) -> ScannedNode:
         if not self.nodes:
@@ -111,6 +119,11 @@ class Scan(Result):
 
     def _html(self) -> str:
         return report.table(self.nodes)
+
+
+def _differs(state: State) -> bool:
+    verdict = verdict_of(state, both_sides(state))
+    return verdict is not None and verdict.count > 0
 
 
 def _is_operators(outcome: Outcome, trial: Trial) -> bool:

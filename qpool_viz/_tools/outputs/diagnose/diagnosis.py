@@ -238,7 +238,14 @@ class Diagnosis(Result):
         evidence, case = self._evidence, self._case
         observed = evidence.observed
         is_drawable = observed.ndim == case.x.ndim and observed.size
-        state = state_of(case, self._versus() or (observed if is_drawable else None))
+        as_judged = Versus(
+            "observed",
+            observed=observed,
+            holds_codes=case.quant is not None,
+            precision=evidence.precision,
+            tolerance=evidence.tolerance,
+        )
+        state = state_of(case, self._versus() or (as_judged if is_drawable else None))
         if evidence.first_difference:
             return state.at(evidence.first_difference)
         if state.versus and evidence.as_given and not self.nothing_wrong:

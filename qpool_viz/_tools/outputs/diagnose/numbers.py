@@ -56,6 +56,8 @@ def fitted_tails(layer: Layer, observed: Array) -> Iterator[Suspect]:
     planes = layer.layout.to_planes(observed)
     if not np.isfinite(stale := planes[(-1,) * planes.ndim].item()):
         return
+    if layer.quant and not np.iinfo(layer.dtype).min <= stale <= np.iinfo(layer.dtype).max:
+        return  # no buffer of codes holds that
     is_written = planes != stale
     for axis, size in enumerate(planes.shape):
         written = np.flatnonzero(is_written.any(tuple(set(range(planes.ndim)) - {axis})))
