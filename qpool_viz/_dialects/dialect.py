@@ -131,6 +131,26 @@ class Dialect:
         return "\n".join([head, *(f"  {rule:<{width}}  {text}" for rule, text in rows)])
 
 
+@dataclass(frozen=True)
+class Default:
+    """With default settings, `runtime` runs some pools of a model file as another `dialect`."""
+
+    runtime: Dialect
+    dialect: Dialect
+    when: Callable[[Layer], bool] = lambda layer: True  # of the types that `dialect` takes
+    only: str = ""  # a condition that the layer does not show, such as "From an ONNX file"
+
+    @property
+    def sentence(self) -> str:
+        opening = self.only or "By default"
+        return f"{opening}, {self.runtime.name} runs this layer as {self.dialect.name}."
+
+
+def have_same_rules(first: Dialect, second: Dialect) -> bool:
+    """A dialect is its rules, so a renamed copy stands for the same runtime."""
+    return departures(first) == departures(second) and first.kinds == second.kinds
+
+
 def departures(dialect: Dialect) -> dict[str, Any]:
     """Return the rules in which a dialect is not ideal."""
     values = {rule: getattr(dialect, rule) for rule in RULES}

@@ -10,7 +10,9 @@ from typing import Any
 import ipywidgets as w
 import numpy as np
 
+from qpool_viz._dialects.case import Case
 from qpool_viz._dialects.catalogue import DIALECTS, find_dialect
+from qpool_viz._dialects.defaults import differing_default
 from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._engine.difference import Prediction
 from qpool_viz._engine.plan import Plan
@@ -37,9 +39,10 @@ VERDICTS = {
     "window": ("W", "overhang", "samples differ"),
     "divisor": ("D", "padding", "divisors differ"),
     "value": ("V", "sample", "only values differ"),
+    "default": ("d", "sample", "a runtime's default settings may differ"),
     "same": ("·", "output", "the same"),
 }
-_DIFFERENCES = ("shape", "window", "divisor", "value")
+_DIFFERENCES = ("shape", "window", "divisor", "value", "default")
 _CELLS = np.arange(8 * len(SIZES)).reshape(8, -1)
 # Channels of small numbers are easy to read. Some differences in rounding need many, of any code.
 _SMALL_NUMBERS = 1 + (5 * _CELLS * _CELLS + 3 * _CELLS) % 23
@@ -82,10 +85,10 @@ class Chart:
     def _examine(self, point: Point) -> tuple[str, State]:
         """Return the verdict, and the plainest input that shows it."""
         verdict = self._judge(state := self._state(point, _SMALL_NUMBERS))
-        if verdict == "same" and self.dtype != "float32":
+        if verdict in ("same", "default") and self.dtype != "float32":
             codes = np.random.RandomState(0).randint(-128, 128, (_MANY_CHANNELS, point[0]))
             thorough = self._state(point, codes)
-            if (second_verdict := self._judge(thorough)) != "same":
+            if (second_verdict := self._judge(thorough)) not in ("same", verdict):
                 return second_verdict, thorough
         return verdict, state
 
@@ -117,7 +120,10 @@ class Chart:
             return "divisor"
         x = state.values.x
         difference = Prediction(x, ours).difference(Prediction(x, theirs).output)
-        return "value" if difference else "same"
+        if difference:
+            return "value"
+        cases = (Case.of(x, state.layer, dialect) for dialect in (self.first, self.second))
+        return "default" if any(map(differing_default, cases)) else "same"
 
 
 def _samples(plan: Plan) -> list[list[int]]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from qpool_viz._dialects.case import Case
 from qpool_viz._dialects.catalogue import CURRENT, IDEAL, find_dialects
 from qpool_viz._dialects.causes import Causes, departure
+from qpool_viz._dialects.defaults import differing_default
 from qpool_viz._dialects.dialect import Dialect, choices_for
 from qpool_viz._engine.difference import Prediction
 from qpool_viz._engine.run import run
@@ -42,9 +43,13 @@ class Group:
 class Comparison(Result):
     """`groups` of runtimes that agree, their `outputs` by name, and the others' `refusals`."""
 
-    def __init__(self, case: Case, dialects: Iterable[Dialect], named: bool = True) -> None:
+    def __init__(self, case: Case, dialects: list[Dialect], named: bool = True) -> None:
         self._named = named
         self._case, self._dialects = case, {dialect.name: dialect for dialect in dialects}
+        found = (differing_default(case.replace(dialect=dialect)) for dialect in dialects)
+        self._defaults = list(dict.fromkeys(filter(None, found)))
+        self._added = [d for d in self._defaults if d.dialect.name not in self._dialects]
+        self._dialects |= {default.dialect.name: default.dialect for default in self._added}
         self._predictions: dict[str, Prediction] = {}
         self.groups: list[Group] = []
         self.outputs: dict[str, Array] = {}
@@ -61,9 +66,13 @@ class Comparison(Result):
 
     @property
     def agree(self) -> bool:
-        """Whether there is one answer, from every runtime named, or from two of the defaults."""
+        """Whether there is one answer, from every runtime named, or else from at least two.
+
+        A runtime must also give that answer with its default settings.
+        """
         enough = not self.refusals if self._named else len(self.outputs) > 1
-        return enough and len(self.groups) == 1
+        is_unsettled = any(default.dialect.name in self.refusals for default in self._defaults)
+        return enough and len(self.groups) == 1 and not is_unsettled
 
     def explore(self, versus: str | None = None) -> "Explorer":
         """Open the explorer on the first group and another runtime, at their first difference.
@@ -138,8 +147,9 @@ class Comparison(Result):
         return remarks + [cause.removeprefix(alone) for cause in group.causes]
 
     def _footnotes(self) -> list[str]:
-        """Say which settings were ignored, and why some runtimes give no output."""
-        notes = [note for p in self._predictions.values() for note in p.plan.notes]
+        """Say why a dialect was added, what was ignored, and why some give no output."""
+        notes = [default.sentence for default in self._added]
+        notes += [note for p in self._predictions.values() for note in p.plan.notes]
         kind, unmeasured = self._case.layer.kind, []
         names_by_reason: dict[str, list[str]] = {}
         for name, error in self.refusals.items():
@@ -211,12 +221,13 @@ def compare(
         quant: The scale and zero point of the codes in `x`.
         out_quant: The scale and zero point of the output. The default is `quant`.
         dialects: Names from `DIALECTS`, or `Dialect`s. The default is `ideal` and every current
-            runtime that supports the input's type.
+            runtime that supports the input's type. Where a runtime's default settings give
+            another answer than its dialect, the dialect of that answer is added.
         layout: A letter for each axis of `x`, such as "NHWC".
     """
     case = Case.read(x, pool, quant, out_quant, layout=layout)
     if dialects is not None:
         return Comparison(case, find_dialects(dialects))
     layer = case.layer
-    supported = (d for d in (IDEAL, *CURRENT) if layer.type_name in choices_for(d, layer)["types"])
+    supported = [d for d in (IDEAL, *CURRENT) if layer.type_name in choices_for(d, layer)["types"]]
     return Comparison(case, supported, named=False)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from qpool_viz._dialects.dialect import Dialect
+from qpool_viz._dialects.dialect import Default, Dialect
 from qpool_viz._dialects.float32 import TO_EVEN, f32
 from qpool_viz._dialects.limits import is_unpadded, same_or_valid, scale_ratio
 from qpool_viz._dialects.rules import (
@@ -202,5 +202,7 @@ TFLITE_MICRO = LITERT.replace(
         "adaptive": {**_MEAN, "rounding": "q31", "refuses": ("not_global", "uint8")},
     },
 )
+
+DELEGATED = Default(LITERT, LITERT_XNNPACK)
 
 CURRENT = LITERT, LITERT_XNNPACK, TFLITE_MICRO

@@ -3,7 +3,7 @@
 import numpy as np
 
 from qpool_viz._dialects.choices import divide_as_c_does
-from qpool_viz._dialects.dialect import Dialect
+from qpool_viz._dialects.dialect import Default, Dialect
 from qpool_viz._dialects.float32 import UNCERTAIN_TIES
 from qpool_viz._dialects.limits import is_unpadded, scale_ratio
 from qpool_viz._dialects.rules import CONDITIONS, LIMITS, Condition, Limit, When, add_choice
@@ -161,6 +161,31 @@ ONNXRUNTIME_QLINEAR = ONNXRUNTIME.replace(
         "max": {**_MAX, "not_modelled": ("crops_dilated", "clip_prevents_fusion")},
         "adaptive": {"refuses": ("not_global", "factor_out_of_range")},
     },
+)
+
+FUSED = Default(
+    ONNXRUNTIME,
+    ONNXRUNTIME_QLINEAR,
+    lambda layer: layer.kind != "max" and not _clips_codes(layer, ()),
+)
+
+
+def _fills_blocks(layer: Layer) -> bool:
+    is_float_image = layer.quant is None and layer.rank == 2
+    return is_float_image and layer.kind != "adaptive" and layer.layout.size("C") % 8 == 0
+
+
+# This kernel differs only on an empty window, an input shorter than the kernel, or negative SAME.
+BLOCKED = Default(
+    ONNXRUNTIME,
+    ONNXRUNTIME.replace(
+        name="onnxruntime in blocks of channels",
+        overhang_counts=ONNXRUNTIME_OPSET11.overhang_counts,
+        empty_window="nan",
+        refuses=_REFUSES,
+    ),
+    _fills_blocks,
+    only="If the channels fill the processor's vectors",
 )
 
 CURRENT = ONNXRUNTIME, ONNXRUNTIME_OPSET11, ONNXRUNTIME_QLINEAR

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from qpool_viz._dialects.dialect import Dialect
+from qpool_viz._dialects.dialect import Default, Dialect
 from qpool_viz._dialects.float32 import UNCERTAIN_TIES
 from qpool_viz._dialects.limits import scale_ratio
 from qpool_viz._dialects.rules import CONDITIONS, LIMITS, Condition, Limit, When, add_choice
@@ -145,6 +145,14 @@ OPENVINO_QDQ = OPENVINO_CEIL_TORCH.replace(
         },
         "adaptive": {"refuses": ("not_global",), "not_modelled": ()},
     },
+)
+
+IMPORTED_CODES = Default(OPENVINO, OPENVINO_QDQ, only="From an ONNX file")
+IMPORTED_CEIL = Default(
+    OPENVINO,
+    OPENVINO_CEIL_TORCH,
+    lambda layer: layer.kind == "average" and layer.ceil_mode,
+    only="From an ONNX file",
 )
 
 CURRENT = OPENVINO, OPENVINO_CEIL_TORCH, OPENVINO_QDQ

@@ -7,7 +7,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from qpool_viz._dialects.case import Case
 from qpool_viz._dialects.causes import Causes, in_words
+from qpool_viz._dialects.defaults import differing_default
 from qpool_viz._engine.difference import Difference, Prediction
 from qpool_viz._engine.plan import Plan
 from qpool_viz._engine.precision import EXACT, precisions
@@ -104,6 +106,8 @@ def _judge(state: State, sides: list[Side]) -> Verdict | None:
         remarks.insert(0, f"The shapes differ: {plan.shape} against {theirs.shape}{swapped}.")
     elif other and not difference and divisors_differ(plan, other):
         remarks.append("The divisors differ, so another input may show a difference.")
+    if other and not difference and plan.dialect != other.dialect:
+        remarks += _differing_defaults(state, plan, other)
     # Only the planes of the input can be shown.
     planes = np.s_[: layout.size("N"), : layout.size("C")]
     each = [layout.to_planes(difference.marks(shape))[planes] for shape in difference.shapes]
@@ -111,6 +115,16 @@ def _judge(state: State, sides: list[Side]) -> Verdict | None:
     for part in each:
         marks[tuple(map(slice, part.shape))] |= part
     return Verdict(marks, difference.count, difference.total, remarks)
+
+
+def _differing_defaults(state: State, *plans: Plan) -> list[str]:
+    """Two dialects may agree where the runtimes, with their default settings, do not."""
+    remarks = []
+    for plan in plans:
+        case = Case.of(state.values.x, state.layer.replace(pool=plan.layer.pool), plan.dialect)
+        if default := differing_default(case):
+            remarks.append(f"{default.sentence} That may give another answer.")
+    return remarks
 
 
 def _compare(ours: Prediction, theirs: Array, versus: Versus) -> tuple[Difference, list[str]]:

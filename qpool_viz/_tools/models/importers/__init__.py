@@ -7,10 +7,9 @@ route, it runs under the importer's own dialect.
 import dataclasses
 from collections.abc import Sequence
 
-from qpool_viz._dialects.dialect import Dialect, choices_for
+from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._dialects.runtimes.onnx import ONNX_REFERENCE
 from qpool_viz._dialects.runtimes.pytorch import PYTORCH
-from qpool_viz._engine.layer import Layer
 from qpool_viz._tools.models.node import PoolNode
 
 from . import litert, onnxruntime, openvino, tvm
@@ -45,10 +44,3 @@ def runtimes_for(file_format: str, dialects: Sequence[Dialect] | None) -> list[R
             dataclasses.replace(own, dialect=dialect, routes=routes, optimized=routes == own.routes)
         )
     return runtimes
-
-
-def dialect_for(dialect: Dialect, layer: Layer) -> Dialect:
-    """Return the dialect that a runtime uses for a layer's type, where its own lacks that type."""
-    routes = (r for runtime in RUNTIMES if runtime.serves(dialect) for r in runtime.routes)
-    options = (dialect, *(route.dialect for route in routes if route.dialect))
-    return next((d for d in options if layer.type_name in choices_for(d, layer)["types"]), dialect)

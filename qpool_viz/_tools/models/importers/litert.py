@@ -3,7 +3,7 @@
 import dataclasses
 
 from qpool_viz._dialects.rules import CONDITIONS, LIMITS
-from qpool_viz._dialects.runtimes.litert import LITERT, LITERT_XNNPACK, TFLITE_MICRO
+from qpool_viz._dialects.runtimes.litert import DELEGATED, LITERT, LITERT_XNNPACK, TFLITE_MICRO
 from qpool_viz._tools.models.node import PoolNode
 
 from .routes import (
@@ -25,15 +25,15 @@ _WRONG_ROWS = Route(
     "wrong",
     "reads the wrong rows for a window that is padded both above and below",
 )
-_DELEGATED = (
+_BY_DEFAULT = (
     dataclasses.replace(_WRONG_ROWS, optional=True),
-    Route(lambda node: True, LITERT_XNNPACK, optional=True),
+    Route(lambda node: DELEGATED.when(node.layer), DELEGATED.dialect, optional=True),
 )
 _NO_INT16_MAXIMUM = refusal(
     lambda node: (node.op, node.dtype) == ("REDUCE_MAX", "int16"), "has no int16 REDUCE_MAX."
 )
 RUNTIMES = (
-    Runtime(LITERT, ("tflite",), "litert", _DELEGATED),
+    Runtime(LITERT, ("tflite",), "litert", _BY_DEFAULT),
     Runtime(LITERT_XNNPACK, ("tflite",), "litert", (_WRONG_ROWS,)),
     Runtime(TFLITE_MICRO, ("tflite",), "tflite_micro", (_NO_INT16_MAXIMUM,)),
 )

@@ -3,6 +3,8 @@
 import numpy as np
 
 from qpool_viz._dialects.runtimes.onnxruntime import (
+    BLOCKED,
+    FUSED,
     ONNXRUNTIME,
     ONNXRUNTIME_OPSET11,
     ONNXRUNTIME_QLINEAR,
@@ -19,7 +21,7 @@ def _may_fuse(node: PoolNode) -> bool:
     """Whether DequantizeLinear, the pool and QuantizeLinear can become one QLinear node."""
     around = node.context
     return (
-        node.kind != "max"
+        FUSED.when(node.layer)
         and node.op != "ReduceMean"
         and around.dequantized
         and {node.dtype, around.out_dtype} <= {"uint8", "int8"}
@@ -88,15 +90,11 @@ def _counting_padding(node: PoolNode) -> PoolNode:
 
 
 def _may_block_channels(node: PoolNode) -> bool:
-    """Blocks of 8 or 16 channels differ only on an empty window, or on negative SAME padding."""
-    is_blocked = node.layer.rank == 2 and node.layer.layout.size("C") % 8 == 0
     is_dilated = any(axis.dilation > 1 for axis in node.axes)  # or else no window is empty
-    return is_blocked and (node.kind == "max" or (node.kind == "average" and is_dilated))
+    return BLOCKED.when(node.layer) and (node.kind == "max" or is_dilated)
 
 
-_BLOCKED = ONNXRUNTIME.replace(
-    empty_window="nan", refuses=ONNXRUNTIME.refuses, name=ONNXRUNTIME.name
-)
+_BLOCKED = BLOCKED.dialect.replace(name=ONNXRUNTIME.name)
 _MAX_ON_CODES = ONNXRUNTIME.replace(refuses=ONNXRUNTIME.refuses, name=ONNXRUNTIME.name)
 _PER_CHANNEL = "fuses a pool that is quantized per channel, and then cannot load it."
 _IF_FUSED = "if the optimizer fuses it"
@@ -145,14 +143,14 @@ _ROUTES = (
     ),
     Route(
         lambda node: _fuses(node) and node.context.per_channel,
-        ONNXRUNTIME_QLINEAR,
+        FUSED.dialect,
         "refuses",
         _PER_CHANNEL,
         optional=True,
     ),
     Route(
         lambda node: _may_fuse(node) and node.context.per_channel,
-        ONNXRUNTIME_QLINEAR,
+        FUSED.dialect,
         "refuses",
         _PER_CHANNEL,
         perhaps=_IF_FUSED,
@@ -160,13 +158,13 @@ _ROUTES = (
     ),
     Route(
         lambda node: _may_fuse(node) and can_absorb_pad(node),
-        ONNXRUNTIME_QLINEAR,
+        FUSED.dialect,
         alters=_counting_padding,
         perhaps="if the optimizer fuses it with its Pad",
         optional=True,
     ),
-    Route(_fuses, ONNXRUNTIME_QLINEAR, optional=True),
-    Route(_may_fuse, ONNXRUNTIME_QLINEAR, perhaps=_IF_FUSED, optional=True),
+    Route(_fuses, FUSED.dialect, optional=True),
+    Route(_may_fuse, FUSED.dialect, perhaps=_IF_FUSED, optional=True),
     Route(_may_keep_reals, _MAX_ON_CODES, perhaps="if the optimizer runs it on the codes"),
     Route(
         _may_keep_reals,

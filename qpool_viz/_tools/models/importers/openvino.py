@@ -1,9 +1,9 @@
 """What OpenVINO's importer and its low-precision pass do to a pool."""
 
 from qpool_viz._dialects.runtimes.openvino import (
+    IMPORTED_CEIL,
+    IMPORTED_CODES,
     OPENVINO,
-    OPENVINO_CEIL_TORCH,
-    OPENVINO_QDQ,
     takes_fallback_kernel,
 )
 from qpool_viz._tools.models.node import PoolNode
@@ -76,32 +76,35 @@ _ROUTES = (
     ),
     Route(_is_qlinear),
     Route(
-        _absorbs_pad, OPENVINO_QDQ, "wrong", "absorbs the Pad before it, and fills it with code 0"
+        _absorbs_pad,
+        IMPORTED_CODES.dialect,
+        "wrong",
+        "absorbs the Pad before it, and fills it with code 0",
     ),
     Route(
         _fills_unknown_padding,
-        OPENVINO_QDQ,
+        IMPORTED_CODES.dialect,
         "wrong",
         "fills padding with code 0",
         perhaps="if a zero point is not 0",
     ),
     Route(
         _scales_twice,
-        OPENVINO_QDQ,
+        IMPORTED_CODES.dialect,
         "wrong",
         "applies a scale twice",
         perhaps="if it takes its fallback kernel, as for under 16 outputs without AVX-512",
     ),
     Route(
         _rounds_twice,
-        OPENVINO_QDQ,
+        IMPORTED_CODES.dialect,
         "wrong",
         "first rounds to the input's coarser codes",
         perhaps="if its other consumer takes codes",
     ),
-    Route(_surely_pools_codes, OPENVINO_QDQ, settles=True),
-    Route(_pools_codes, OPENVINO_QDQ, settles=True, perhaps=_IF_CODES),
-    Route(lambda node: node.kind == "average" and node.layer.ceil_mode, OPENVINO_CEIL_TORCH),
+    Route(_surely_pools_codes, IMPORTED_CODES.dialect, settles=True),
+    Route(_pools_codes, IMPORTED_CODES.dialect, settles=True, perhaps=_IF_CODES),
+    Route(lambda node: IMPORTED_CEIL.when(node.layer), IMPORTED_CEIL.dialect),
 )
 # With 16-bit codes, some averages do not saturate, and some max pools do not load.
 RUNTIME = Runtime(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from qpool_viz._dialects.dialect import Dialect, departures
+from qpool_viz._dialects.dialect import Dialect, have_same_rules
 from qpool_viz._tools.models.node import PoolNode
 from qpool_viz.geometry import has_padding
 from qpool_viz.pools import AdaptivePool, Pool
@@ -39,9 +39,7 @@ class Runtime:
     optimized: bool = True  # False once its optional routes are taken out
 
     def serves(self, dialect: Dialect) -> bool:
-        """A dialect is its rules, so a renamed copy has the same importer."""
-        own = self.dialect
-        return departures(dialect) == departures(own) and dialect.kinds == own.kinds
+        return have_same_rules(dialect, self.dialect)
 
     def routes_for(self, node: PoolNode) -> Iterator[Route]:
         """Yield the routes that a pool may take. Only the last is not a `perhaps`."""

@@ -1,30 +1,37 @@
 """`rewrite`: get one runtime's result on another."""
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 
 from numpy.typing import ArrayLike
 
 from qpool_viz._dialects.catalogue import find_dialect
+from qpool_viz._dialects.defaults import default_for
 from qpool_viz._dialects.dialect import Dialect, choices_for, label_for
 from qpool_viz._engine.layer import Layer, read_input, read_shape
 from qpool_viz._explorer.results import Result
-from qpool_viz._tools.models.importers import dialect_for
 from qpool_viz.errors import NotModelled, PoolError
 from qpool_viz.pools import AnyPool
 from qpool_viz.quant import Array, Quant
 
 from . import adaptive
 from .recipe import Recipe
-from .search import find_recipes, with_type, works
+from .search import MAX_PLANE, departing_default, find_recipes, with_type, works
 
 
 class Rewrite(Result):
     """`steps` in words, the `pool` for the target, any per-position `factor`, and `caveats`."""
 
     def __init__(
-        self, layer: Layer, source: Dialect, target: Dialect, recipes: dict[str, Recipe | None]
+        self,
+        layer: Layer,
+        source: Dialect,
+        target: Dialect,
+        sources: dict[str, Dialect],  # what gives the source's result, for each type
+        recipes: dict[str, Recipe | None],
     ) -> None:
+        self._sources = sources
         self._layer, self._source, self._target, self._recipes = layer, source, target, recipes
         recipe = next(filter(None, recipes.values()))
         self.pool, self.factor = recipe.pool, recipe.factor
@@ -53,36 +60,51 @@ class Rewrite(Result):
     def _quantized_caveat(self, recipe: Recipe) -> Iterator[str]:
         """Warn if the target pools codes under another dialect, where these steps fail."""
         layer = with_type(self._layer, "uint8")
-        other = dialect_for(self._target, layer)
-        if other == self._target or recipe.factor is not None:
+        default = default_for(self._target, layer)
+        if not default or "uint8" in choices_for(self._target, layer)["types"]:
             return
+        source, other = self._sources.get("uint8", self._source), default.dialect
         with contextlib.suppress(PoolError):  # the source may take no codes
-            if not works(recipe, layer, self._source, other.replace(not_modelled=())):
+            if not works(recipe, layer, source, other.replace(not_modelled=())):
                 yield f"For codes: these steps fail. Use target={other.name!r}, or qv.fix."
 
     def _caveats(self, kind: str) -> Iterator[str]:
-        recipe = self._recipes[kind]
+        recipe, source = self._recipes[kind], self._sources[kind]
+        layer = with_type(self._layer, kind)
+        if source != self._source:
+            yield f"the result is that of {self._source.name}'s default, {source.name}."
+        elif (default := departing_default(source, layer)) and default.only:
+            yield f"the result is that of the dialect. {default.sentence} That gives another."
         if recipe is None:
             yield "no rewrite was found."
             return
         if (steps := recipe.steps(self._layer.pool, self._target.label)) != self.steps:
             yield f"take these steps instead. {' '.join(steps)}"
-        layer = with_type(self._layer, kind)
-        for dialect, own in (self._source, layer), (self._target, recipe.layer_for(layer)):
-            if (label := label_for(dialect, own)) != dialect.label:
-                yield f"this holds for {label}."
+        changed = recipe.layer_for(layer)
+        if (label := label_for(source, layer)) != source.label:
+            yield f"this holds for {label}."
+        if (label := label_for(self._target, changed)) != self._target.label:
+            default = departing_default(self._target, layer)
+            also = f", and for its default, {default.dialect.name}" if default else ""
+            yield f"this holds for {label}{also}."
         if kind == "float":
             return
-        theirs = choices_for(self._target, recipe.layer_for(layer))["rounding"]
+        ours, theirs = _roundings(source, layer), _roundings(self._target, changed)
         if recipe.factor is not None:
             yield f"rounding twice may move codes by up to {recipe.tolerance}."
-        elif layer.kind != "max" and choices_for(self._source, layer)["rounding"] != theirs:
+        elif layer.kind != "max" and any(a != b for a in ours for b in theirs):
             yield "rounding may still differ by one code."
 
     def __repr__(self) -> str:
         headline = f"To get the result of {self._source.label} on {self._target.label}:"
         steps = (f"{number}. {step}" for number, step in enumerate(self.steps, 1))
         return "\n".join([headline, *steps, *self.caveats])
+
+
+def _roundings(runtime: Dialect, layer: Layer) -> list[object]:
+    default = default_for(runtime, layer)
+    dialects = [runtime, default.dialect] if default else [runtime]
+    return [choices_for(dialect, layer)["rounding"] for dialect in dialects]
 
 
 def rewrite(
@@ -102,18 +124,30 @@ def rewrite(
     1. Run Pool(kernel_size=2, stride=2, padding=1) on openvino.
     For codes: these steps fail. Use target='openvino-qdq', or qv.fix.
 
-    The steps are verified by running them, for each type that both runtimes support.
+    The steps are verified by running them, for each type that both runtimes support. They hold
+    for the target's dialect, and for the target with its default settings.
 
     Args:
         shape: The shape of the input.
         pool: A `Pool`, a `MaxPool` or an `AdaptivePool`.
-        source: The runtime whose result is wanted.
+        source: The runtime whose result is wanted. A name means that runtime with its default
+            settings, and a `Dialect` means those rules alone.
         target: The runtime that is to give it.
         layout: A letter for each entry of `shape`, such as "NHWC".
     """
     layer = read_shape(shape, pool, layout)
     if layer.kind == "max" and layer.is_adaptive:
         raise NotModelled("qv.rewrite does not model adaptive max pools.")
+    if math.prod(layer.layout.spatial) > MAX_PLANE:
+        raise PoolError(
+            f"rewrite runs its answer on one plane, and {layer.layout.spatial} is past its limit "
+            "of 2^24 cells. Use a smaller shape with the same remainders by the stride."
+        )
     first, second = find_dialect(source), find_dialect(target)
-    recipes = find_recipes(layer, first, second)
-    return Rewrite(layer, first, second, recipes) if any(recipes.values()) else None
+    sources = dict.fromkeys(choices_for(first, layer)["types"], first)
+    for kind in sources if isinstance(source, str) else ():
+        default = departing_default(first, with_type(layer, kind))
+        if default and not default.only:
+            sources[kind] = default.dialect
+    recipes = find_recipes(layer, sources, second)
+    return Rewrite(layer, first, second, sources, recipes) if any(recipes.values()) else None

@@ -2,15 +2,15 @@
 
 import dataclasses
 import itertools
-import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from qpool_viz._dialects.case import Case
 from qpool_viz._dialects.catalogue import IDEAL
-from qpool_viz._dialects.dialect import Dialect, choices_for
+from qpool_viz._dialects.defaults import answers_differ, default_for
+from qpool_viz._dialects.dialect import Default, Dialect, choices_for
 from qpool_viz._dialects.planning import make_plan
 from qpool_viz._engine.layer import Layer, Layout
 from qpool_viz._engine.plan import Plan
@@ -24,35 +24,49 @@ from .recipe import Recipe
 MAX_PLANE = 2**24
 
 
-def find_recipes(layer: Layer, first: Dialect, second: Dialect) -> dict[str, Recipe | None]:
-    """Look for a recipe for each type that both runtimes support."""
-    if math.prod(layer.layout.spatial) > MAX_PLANE:
-        raise PoolError(
-            f"rewrite runs its answer on one plane, and {layer.layout.spatial} is past its limit "
-            "of 2^24 cells. Use a smaller shape with the same remainders by the stride."
-        )
+def find_recipes(
+    layer: Layer, sources: Mapping[str, Dialect], target: Dialect
+) -> dict[str, Recipe | None]:
+    """Look for a recipe for each type that has a source, and that the target supports."""
     recipes: dict[str, Recipe | None] = {}
     errors = []
-    for kind in choices_for(first, layer)["types"]:
+    for kind, source in sources.items():
         typed = with_type(layer, kind)
         try:
-            wanted = make_plan(typed, first)
+            wanted = make_plan(typed, source)
         except PoolError as error:
             errors.append(error)
             continue
-        if kind in choices_for(second, typed)["types"]:
-            recipes[kind] = find_recipe(typed, wanted, second)
-    if errors and len(errors) == len(choices_for(first, layer)["types"]):
+        if kind in choices_for(target, typed)["types"]:
+            recipes[kind] = find_recipe(typed, wanted, target)
+    if errors and len(errors) == len(sources):
         # A refusal may advise calling rewrite, which is no help to one who has just done so.
         first_error = errors[0]
         advice = "" if "qv.rewrite" in first_error.advice else first_error.advice
         problem = f"The source gives no result to match: {first_error.problem}"
         raise type(first_error)(problem, first_error.settings, advice)
+    return _shared(recipes, layer, sources, target)
+
+
+def _shared(
+    recipes: dict[str, Recipe | None], layer: Layer, sources: Mapping[str, Dialect], target: Dialect
+) -> dict[str, Recipe | None]:
+    """If the target's default rules out the first type's steps for another type, use that one's."""
+    found = {kind: recipe for kind, recipe in recipes.items() if recipe}
+
+    def fits_all(recipe: Recipe, test: Callable[..., bool]) -> bool:
+        return all(test(recipe, with_type(layer, kind), sources[kind], target) for kind in found)
+
+    first, *others = found.values() or [None]
+    if first and others and fits_all(first, works) and not fits_all(first, holds):
+        for recipe in others:
+            if recipe and fits_all(recipe, holds):
+                return recipes | dict.fromkeys(found, recipe)
     return recipes
 
 
 def find_recipe(layer: Layer, wanted: Plan, target: Dialect) -> Recipe | None:
-    """Return the simplest recipe that works when it is run."""
+    """Return the simplest recipe that works when it is run, on the target and its default."""
     if clip := getattr(layer.pool, "clip", None):
         # A clamp could hide a wrong recipe from the trial, so it is put back afterwards.
         bare = layer.replace(pool=layer.pool.replace(clip=None))
@@ -69,7 +83,7 @@ def find_recipe(layer: Layer, wanted: Plan, target: Dialect) -> Recipe | None:
         recipes = _ranked(fixed, make_plan(fixed, IDEAL), target)
     else:
         recipes = [r for r in gathering_recipes(wanted.axes) if _target_plan(r, layer, target)]
-    return next((r for r in recipes if works(r, layer, wanted.dialect, target)), None)
+    return next((r for r in recipes if holds(r, layer, wanted.dialect, target)), None)
 
 
 def _ranked(layer: Layer, wanted: Plan, target: Dialect) -> Iterator[Recipe]:
@@ -157,18 +171,39 @@ def _is_literal(plan: Plan) -> bool:
     return not any(has_no_option.get(limit) for limit in plan.choices["refuses"])
 
 
-def works(recipe: Recipe, layer: Layer, source: Dialect, target: Dialect) -> bool:
+def holds(recipe: Recipe, layer: Layer, source: Dialect, target: Dialect) -> bool:
+    """Try a recipe on the target's dialect, and on the one that it runs by default."""
+    default = default_for(target, recipe.layer_for(layer))
+    if default and not works(recipe, layer, source, default.dialect):
+        return False
+    return works(recipe, layer, source, target)
+
+
+def departing_default(runtime: Dialect, layer: Layer) -> Default | None:
+    """Return a runtime's default, if it departs from its dialect by more than rounding."""
+    default = default_for(runtime, layer)
+    if default and answers_differ(_trial(layer, runtime), default.dialect, codes=1):
+        return default
+    return None
+
+
+def _trial(layer: Layer, dialect: Dialect) -> Case:
     layout = layer.layout
     shape = layout.join(1, min(2, layout.size("C")), layout.spatial)
     layer = dataclasses.replace(layer, layout=Layout(layout.letters, shape))
     x = np.random.default_rng(0).integers(1, 127, shape).astype(layer.dtype)
     if layer.kind == "max" and not layer.quant:
         x = -x  # so that padding with 0 would win
+    return Case.of(x, layer, dialect)
+
+
+def works(recipe: Recipe, layer: Layer, source: Dialect, target: Dialect) -> bool:
     # Whether a narrow sum overflows depends on the values, so `apply` judges that.
     source, target = (dialect.replace(accumulator="wide") for dialect in (source, target))
-    wanted = Case.of(x, layer, source).predict()
+    case = _trial(layer, source)
+    wanted = case.predict()
     try:
-        got = recipe.apply(x, layer, target)
+        got = recipe.apply(case.x, case.layer, target)
     except PoolError:
         return False
     return not wanted.difference(got, 0 if layer.kind == "max" else recipe.tolerance)
