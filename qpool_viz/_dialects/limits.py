@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from qpool_viz._engine.layer import Layer
-from qpool_viz.geometry import Axes, Axis, has_padding, window_taps
+from qpool_viz.geometry import Axes, Axis, divide_up, has_padding, window_taps
 
 from .rules import CONDITIONS, LIMITS, Condition, Limit
 
@@ -53,6 +55,20 @@ def _has_empty_window(axis: Axis) -> bool:
 def undilated_same_total(axis: Axis) -> int:
     """Return the cells of padding that SAME needs if dilation is left out. It may be negative."""
     return (axis.size - 1) // axis.stride * axis.stride + axis.kernel - axis.size
+
+
+def moves_in_float32(axis: Axis, rounding: np.ufunc) -> bool:
+    """Say whether an adaptive window's start (np.floor) or end (np.ceil) is another in float32."""
+    if axis.size * axis.outputs <= 2**24:  # up to here, float32 holds every whole number
+        return False
+    products = np.arange(axis.outputs) * axis.size
+    exact = products // axis.outputs
+    if rounding is np.ceil:
+        products += axis.size
+        exact = divide_up(products, axis.outputs)
+    quotients = products.astype(np.float32) / np.float32(axis.outputs)
+    overflows = products[-1] >= 2**31  # PyTorch multiplies in int32
+    return bool(overflows or (rounding(quotients) != exact).any())
 
 
 def scale_ratio(layer: Layer) -> float:
@@ -154,6 +170,12 @@ LIMITS.update(
         lambda layer, axes: layer.kind == "adaptive" and any(a.outputs > 1 for a in axes),
         "output_size shape",
         "qv.rewrite looks for a fixed kernel that gives the same result.",
+    ),
+    long_float32_sum=Limit(
+        "a window of over 2^16 codes, whose result depends on the order of float32 additions",
+        lambda layer, axes: layer.quant is not None and window_taps(axes) > 2**16,
+        "shape",
+        USE_OTHER_SETTINGS,
     ),
     no_output=Limit(
         "a setting that leaves no output",

@@ -343,7 +343,7 @@ def _is_in_channels_last_format(tensor: Any) -> bool:
 
 
 def _in_channels_last_format(layout: str) -> str:
-    is_pytorchs = layout.strip().upper() in ("NCHW", "NCDHW")
+    is_pytorchs = layout.strip().upper() in ("NCHW", "NCDHW", "CDHW")
     return f"{layout} {_CHANNELS_LAST}" if is_pytorchs else layout
 
 

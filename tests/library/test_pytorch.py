@@ -266,3 +266,26 @@ def test_diagnose_names_the_fixed_kernel_for_an_adaptive_max_module():
     assert qv.diagnose(str(x), str(layer(x)), layer, dialect="pytorch").nothing_wrong
     found = qv.diagnose(str(x), str(nn.MaxPool2d(3, 1)(x)), layer, dialect="pytorch")
     assert found.matches[0].reason.startswith("a fixed kernel stands in")
+
+
+@pytest.mark.parametrize("leading", [(1, 1), (2, 1), (1,), (2,), (1, 2)])
+def test_adaptive_pools_of_codes_that_are_full_of_ties(leading):
+    codes = (normal(*leading, 81, 79, 82) > 0).to(torch.uint8) * 255
+    x = torch._make_per_tensor_quantized_tensor(codes, 0.1, 3)
+    layer = nn.AdaptiveAvgPool3d((54, 52, 1))
+    assert np.array_equal(qv.avg_pool(x, layer, dialect=DIALECT), layer(x).int_repr())
+
+
+def test_long_adaptive_pools_are_right_or_not_modelled():
+    rng, refused = random.Random(0), []
+    for _ in range(60):
+        size, outputs = rng.randint(3000, 9000), rng.randint(2000, 5000)
+        x, layer = quantized(1, 2, size), nn.AdaptiveAvgPool1d(outputs)
+        for real_layer, pool in (layer, qv.avg_pool), (nn.AdaptiveMaxPool1d(outputs), qv.max_pool):
+            predicted = pool(x.dequantize(), real_layer, dialect=DIALECT)
+            assert np.allclose(predicted, real_layer(x.dequantize()), atol=1e-5)
+        try:
+            assert np.array_equal(qv.avg_pool(x, layer, dialect=DIALECT), layer(x).int_repr())
+        except qv.NotModelled:
+            refused.append(size)
+    assert 0 < len(refused) < 50

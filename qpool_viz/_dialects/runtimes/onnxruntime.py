@@ -72,6 +72,13 @@ LIMITS.update(
         "kernel_size shape",
         "Use a smaller kernel, or more padding.",
     ),
+    float32_size=Limit(
+        "ceil mode on an axis of over 2^23 cells: the real one counts its outputs in float32, and "
+        "can lose the last",
+        lambda layer, axes: layer.ceil_mode and any(axis.room > 2**23 for axis in axes),
+        "shape ceil_mode",
+        "Use floor mode, or pool the input in parts.",
+    ),
     overflows_int32=Limit(
         "scales 2^23 or more times apart: the real one can overflow int32 before it clamps",
         lambda layer, axes: scale_ratio(layer) >= 2**23,
@@ -94,8 +101,9 @@ _MAX = {
     "overflow": "lowest_float_if_empty",
     "rounding": "dequantized",
     "refuses": When("plain_max_kernel", _REFUSES, (*_REFUSES, "negative_same")),
-    "not_modelled": ("crops_dilated",),
+    "not_modelled": ("crops_dilated", "float32_size"),
 }
+_AVERAGE = {"not_modelled": ("float32_size",)}
 _GLOBAL = {"refuses": ("not_global",)}
 
 ONNXRUNTIME = Dialect(
@@ -112,11 +120,12 @@ ONNXRUNTIME = Dialect(
     note=When("quantized", "unoptimized graph", ""),
     clip_bounds="half_even",
     kinds={
-        "average": {},
+        "average": _AVERAGE,
         "max": _MAX,
         # GlobalAveragePool adds in vectors, in an order that the dialect does not follow.
         "adaptive": {
             **_GLOBAL,
+            "not_modelled": ("long_float32_sum",),
             "note": When("quantized", f"unoptimized graph; {UNCERTAIN_TIES}", ""),
         },
     },
@@ -136,7 +145,7 @@ ONNXRUNTIME_OPSET11 = ONNXRUNTIME.replace(
         When("padding_counted", _OPSET11_REFUSES, (*_OPSET11_REFUSES, "negative_same")),
         (*_OPSET11_REFUSES, "negative_same"),
     ),
-    kinds={"average": {}, "max": _MAX, "adaptive": _GLOBAL},
+    kinds={"average": _AVERAGE, "max": _MAX, "adaptive": _GLOBAL},
 )
 
 _QLINEAR_REFUSES = (*_REFUSES, "dilations_attribute")
@@ -155,10 +164,12 @@ ONNXRUNTIME_QLINEAR = ONNXRUNTIME.replace(
     kinds={
         "average": {
             "not_modelled": When(
-                "global", "clip_prevents_fusion", (*_QLINEAR_NOT_MODELLED, "clip_prevents_fusion")
+                "global",
+                "clip_prevents_fusion",
+                (*_QLINEAR_NOT_MODELLED, "clip_prevents_fusion", "float32_size"),
             )
         },
-        "max": {**_MAX, "not_modelled": ("crops_dilated", "clip_prevents_fusion")},
+        "max": {**_MAX, "not_modelled": ("crops_dilated", "clip_prevents_fusion", "float32_size")},
         "adaptive": {"refuses": ("not_global", "factor_out_of_range")},
     },
 )

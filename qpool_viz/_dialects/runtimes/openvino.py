@@ -6,7 +6,7 @@ import numpy as np
 
 from qpool_viz._dialects.dialect import Default, Dialect
 from qpool_viz._dialects.float32 import UNCERTAIN_TIES
-from qpool_viz._dialects.limits import scale_ratio
+from qpool_viz._dialects.limits import USE_OTHER_SETTINGS, any_axis, moves_in_float32, scale_ratio
 from qpool_viz._dialects.rules import CONDITIONS, LIMITS, Condition, Limit, When, add_choice
 from qpool_viz._engine.average import EmptyWindow
 from qpool_viz._engine.layer import Layer
@@ -21,6 +21,13 @@ LIMITS["uncounted_pad_reaches_span"] = Limit(
     ),
     "padding kernel_size dilation",
     "Use less padding.",
+)
+LIMITS["float32_ends"] = Limit(
+    "an adaptive pool that is so long that the real one, which ends its windows in float32, reads "
+    "other samples",
+    any_axis(lambda axis: moves_in_float32(axis, np.ceil)),
+    "output_size shape",
+    USE_OTHER_SETTINGS,
 )
 
 
@@ -112,7 +119,7 @@ OPENVINO = Dialect(
     kinds={
         "average": {"overflow": When("clipped", "nan_to_lowest", "clamp")},
         "max": _MAX,
-        "adaptive": {"refuses": ()},
+        "adaptive": {"refuses": (), "not_modelled": ("float32_ends",)},
     },
 )
 
@@ -143,7 +150,7 @@ OPENVINO_QDQ = OPENVINO_CEIL_TORCH.replace(
             "ceil_last_window": "keep",
             "not_modelled": When("requantizes", "empty_window", ()),
         },
-        "adaptive": {"refuses": ("not_global",), "not_modelled": ()},
+        "adaptive": {"refuses": ("not_global",), "not_modelled": ("long_float32_sum",)},
     },
 )
 

@@ -1,5 +1,6 @@
 """PyTorch: its float kernels, its quantized engines, and the padding fix of pull request 28260."""
 
+import itertools
 import math
 from functools import reduce
 from typing import Any
@@ -15,7 +16,11 @@ from qpool_viz._dialects.float32 import (
     reciprocal_of,
     round_to_even,
 )
-from qpool_viz._dialects.limits import any_axis, is_one_pixel
+from qpool_viz._dialects.limits import (
+    any_axis,
+    is_one_pixel,
+    moves_in_float32,
+)
 from qpool_viz._dialects.rules import (
     CONDITIONS,
     HAVE_ADAPTIVE_MAX,
@@ -54,6 +59,12 @@ def _is_interleaved(layer: Layer) -> bool:
     return _is_channels_last(layer) and layer.layout.size("C") > 1
 
 
+def _is_batch_of_one_channel(layer: Layer) -> bool:
+    """Such a tensor is contiguous and channels-last at once. A bare plane stands for one."""
+    letters = layer.layout.letters
+    return layer.layout.size("C") == 1 and ("N" in letters or "C" not in letters)
+
+
 def _integer_type(layer: Layer) -> str:
     """Return the type of a tensor of plain integers, or nothing for any other input."""
     storage = layer.layout.storage
@@ -89,6 +100,7 @@ CONDITIONS.update(
         _qnnpack_runs,
     ),
     interleaved=Condition("the input is channels-last, with several channels", _is_interleaved),
+    one_channel=Condition("the input is a batch with one channel", _is_batch_of_one_channel),
     mean_of_codes=Condition(
         "a quantized pool has three axes and one output, and its input is contiguous",
         lambda layer: _is_mean(layer) and not _is_interleaved(layer),
@@ -106,7 +118,35 @@ def _mixes_channels(layer: Layer, axes: Axes) -> bool:
     return layer.quant is not None and is_one_pixel(layer) and several
 
 
+def _misplaces_windows(layer: Layer, axes: Axes) -> bool:
+    bounds = itertools.product(axes, (np.floor, np.ceil))
+    return layer.quant is not None and any(itertools.starmap(moves_in_float32, bounds))
+
+
+def _takes_volume_for_images(layer: Layer, axes: Axes) -> bool:
+    layout = layer.layout
+    if layer.quant is None or layer.rank < 3 or "N" in layout.letters or layout.size("C") == 1:
+        return False
+    depth, height, width = layout.spatial
+    looks_channels_last = depth == 1 or height * width == 1 or layout.storage == "channels_last"
+    return looks_channels_last and not _is_mean(layer)
+
+
 LIMITS.update(
+    float32_bounds=Limit(
+        "an adaptive pool of codes that is so long that the real one, which places its windows in "
+        "float32, reads other samples",
+        _misplaces_windows,
+        "output_size shape",
+        "Pool the real values, whose windows PyTorch places exactly.",
+    ),
+    volume_as_images=Limit(
+        "an adaptive pool of a quantized volume with no batch axis, which the real one takes for "
+        "channels-last images",
+        _takes_volume_for_images,
+        "shape layout",
+        "Add a batch axis.",
+    ),
     int16=Limit(
         "int16 codes", lambda layer, axes: layer.dtype == "int16", "dtype", "Use uint8 or int8."
     ),
@@ -288,8 +328,17 @@ _ADAPTIVE_ROUNDING = When(
     When(
         "dequantizes_for_mean",
         "dequantized_zero_point_first",
-        When("interleaved", _ADAPTIVE_LANES, "codes_reciprocal_per_axis"),
+        When(
+            "interleaved",
+            _ADAPTIVE_LANES,
+            When("one_channel", _ADAPTIVE_LANES.leftover, "codes_reciprocal_per_axis"),
+        ),
     ),
+)
+_ADAPTIVE_NOT_MODELLED = When(
+    "dequantizes_for_mean",
+    ("long_float32_sum",),
+    ("mixes_channels", "float32_bounds", "volume_as_images"),
 )
 
 
@@ -307,6 +356,7 @@ _KINDS: dict[str, dict[str, Any]] = {
     "adaptive": {
         "rounding": _ADAPTIVE_ROUNDING,
         "refuses": ("requantization", "int16", "integer_tensor"),
+        "not_modelled": _ADAPTIVE_NOT_MODELLED,
         "note": When("dequantizes_for_mean", UNCERTAIN_TIES, ""),
     },
 }
@@ -358,6 +408,7 @@ PYTORCH_QNNPACK = PYTORCH.replace(
         "adaptive": {
             **_KINDS["adaptive"],
             "rounding": When("qnnpack_runs", "one_multiplier", _ADAPTIVE_ROUNDING),
+            "not_modelled": When("qnnpack_runs", (), _ADAPTIVE_NOT_MODELLED),
         },
     },
 )
