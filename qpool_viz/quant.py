@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import re
 import reprlib
 import sys
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ._printed import last_digit, read_printed
+from ._printed import read_printed
 from .errors import PoolError, is_sequence, scalar, whole_number
 
 __all__ = ["Quant"]
@@ -156,7 +157,7 @@ def _tensor_values(tensor: Any) -> Any:
 def quant_of(x: Any, given: Quant | None = None, name: str = "x") -> Quant | None:
     """Return a quantized PyTorch tensor's own scale and zero point, or else those given."""
     if isinstance(x, str) and "zero_point=" in x:
-        own = _read_text(x, name)[1]
+        own = _read_text(x, name)[1] or given
     elif getattr(x, "is_quantized", False) and is_tensor(x):
         _check_scheme(str(x.dtype), str(x.qscheme()), name)
         own = Quant(x.q_scale(), x.q_zero_point())
@@ -180,17 +181,18 @@ def _check_scheme(dtype: str, scheme: str, name: str) -> None:
 
 def _read_text(text: str, name: str) -> tuple[Array, Quant | None]:
     """PyTorch prints a quantized tensor's real values, rounded, so its codes are worked out."""
-    values, settings = read_printed(text, name)
-    if "zero_point" not in settings:
+    printed = read_printed(text, name)
+    values, dtype = printed.values, printed.dtype
+    if not printed.is_quantized:
         return values, None
-    dtype = settings.get("dtype", "no dtype")
+    settings = dict(re.findall(r"\b(\w+)=([^\s,()]+)", printed.around))
     _check_scheme(dtype, settings.get("quantization_scheme", "per_tensor"), name)
     try:
-        quant = Quant(float(settings.get("scale", "")), int(settings["zero_point"]))
+        quant = Quant(float(settings.get("scale", "")), int(settings.get("zero_point", "")))
     except ValueError as error:
         raise PoolError(f"{name} has no usable scale and zero point: {error}") from error
     codes = quant.quantize(values, "uint8" if dtype.endswith("quint8") else "int8")
-    step = last_digit(text)
+    step = printed.last_digit
     is_near = np.allclose(quant.dequantize(codes), values, rtol=1e-6, atol=0.51 * step)
     if step > 1.001 * quant.scale or not is_near:
         raise PoolError(
@@ -244,7 +246,8 @@ def as_codes(x: Array, *zero_points: int) -> Array:
     if x.dtype.kind == "f":
         raise PoolError(
             f"With quant, x must hold integer codes, but it holds {x.dtype}. "
-            "Use quant.quantize(x, 'uint8') to get codes, or leave quant out."
+            "Leave quant out, or get codes with quant.quantize(x, dtype). Give your model's own "
+            "type, such as 'int8' or 'uint8', because codes outside that type are clamped."
         )
     if x.dtype.type in CODE_SCALARS:  # dtype.name takes microseconds
         return x.astype(x.dtype.type, copy=False)
