@@ -101,6 +101,20 @@ def test_open_sizes_get_a_repair_for_every_size(pooling):
         np.testing.assert_allclose(y, run(x, kind.from_onnx(pooling)), atol=1e-6, strict=True)
 
 
+def test_a_quantized_pool_with_open_sizes_is_padded_before_it_is_quantized():
+    model = model_of(*qdq(**INCEPTION, strides=[2, 2]), shape=(1, 16, "H", "W"), **BYTES)
+    model.graph.output[0].CopyFrom(value("y", [None] * 4, **BYTES))
+    fixed = qv.fix(model, targets=TARGETS)
+    assert fixed.unfixed == []
+    assert ops(fixed.model)[1:5] == ["Pad", "QuantizeLinear", "DequantizeLinear", "AveragePool"]
+    assert fixed.model.graph.input == model.graph.input
+    assert_clean(fixed.model)
+    for size in range(1, 7):
+        x = np.random.default_rng(size).integers(0, 256, (1, 16, size, size + 1), np.uint8)
+        before, after = (ReferenceEvaluator(m).run(None, {"x": x}) for m in (model, fixed.model))
+        np.testing.assert_array_equal(after, before, strict=True)
+
+
 def test_given_sizes_become_the_models_own():
     model = model_of(pool(**OVERHANG), shape=("N", 3, "side", "side"))
     fixed = qv.fix(model, targets=TARGETS, shapes={"side": 4})

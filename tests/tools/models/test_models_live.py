@@ -14,7 +14,19 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto
-from onnx_models import BYTES, dq, model_of, one_pool, pad, pool, requantized
+from onnx_models import (
+    BYTES,
+    CONSTANTS,
+    INCEPTION,
+    dq,
+    model_of,
+    one_pool,
+    pad,
+    pool,
+    q,
+    requantized,
+    value,
+)
 from random_models import random_model
 
 import qpool_viz as qv
@@ -124,6 +136,41 @@ def test_random_models():
     assert [(event, seed) for event, seed in events if event.isupper()] == []
     assert counts["repaired"] > len(seeds) / 10
     assert counts["not compared"] < len(seeds) / 50
+
+
+@pytest.mark.parametrize("is_inside_network", [False, True])
+@pytest.mark.parametrize("zero", ["zero", "signed_zero"])
+@pytest.mark.parametrize("channels", [3, 16])
+def test_a_quantized_pool_with_open_sizes_is_repaired(channels, zero, is_inside_network):
+    layer, quant = qv.Pool(3, 2, 1), qv.Quant(0.25, int(CONSTANTS[zero]))
+    dtype = CONSTANTS[zero].dtype
+    kind = TensorProto.FLOAT if is_inside_network else onnx.helper.np_dtype_to_tensor_dtype(dtype)
+    first, last = "cd" if is_inside_network else "xy"
+    nodes = [dq(first, "a", zero), pool("a", "b", **INCEPTION, strides=[2, 2]), q("b", last, zero)]
+    if is_inside_network:
+        nodes = [q("x", "c", zero), *nodes, dq("d", "y", zero)]
+    model = model_of(*nodes, shape=(1, channels, "H", "W"), kind=kind, opset=19)
+    model.graph.output[0].CopyFrom(value("y", [None] * 4, kind))
+    sizes = (1, 1), (2, 3), (4, 4), (5, 5), (7, 12), (35, 35), (56, 17)
+    rng = np.random.default_rng(0)
+    codes = [rng.integers(0, 256, (1, channels, *size)).astype(dtype) for size in sizes]
+    inputs = [quant.dequantize(x).astype("float32") for x in codes] if is_inside_network else codes
+
+    def worst_errors(model):
+        errors = []
+        for outputs in real_outputs(model, inputs):
+            found = [quant.quantize(y, dtype) for y in outputs] if is_inside_network else outputs
+            gaps = (
+                y.astype(int) - qv.avg_pool(x, layer, quant)
+                for x, y in zip(codes, found, strict=True)
+            )
+            errors.append(max(abs(gap).max() for gap in gaps))
+        return errors
+
+    fixed = qv.fix(model, targets=TARGETS)
+    assert fixed.unfixed == []
+    assert worst_errors(model)[1] > 5
+    assert worst_errors(fixed.model) == [0, 0]  # a mean of nine codes is never a tie
 
 
 @pytest.mark.parametrize("op", ["AveragePool", "MaxPool"])

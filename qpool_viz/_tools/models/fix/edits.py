@@ -120,6 +120,13 @@ def _real_type(node: PoolNode) -> str | None:
     return node.context.real_dtype if reader else node.dtype
 
 
+def _quantization(node: PoolNode) -> list[str]:
+    """Name the input's scale and zero point, if a standard QuantizeLinear can use them again."""
+    reader = node.source.reader
+    is_usable = reader and not reader.domain and input_name(reader, 2)
+    return list(reader.input[1:]) if is_usable else []
+
+
 def reads_indices(node: PoolNode) -> bool:
     return any(map(node.source.scope.is_read, node.source.pool.output[1:]))
 
@@ -127,6 +134,8 @@ def reads_indices(node: PoolNode) -> bool:
 def is_safe(node: PoolNode, repair: Repair) -> bool:
     """Indices count the cells of the input, and a constant must have the input's type."""
     if (repair.pads or repair.ends) and reads_indices(node):
+        return False
+    if repair.pads_codes and not _quantization(node):
         return False
     has_constant = repair.factor is not None or (repair.pads and node.kind == "max")
     return not has_constant or bool(_real_type(node))
@@ -154,6 +163,10 @@ def apply(node: PoolNode, repair: Repair, chain: Chain) -> str:
             chain.add("Pad", pads=amounts.tolist(), value=float(*fill))
         what = "the lowest value" if node.kind == "max" else "zeros"
         steps.append(f"added a Pad of {list(repair.pads)} with {what} before it")
+    if repair.pads_codes:
+        chain.add(QUANTIZE, *_quantization(node))
+        chain.add(DEQUANTIZE, *_quantization(node))
+        steps.append("quantized the padded input again, which keeps the Pad out of the pool")
     if not node.is_global:
         steps += _set_attributes(chain.pool, node, repair)
     chain.add_pool()

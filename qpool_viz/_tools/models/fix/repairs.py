@@ -31,6 +31,7 @@ class Repair:
     ends: tuple[int, ...] = ()  # the sizes to trim the input to
     barrier: bool = False  # a node that changes nothing, and keeps an optimizer from fusing
     factor: Array | None = None
+    pads_codes: bool = False  # quantize and dequantize after the Pad, so that it is not absorbed
 
     def applied_to(self, node: PoolNode) -> PoolNode:
         """Return the node that the reader will find in the repaired model."""
@@ -39,7 +40,9 @@ class Repair:
             sizes = [size + sum(pad) for size, pad in zip(sizes, self.pads, strict=True)]
         before = ("Sum",) * self.barrier + ("Slice",) * bool(self.ends) + ("Pad",) * bool(self.pads)
         after = ("Mul",) * (self.factor is not None)
-        if before and context.dequantized:
+        if self.pads_codes:
+            context = dataclasses.replace(context, quantized_in_graph=True)
+        elif before and context.dequantized:
             is_zero = node.kind != "max" if self.pads else context.zero_padded
             context = dataclasses.replace(
                 context, before=context.before + before, zero_padded=is_zero
@@ -61,7 +64,7 @@ class Repair:
     def effort(self, pool: AnyPool) -> tuple[int, bool, int]:
         added = (self.pads, self.ends, self.barrier, self.factor is not None)
         changed = sum(value != vars(pool)[name] for name, value in vars(self.pool).items())
-        return sum(map(bool, added)), self.factor is not None, changed
+        return sum(map(bool, added)) + 2 * self.pads_codes, self.factor is not None, changed
 
 
 def find_repair(
@@ -114,6 +117,8 @@ def _candidates(node: PoolNode, example: PoolNode) -> Iterator[Repair]:
             yield Repair(changed, pads, ends)
             if node.context.dequantized:
                 yield Repair(changed, pads, ends, barrier=True)
+            if pads and node.kind == "average" and node.quant and not node.context.before:
+                yield Repair(changed, pads, pads_codes=True)
 
 
 _FLAGS = (("ceil_mode", 10), ("count_include_pad", 7))  # and the opset that brought each
