@@ -214,12 +214,13 @@ class Atlas(w.VBox):  # type: ignore[misc]
         self._channel.answer_with(picture=self._chart.picture, point=point)
 
     def _on_control(self, _event: object) -> None:
+        self._channel.answer_with(picture=self._chart.picture, point=None, is_working=True)
         self._chart = Chart(**{name: control.value for name, control in self.controls.items()})
         self.choose(*self.point)
 
 
 def _picture(verdicts: dict[Point, str]) -> str:
-    """Draw a panel for each kernel and padding. atlas.js reads each point from its title."""
+    """Draw a panel for each kernel. atlas.js reads each point from its title."""
 
     def look(verdict: str) -> str:
         hue = VERDICTS[verdict][1]
@@ -231,24 +232,32 @@ def _picture(verdicts: dict[Point, str]) -> str:
         verdict = verdicts[point]  # type: ignore[index]
         mark, _, meaning = VERDICTS[verdict]
         title = "size {}, kernel {}, stride {}, padding {}: {}".format(*point, meaning)
-        return markup.td(f"min-width:12px;{look(verdict)}", mark, f'title="{title}"')
+        return markup.td(f"padding:0;min-width:12px;{look(verdict)}", mark, f'title="{title}"')
 
-    names = [markup.td("", f"<b>kernel {kernel}</b>", 'colspan="11"') for kernel in KERNELS]
-    ruler = [markup.td("opacity:0.7", size) for size in ("", *SIZES)]
-    rows = [[markup.td(""), *names], [markup.td("opacity:0.7", "size →"), *ruler * len(KERNELS)]]
-    for padding, stride in itertools.product(PADDINGS, STRIDES):
-        label = {1: f"<b>padding {padding}</b>", 2: "stride ↓"}.get(stride, "")
-        rows += [[markup.td("height:4px")]] if stride == 1 else []
-        rows.append([markup.td("", label)])
-        for kernel in KERNELS:
-            rows[-1].append(markup.td("opacity:0.7;padding-left:12px", stride))
-            rows[-1] += [tile(size, kernel, stride, padding) for size in SIZES]
+    def tick(number: object) -> str:
+        return markup.td("padding:0;opacity:0.7", number)
+
+    def panel(kernel: int) -> str:
+        rows = [[tick(size) for size in ("", *SIZES)]]
+        for padding in PADDINGS:
+            heading = markup.td("", f"<b>kernel {kernel}</b>, padding {padding}", 'colspan="10"')
+            rows.append([tick(""), heading])
+            for stride in STRIDES:
+                tiles = [tile(size, kernel, stride, padding) for size in SIZES]
+                rows.append([tick(stride), *tiles])
+        table = markup.table(
+            rows, "width:100%;table-layout:fixed;font-size:10px;line-height:12px", 1
+        )
+        return markup.tag("flex:1 1 144px;max-width:200px", table)
+
     used = (verdict for verdict in VERDICTS if verdict in verdicts.values())
     key = markup.legend((look(v), VERDICTS[v][0], VERDICTS[v][2]) for v in used)
-    return (
-        markup.tag("overflow-x:auto", markup.table(rows, "font-size:10px;line-height:12px", 1))
-        + key
+    axes = markup.text_block(
+        "The input's size runs across, and the stride runs down.", markup.SMALL
     )
+    # The panels wrap, so that a narrow page hides none.
+    panels = markup.tag("display:flex;flex-wrap:wrap;gap:8px 10px", *map(panel, KERNELS))
+    return axes + panels + key
 
 
 def atlas(

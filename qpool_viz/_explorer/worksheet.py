@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +20,7 @@ Index = tuple[int, ...]
 Term = tuple[str, str]
 Line = tuple[str, list[Term]]  # a stage, and the terms whose texts make up its working
 MOST_TERMS = 16
+_FLOAT32_STEP = 2.0**-23  # between neighbours, relative to their size
 _EQUALITIES = ("divide", "rescale", "zero point", "centre", "dequantize", "multiply")
 
 
@@ -95,6 +97,8 @@ class Worksheet:
                 ("sum", [*self._summands(position), (" = ", ""), (value, "value")]),
                 ("divisor", self._divisor_terms(position)),
             ]
+        if not is_empty and self._is_moved_by_float32(position):
+            lines += self._float32_lines
         named = {name: values[position] for name, values in self._named.items()}
         for (stage, words), texts in zip(self._wordings, self._texts[1:], strict=True):
             previous, value = value, texts[position]
@@ -108,6 +112,33 @@ class Worksheet:
             working = f"{_minus(value, quant.zero_point)} × {self._constants['out_scale']} = "
             lines.append(("real value", [(working, ""), (meaning, "value")]))
         return lines
+
+    def _is_moved_by_float32(self, position: int) -> bool:
+        """Say whether the mean misses a tie or a whole number by only the scales' own rounding."""
+        if not self._float32_lines:
+            return False
+        scale, out_scale = map(Fraction, self._scales.values())
+        total = float(self._steps[0][2][position])
+        if not math.isfinite(total):
+            return False
+        mean = Fraction(total) / (self.divisors[position] if self.divisors else 1)
+        adds = self.plan.rules.rounding.adds if self.divisors else "codes"
+        if adds == "codes":
+            mean -= self.zero_point
+        halves = 2 * mean * (1 if adds == "reals" else scale) / out_scale
+        return 0 < abs(halves - round(halves)) <= abs(halves) * _FLOAT32_STEP
+
+    @cached_property
+    def _float32_lines(self) -> list[Line]:
+        """Write out each scale that float32 cannot hold, unless the two scales cancel."""
+        if len(set(self._scales.values())) < 2:
+            return []
+        held = [
+            f"the {name} {np.float32(scale)!s} is held as {scale!r}"
+            for name, scale in zip(("scale", "output scale"), self._scales.values(), strict=True)
+            if float(str(np.float32(scale))) != scale
+        ]
+        return [("float32", [(", and ".join(held), "")])] if held else []
 
     def _winner(self, position: int) -> Index | None:
         """Return the index of a window's largest sample, or the first of several, if one wins."""

@@ -253,6 +253,135 @@ def test_one_frame_holds_the_window_and_a_change_shows_itself(notebook):
     notebook.page.emulate_media(reduced_motion="no-preference")
 
 
+def drag(view, label, *values):
+    """Drag a slider with the mouse, and wait for the picture at each of these values."""
+    slider, mouse = view.locator(".widget-slider", has_text=label), view.page.mouse
+    handle, track = slider.get_by_role("slider"), slider.locator(".noUi-base").bounding_box()
+    most = float(handle.get_attribute("aria-valuemax"))
+    handle.hover()
+    mouse.down()
+    for value in values:
+        mouse.move(track["x"] + track["width"] * value / most, track["y"], steps=3)
+        expect(cell(view, "input", f"{-value},{-value}")).to_be_visible()
+        expect(cell(view, "input", f"{-value - 1},{-value - 1}")).to_have_count(0)
+    mouse.up()
+
+
+def marked(view, mark):
+    cells = view.locator(f".qv-output .{mark}")
+    return cells.evaluate_all("cells => cells.map(cell => cell.dataset.at)")
+
+
+EDGE = ["0,2", "1,2", "2,0", "2,1", "2,2"]
+
+
+def test_a_drag_is_compared_with_its_start(notebook):
+    notebook.run(PREAMBLE + "qv.explore()")
+    view = notebook.explorer()
+    drag(view, "padding", 2, 3)
+    expect_working(view, "output[1, 2] = 134")
+    expect(view.locator(".qv-was")).to_have_text("was 129, divisor was 6")
+    assert marked(view, "small-changed") == EDGE
+    expect_sentence(view, "7 outputs appeared.")
+
+    drag(view, "padding", 2)  # a second drag has a start of its own
+    expect(view.locator(".qv-was")).to_contain_text("was 134")
+    view.get_by_role("button", name="Undo").click()
+    expect_working(view, "output[1, 2] = 134")
+    drag(view, "padding", 2, 1, 3)
+    assert marked(view, "changed") + marked(view, "small-changed") + marked(view, "appeared") == []
+
+
+def toggle_ceil_mode(view):
+    view.get_by_label("ceil_mode").uncheck()
+    moved = "5 outputs disappeared. The selection moved from [1, 2] to [1, 1]."
+    expect(view.locator(".qv-change")).to_have_text(moved)
+    cell(view, "output", "0,0").click()
+    expect(view.locator(".qv-change")).to_have_text("5 outputs disappeared.")
+    view.get_by_label("ceil_mode").check()
+    expect(view.locator(".qv-change")).to_have_text("5 outputs appeared.")
+    assert (marked(view, "appeared"), marked(view, "changed")) == (EDGE, [])
+    expect(view.locator(".qv-legend")).to_contain_text("just appeared")
+
+
+def test_ceil_mode_marks_the_outputs_that_appear_and_counts_those_that_go(notebook):
+    notebook.run(PREAMBLE + "qv.explore()")
+    toggle_ceil_mode(notebook.explorer())
+
+
+def test_the_offline_page_marks_changes_in_the_same_way(browser, tmp_path):
+    page = browser.new_page()
+    page.goto(qv.explore().save(tmp_path / "pool.html").as_uri())
+    toggle_ceil_mode(page)
+    for _ in range(2):
+        page.get_by_role("slider", name="padding").press("ArrowRight")
+    cell(page, "output", "1,2").hover()
+    expect(page.locator(".qv-was")).to_have_text("was 129, divisor was 6")
+    page.close()
+
+
+def test_reset_and_the_reason_for_a_refused_edit_are_in_sight(notebook):
+    notebook.run(PREAMBLE + "qv.explore(np.ones((14, 14)), qv.Pool(3, 1, 1))", width=420)
+    view = notebook.explorer()
+    view.get_by_label("count_include_pad").uncheck()
+    tops = [view.get_by_role("button", name=n).bounding_box()["y"] for n in ("More", "Reset")]
+    assert 0 < tops[1] - tops[0] < 80
+    cell(view, "input", "13,1").dblclick()
+    notebook.page.keyboard.type("many\n")
+    reason = view.get_by_text("'many' is not a number")
+    expect(reason).to_be_visible()
+    assert 0 < reason.bounding_box()["y"] - cell(view, "input", "13,1").bounding_box()["y"] < 60
+    cell(view, "input", "12,1").click()
+    expect(reason).to_be_hidden()
+
+
+def test_controls_show_their_whole_setting_or_why_they_are_off(notebook):
+    notebook.run(PREAMBLE + "view = qv.explore(np.ones((5, 5)), qv.Pool(2, 1, 'same'))\nview")
+    view = notebook.explorer()
+    open_more(view)
+    remark = "node => getComputedStyle(node, '::after').content"
+    for text in "same_upper", "(0, 1), (2, 0)":
+        field = view.locator(".qv-sets-typed_padding input")
+        field.fill(text)
+        field.press("Enter")
+        expect(view.locator(".qv-sets-padding")).to_have_attribute("data-remark", text)
+        assert view.locator(".qv-sets-padding").evaluate(remark) == f'"{text}"'
+        notebook.ask("view.pool")  # by now the field has its width
+        assert field.evaluate("node => node.scrollWidth <= node.clientWidth")
+    assert view.locator(".qv-sets-zero_point").evaluate(remark) == '"floats have none"'
+
+
+CLEARS_THE_MARK = """(cell) => {
+    const [own, mark, small] = [null, "::before", "::after"].map((p) => getComputedStyle(cell, p));
+    const end = parseFloat(mark.left) + parseFloat(mark.width);
+    const [gutter, width] = [parseFloat(own.paddingLeft), parseFloat(small.width)];
+    return end <= gutter + (cell.clientWidth - gutter - width) / 2;
+}"""
+
+
+def test_the_mark_of_a_difference_clears_the_divisor_on_a_phone(notebook):
+    source = "qv.explore(np.ones((12, 12)), qv.Pool(3, 2, 1, ceil_mode=True), versus='openvino')"
+    notebook.run(PREAMBLE + source, width=390)
+    cells = notebook.explorer().locator(".qv-output .differs")
+    assert cells.evaluate_all(f"all => all.map({CLEARS_THE_MARK})") == [True] * 26
+
+
+@pytest.mark.parametrize("width", [390, 1000])
+def test_the_atlas_hides_no_panel(notebook, width):
+    notebook.run(PREAMBLE + "qv.atlas()", width=width)
+    notebook.explorer()
+    edges = "all => all.map(node => node.getBoundingClientRect().right)"
+    tiles = notebook.page.locator(".qv-atlas [role=button]").evaluate_all(edges)
+    assert len(tiles) == 600
+    assert max(tiles) <= notebook.page.locator(".qv-atlas").evaluate_all(edges)[0]
+
+
+def test_a_figure_shows_in_a_new_notebook(lab):
+    with lab.open(lab.write(PREAMBLE + "qv.explore().figure()")) as notebook:
+        notebook.run_all()
+        expect(notebook.page.locator(".jp-OutputArea img")).to_be_visible()
+
+
 @pytest.mark.parametrize(
     "source",
     [
@@ -296,15 +425,18 @@ def test_a_number_typed_past_a_sliders_end_is_taken_or_refused(notebook):
     expect(view.get_by_text("QPOOL_VIZ_URL")).to_be_visible()
 
 
-def test_ctrl_s_saves_and_escape_leaves(lab, notebook):
-    notebook.run(PREAMBLE + "qv.explore()  # saved by key")
+@pytest.mark.parametrize("is_editing", [False, True])
+def test_ctrl_s_saves_and_escape_leaves(lab, notebook, is_editing):
+    notebook.run(PREAMBLE + f"qv.explore()  # saved by key, {is_editing}")
     view, page = notebook.explorer(), notebook.page
-    cell(view, "output", "0,0").click()
+    cell(view, "input", "0,0").click(click_count=1 + is_editing)
+    expect(view.locator(".qv-editor")).to_have_count(int(is_editing))
     page.keyboard.press("Control+s")
     page.wait_for_function("!jupyterapp.shell.currentWidget.model.dirty", timeout=30_000)
     name = page.evaluate("jupyterapp.shell.currentWidget.context.path")
-    assert "saved by key" in (lab.folder / name).read_text(encoding="utf-8")
-    page.keyboard.press("Escape")
+    assert f"saved by key, {is_editing}" in (lab.folder / name).read_text(encoding="utf-8")
+    for _ in range(1 + is_editing):
+        page.keyboard.press("Escape")
     assert page.evaluate(FOCUSED) is None
     page.keyboard.press("b")
     expect(page.locator(".jp-Notebook .jp-Cell")).to_have_count(2)

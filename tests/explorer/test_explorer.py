@@ -458,9 +458,9 @@ def test_a_refused_entry_stays_in_its_field_and_is_marked():
     explorer = qv.explore()
     stride = field(explorer, "stride")
     stride.value = "0"
-    assert (stride.value, stride._dom_classes) == ("0", ("qv-refused",))
+    assert (stride.value, "qv-refused" in stride._dom_classes) == ("0", True)
     explorer.set(padding=0)
-    assert (stride.value, stride._dom_classes) == ("2", ())
+    assert (stride.value, "qv-refused" in stride._dom_classes) == ("2", False)
 
 
 def test_reset_returns_to_the_view_that_was_first_shown_and_stays_on_gradients():
@@ -491,3 +491,43 @@ def test_the_atlas_names_the_layer_that_its_explorer_holds():
         atlas.explorer.set(**settings)
         assert named() is None
         atlas.explorer.undo()
+
+
+def test_the_atlas_says_that_it_is_working_before_it_starts():
+    atlas, answers = qv.atlas(), []
+    atlas._channel.observe(lambda change: answers.append(json.loads(change["new"])), "answer")
+    atlas.controls["ceil_mode"].value = False
+    assert [answer.get("is_working") for answer in answers] == [True, None]
+    assert answers[0]["picture"] != answers[1]["picture"]
+
+
+@pytest.mark.parametrize(
+    ("shape", "at", "line"),
+    [
+        ((4, 4), (0, 0), None),
+        ((1, 1, 4, 4), (0, 0, 0, 0), None),
+        ((16, 16), (0, 0), "rows 0 to 4 and columns 0 to 4"),
+        ((1, 3, 4, 4), (0, 2, 0, 0), "channel 2"),
+        (
+            (2, 3, 16, 4),
+            (1, 0, 8, 0),
+            "rows 4 to 8 and columns 0 to 2 of channel 0 of batch entry 1",
+        ),
+        ((100,), (0,), "positions 0 to 10"),
+    ],
+)
+def test_text_that_holds_a_part_of_the_output_says_so(shape, at, line):
+    explorer = qv.explore(np.ones(shape), qv.Pool(3, 2, 1, ceil_mode=True))
+    explorer.set(at=at)
+    said = [text for text in repr(explorer).splitlines() if text.startswith("Shown here: ")]
+    assert said == ([f"Shown here: {line}."] if line else [])
+    assert ("Shown here" in explorer._repr_mimebundle_()[0]["text/html"]) == bool(line)
+
+
+def test_a_control_that_does_not_apply_says_why():
+    explorer = qv.explore()
+    assert scene(explorer)["remarks"] == {}
+    explorer.set(dtype="float32", divisor_override=2, kernel_size=(3, 2))
+    remarks = scene(explorer)["remarks"]
+    assert remarks.keys() == {"zero_point", "show", "dtype", "count_include_pad", "kernel_size"}
+    assert remarks["kernel_size"] == "3, 2"

@@ -42,7 +42,7 @@ OPENINGS = [
 
 def on_screen(explorer):
     shown = scene(explorer)
-    del shown["can_undo"], shown["problem"], shown["revision"], shown["seen"]
+    del shown["can_undo"], shown["problem"], shown["edited"], shown["revision"], shown["seen"]
     usable = [(c.description, c.value) for c in controls_in(explorer) if is_usable(c)]
     return shown, explorer.x.tolist(), explorer.out_quant, usable
 

@@ -168,3 +168,8 @@ def test_the_page_and_a_saved_view_have_the_chosen_controls(tmp_path, controls, 
     assert [control["name"] for control in data["controls"]] == offered
     assert stated in page
     assert re.findall(r"(\w+)=\w", explorer._repr_mimebundle_()[0]["text/html"]) == offered
+
+
+def test_the_legends_mark_of_a_difference_is_dark():
+    marks = qv.explore(versus="acl-before-1319").figure().findobj(Text)
+    assert {mark.get_color() for mark in marks if mark.get_text() == "≠"} == {"#15202b"}

@@ -65,3 +65,22 @@ def test_a_large_float_trace_has_the_very_bits_of_avg_pool():
 def test_stand_ins_and_source_only_dialects_say_so():
     assert "(from source)" in repr(qv.trace([1, 2], qv.Pool(2), at=0, dialect="tvm-after-1163"))
     assert "(stand-in)" in repr(qv.DIALECTS["acl-after-1319"])
+
+
+@pytest.mark.parametrize(
+    ("codes", "pool", "scales", "dialect", "is_said"),
+    [
+        ([-1, -2], qv.Pool(2), (0.5, 0.1), "ideal", True),
+        ([-1, -2], qv.Pool(2), (0.5, 0.1), qv.Dialect("a", rounding=qv.FixedPoint(30)), True),
+        ([1, 1], qv.Pool(2), (0.5, 0.1), qv.Dialect("a", rounding="down"), True),
+        ([1, 0], qv.MaxPool(2), (0.25, 0.1), "ideal", True),
+        ([1, 1, 2], qv.Pool(3), (0.5, 0.1), "ideal", False),
+        ([-1, -2], qv.Pool(2), (0.1, 0.1), "ideal", False),
+        ([-1, -2], qv.Pool(2), (0.5, 0.125), "ideal", False),
+    ],
+)
+def test_the_working_says_where_a_float32_scale_matters(codes, pool, scales, dialect, is_said):
+    quants = (qv.Quant(scale, 0) for scale in scales)
+    working = repr(qv.trace(np.int16(codes), pool, *quants, at=0, dialect=dialect))
+    line = "  float32    the output scale 0.1 is held as 0.10000000149011612\n"
+    assert (line in working, "float32" in working) == (is_said, is_said)

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import figure as figures
 from matplotlib import offsetbox as boxes
 from matplotlib.colors import to_rgba
-from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch, Polygon
 from matplotlib.text import Text
 from PIL import Image
@@ -29,6 +29,15 @@ _PAGE_WIDTH, _CARD_WIDTH, _RULER, _GAP = 960, 420, 22, 44
 _MOST_FRAMES, _MILLISECONDS = 48, 700  # of a GIF, and of each frame
 Words = str | list[Term]
 Box = tuple[float, float, float, float]  # left, top, width and height, with y running down
+
+
+class Figure(figures.Figure):
+    """A notebook shows a plain figure only once pyplot has drawn something. This shows at once."""
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        content = io.BytesIO()
+        self.savefig(content, format="png", dpi=144)
+        return content.getvalue(), {"width": round(72 * self.get_figwidth())}
 
 
 def _row(parts: Iterable[Any], gap: float = 0, align: Any = "baseline") -> Any:
@@ -87,7 +96,8 @@ class _Canvas(boxes.DrawingArea):
         if number:
             self.text(x + 7, y + 10, mark, 9)
         else:
-            self.text(centre, middle, mark, color=LIGHT[hue or "muted"])
+            ink = "ink" if kind in ("differs", "shared") else hue or "muted"
+            self.text(centre, middle, mark, color=LIGHT[ink])
 
     def grid(self, shown: Shown, left: float) -> list[Box]:
         """Return the frames around the lit cells, one for each depth slice."""

@@ -75,6 +75,7 @@ class _Builder:
             legend=legend,
             caption=notes.caption(state, self.axes) if self.plans else "",
             clamped=notes.clamped(state.values),
+            part=notes.part_shown(state, self.sides, panels),
             verdict=verdict,
             differences=int(np.count_nonzero(self.verdict.marks)) if self.verdict else 0,
             notes=list(dict.fromkeys(self.notes)),
@@ -147,6 +148,7 @@ class _Builder:
         panel = Panel(
             label=runtime,
             error=side.error,
+            advice="",
             input=grids.framed(bare, runtime, plan, self.as_reals) if plan else None,
             output=None,
             shares=[],

@@ -39,7 +39,8 @@ class Shown:
     def cell_size(self) -> tuple[int, int]:
         size = 40 if max(map(len, self.grid["axes"])) <= 9 else 32
         digits = max(map(len, self.grid["text"] + self.grid["small"]))
-        return max(size, 10 + 8 * digits), size
+        room_for_mark = 14 if "differs" in self.grid["kind"] else 0
+        return max(size, 10 + 8 * digits + room_for_mark), size
 
     @cached_property
     def frames(self) -> dict[tuple[int, ...], tuple[int, int]]:
@@ -107,13 +108,13 @@ def highlight(scene: Scene) -> Highlight:
     ]
     clipped = mine["clipped"] if mine else ""
     return Highlight(
-        errors=list(dict.fromkeys(panel["error"] for panel in panels)),
+        errors=list(dict.fromkeys(f"{p['error']} {p['advice']}".strip() for p in panels)),
         sentences=[window["answer"] for window in windows if window["answer"]],
         reason=mine["reason"] if mine else [],
         cause=next((window["note"] for window in windows if window["note"]), ""),
         grids=grids,
         cards=cards,
-        notes=[clipped, scene["clamped"], *scene["notes"], scene["caption"]],
+        notes=[scene["part"], clipped, scene["clamped"], *scene["notes"], scene["caption"]],
     )
 
 
@@ -159,7 +160,8 @@ def scene_text(scene: Scene) -> str:
             parts.append(_table(title, grid, [c.small[1:] for c in cells], cells[-1].place[-1] + 1))
     for runtime, title, lines in shown.cards:
         parts.append(working_text(title + f" on {runtime}" * bool(runtime), lines))
-    parts += [*shown.errors, shown.cause, scene["verdict"], *scene["notes"]]
+    parts += dict.fromkeys(panel["error"] for panel in panels)
+    parts += [shown.cause, scene["verdict"], *scene["notes"], scene["part"]]
     return "\n".join(filter(None, parts))
 
 

@@ -1,6 +1,6 @@
 """The words around a scene's grids: its legend, its notes, and what a max pool adds to them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from qpool_viz._dialects.planning import plan_shapes
 from qpool_viz._engine.plan import Plan
@@ -8,11 +8,13 @@ from qpool_viz._explorer.worksheet import Worksheet, real
 from qpool_viz.errors import PoolError
 from qpool_viz.geometry import Axes, Axis
 
-from .schema import Line
+from .schema import Line, Panel
+from .side import Side
 from .state import State
 from .values import Values
 
 _MOST_WINDOWS = 8
+_AXIS_NOUNS = {1: ("position",), 2: ("row", "column"), 3: ("slice", "row", "column")}
 
 
 def legend(plans: list[Plan], kinds: set[str]) -> dict[str, str]:
@@ -48,6 +50,39 @@ def caption(state: State, axes: Axes) -> str:
         words += f"The input is {state.values.dtype} codes. The zero point, {quant.zero_point}, "
         words += f"stands for 0, and the scale, {real(quant.scale)}, is the gap between codes."
     return words.strip()
+
+
+def block_words(block: Sequence[range]) -> str:
+    """Name a block of cells, as in "rows 0 to 4 and column 2"."""
+    parts = []
+    for noun, run in zip(_AXIS_NOUNS[len(block)], block, strict=True):
+        if len(run) == 1:
+            parts.append(f"{noun} {run[0]}")
+        else:
+            steps = f" in steps of {run.step}" if run.step > 1 else ""
+            parts.append(f"{noun}s {run[0]} to {run[-1]}{steps}")
+    return listed(parts)
+
+
+def listed(parts: Sequence[str]) -> str:
+    *first, last = parts
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def part_shown(state: State, sides: list[Side], panels: list[Panel]) -> str:
+    """Say which outputs are in view, unless all are. _nbval.py knows this line by its opening."""
+    layout, blocks = state.values.layout, {}
+    for side, panel in zip(sides, panels, strict=True):
+        if tuple(map(len, side.block)) != side.spatial:
+            blocks[block_words(side.block)] = panel["label"]
+    is_alike = len({tuple(side.block) for side in sides if side.block}) == 1
+    parts = [words if is_alike else f"{words} ({label})" for words, label in blocks.items()]
+    places = ["; ".join(parts)] if parts else []
+    if layout.size("C") > 1:
+        places.append(f"channel {state.channel}")
+    if layout.size("N") > 1:
+        places.append(f"batch entry {state.batch}")
+    return f"Shown here: {' of '.join(places)}." if places else ""
 
 
 def clamped(values: Values) -> str:

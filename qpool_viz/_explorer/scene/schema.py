@@ -35,6 +35,7 @@ class Panel(TypedDict):
 
     label: str
     error: str
+    advice: str  # after an error: another dialect of the same runtime that gives an output
     input: Grid | None
     output: Grid | None
     shares: list[str]  # if gradients are shown: the working of each cell of `input`
@@ -59,6 +60,7 @@ class Scene(TypedDict):
     legend: dict[str, str]  # by kind of cell
     caption: str  # what the numbers in the cells are
     clamped: str  # says so if the type cannot hold the input as it was given
+    part: str  # which outputs are in view, unless all of them are
     verdict: str  # on the whole outputs of two sides
     differences: int
     notes: list[str]

@@ -1,6 +1,7 @@
 """The input on screen. It is derived from the input as given and the edits, and alters neither."""
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -26,6 +27,8 @@ class Numbers:
     quant: Quant | None
     # A quantization that moved while the codes stayed: old scale, new scale, zero point's move.
     moves: tuple[tuple[float, float, int], ...] = ()
+    # Tells one input from another. An `id` would not, since Python uses it again.
+    serial: int = field(default_factory=itertools.count().__next__)
 
     @property
     def reals(self) -> Array:

@@ -28,13 +28,15 @@ export default asWidget((el, ask) => {
     };
   }
 
-  function draw({ picture, point }) {
+  function draw({ picture, point, is_working: isWorking = false }) {
+    setAttributes(map, { "aria-busy": isWorking });
     if (picture !== drawn) {
       map.innerHTML = drawn = picture;
       map.querySelectorAll("[title]").forEach(makeButton);
     }
     for (const [at, tile] of tiles) setAttributes(tile, { "aria-pressed": at === String(point) });
     status.textContent = point ? `Open below: ${tiles.get(String(point)).title}` : "The layer below is not on this map.";
+    if (isWorking) status.textContent = "Working out the new map…";
     // Once the explorer has been drawn, bring its sum into view.
     if (wasClicked) setTimeout(() => el.closest(".qv-controls").querySelector(".qv-stage").scrollIntoView({ block: "nearest" }), 100);
     wasClicked = false;

@@ -2,8 +2,8 @@
 
 import { adoptControls, saveAsPictures } from "./notebook.js";
 
-// Returns what anywidget expects. `open(el, ask)` returns {draw, onKey, onEntry, close}, of which
-// only the first is needed. `ask` sends a request and returns its number; `draw` gets each answer.
+// Returns what anywidget expects. `open(el, ask)` returns {draw, onKey, onEntry, onGrab, close}, of
+// which only the first is needed. `ask` sends a request and returns its number; `draw` gets each answer.
 export function asWidget(open) {
   return {
     initialize: ({ model }) => saveAsPictures(model),
@@ -17,13 +17,17 @@ export function asWidget(open) {
         return number;
       };
       const { draw, close, ...handlers } = open(el, ask);
-      const onAnswer = () => draw(JSON.parse(channel.get("answer")));
-      const release = adoptControls(el, handlers);
+      const controls = adoptControls(el, handlers);
+      const onAnswer = () => {
+        const answer = JSON.parse(channel.get("answer"));
+        draw(answer);
+        controls.setRemarks(answer.remarks);
+      };
       channel.on("change:answer", onAnswer);
       onAnswer();
       return () => {
         channel.off("change:answer", onAnswer);
-        release();
+        controls.release();
         close?.();
       };
     },

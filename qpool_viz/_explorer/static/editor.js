@@ -8,12 +8,13 @@ export function openEditor(root, cell, { value, label, onChange }) {
   const field = html("input", "qv-editor");
   const width = Math.max(box.width + 16, 8 * value.length + 20);
   const left = Math.max(0, box.left - outer.left + (box.width - width) / 2);
+  field.type = "text";
   field.value = value;
   field.setAttribute("aria-label", label);
   field.style.cssText = `left:${left}px;top:${box.top - outer.top}px;width:${width}px;height:${box.height}px`;
   field.addEventListener("keydown", (event) => {
-    event.stopPropagation();
     if (!["Enter", "Escape", "Tab"].includes(event.key)) return;
+    event.stopPropagation();
     event.preventDefault();
     if (event.key === "Escape") field.value = value;
     grid.focus({ preventScroll: true });

@@ -7,6 +7,7 @@ export function product(axes) {
   return axes.reduce((all, axis) => all.flatMap((head) => axis.map((i) => [...head, i])), [[]]);
 }
 
+const GUTTER = 8; // pixels at the left of each cell, for the ≠ mark
 const tick = () => setAttributes(html("div", "qv-tick"), { "aria-hidden": true });
 const makeCell = (column) => (column ? setAttributes(html("div"), { role: "gridcell" }) : tick());
 const makeRow = () => setAttributes(html("div", "qv-line"), { role: "row" });
@@ -29,6 +30,7 @@ export function createGrid(role) {
     const [columns, rows = [""], slices = [""]] = [...grid.axes].reverse();
     const indices = product(grid.axes);
     const cells = new Map();
+    const gutter = grid.kind.includes("differs") ? GUTTER : 0;
     let digits = 0;
     reuse(body, slices.length, makeSlice).forEach(({ children: [depth, ruler, lines] }, d) => {
       depth.hidden = grid.axes.length < 3;
@@ -47,7 +49,7 @@ export function createGrid(role) {
           setAttributes(cell, { class: ["qv-cell", kind, ...classes].join(" "), style: `--fill:${fill}` });
           setAttributes(cell, { "data-at": at, "data-small": small, "aria-label": label });
           setText(cell, text);
-          digits = Math.max(digits, text.length, small.length - 1);
+          digits = Math.max(digits, text.length, small.length - (gutter ? 0 : 1));
           cells.set(at, cell);
         }
       });
@@ -56,8 +58,8 @@ export function createGrid(role) {
     setText(runtime, grid.runtime);
     setAttributes(body, { "data-side": side, "aria-label": `${grid.title} ${grid.runtime}`.trim() });
     const ruler = grid.axes.length > 1 ? Math.max(18, 6 + 6 * String(rows.at(-1)).length) : 0;
-    setAttributes(element, { style: `--digits:${digits};--columns:${columns.length};--ruler:${ruler}px` });
-    const measures = { slices: slices.length, rows: rows.length, columns: columns.length, digits, ruler };
+    setAttributes(element, { style: `--digits:${digits};--columns:${columns.length};--ruler:${ruler}px;--gutter:${gutter}px` });
+    const measures = { slices: slices.length, rows: rows.length, columns: columns.length, digits, ruler, gutter };
     return Object.assign(drawn, { grid, cells, measures });
   }
 

@@ -5,13 +5,13 @@ const [SUM_WIDTH, TITLE_HEIGHT, OVERVIEW_WIDTH] = [340, 40, 150];
 const [HEIGHT_BESIDE_SUM, HEIGHT_ABOVE_SUM] = [410, 330];
 
 const fontSize = (size) => Math.min(Math.max(11, Math.floor(size / 3.1)), 14);
-const cellWidth = (size, digits) => Math.max(size, 0.66 * fontSize(size) * digits + 7);
+const cellWidth = (size, { digits, gutter }) => Math.max(size, 0.66 * fontSize(size) * digits + 7 + gutter);
 
-// Each grid is {slices, rows, columns, digits, ruler}. Returns the variables that view.css reads.
+// Each grid is {slices, rows, columns, digits, ruler, gutter}. Returns the variables that view.css reads.
 // A 1-D or 3-D input `isWide`, and has its outputs below it.
 export function layOut(room, [input, ...outputs], hasOverview, isWide) {
   const gap = room < 560 ? 12 : 44;
-  const width = (grid, size) => grid.slices * (grid.ruler + grid.columns * cellWidth(size, grid.digits) + 8);
+  const width = (grid, size) => grid.slices * (grid.ruler + grid.columns * cellWidth(size, grid) + 8);
   const height = (grid, size) => TITLE_HEIGHT + grid.rows * size;
   const total = (lengths, space) => lengths.reduce((sum, length) => sum + length + space, -space);
 

@@ -36,18 +36,19 @@ function routeKey(event, box) {
 
 // ipywidgets would clamp a number typed beside a slider, in silence. So the kernel gets the text.
 function takeEntry({ target, type, key }, onEntry) {
-  const name = target.closest(".widget-slider")?.className.match(/qv-sets-(\w+)/)?.[1];
+  const name = settingOf(target.closest(".widget-slider"));
   if (!name || !target.matches(".widget-readout") || (type === "keydown" && key !== "Enter")) return;
   const now = String(Number(target.parentNode.querySelector("[role=slider]").getAttribute("aria-valuenow")));
   if (target.textContent !== now) onEntry?.(name, target.textContent);
   target.textContent = now;
 }
 
-// Adds the names and the keyboard handling that the ipywidgets controls around `el` lack.
-// Returns a function that undoes it.
-export function adoptControls(el, { onKey, onEntry }) {
+// Adds the names, the remarks and the keyboard handling that the ipywidgets controls around `el` lack.
+export function adoptControls(el, { onKey, onEntry, onGrab }) {
+  let remarks; // by the name of a control
+  const refresh = () => describe(el.closest(".qv-controls"), remarks);
   const changes = new MutationObserver((records) => {
-    if (records.some((record) => !el.contains(record.target))) describe(el.closest(".qv-controls"));
+    if (records.some((record) => !el.contains(record.target))) refresh();
   });
   // `el` has no parent until it is laid out.
   const arrival = new ResizeObserver(() => {
@@ -59,21 +60,35 @@ export function adoptControls(el, { onKey, onEntry }) {
       routeKey(event, box);
     });
     for (const type of ["keydown", "blur"]) box.addEventListener(type, (event) => takeEntry(event, onEntry), true);
-    box.addEventListener("click", () => describe(box));
+    box.addEventListener("pointerdown", (event) => event.target.closest(".slider-container") && onGrab?.(), true);
+    box.addEventListener("click", refresh);
     changes.observe(box, { childList: true, subtree: true });
-    describe(box);
+    refresh();
   });
   arrival.observe(el);
-  return () => [arrival, changes].forEach((observer) => observer.disconnect());
+  return {
+    setRemarks(next) {
+      remarks = next;
+      refresh();
+    },
+    release: () => [arrival, changes].forEach((observer) => observer.disconnect()),
+  };
 }
 
-function describe(box) {
+const settingOf = (control) => control?.className.match(/qv-sets-(\w+)/)?.[1];
+
+function describe(box, remarks) {
   const set = (node, name, value) => node && node.getAttribute(name) !== value && node.setAttribute(name, value);
   for (const slider of box?.querySelectorAll(".widget-slider") ?? []) {
     const name = slider.querySelector("label").textContent;
     set(slider.querySelector("[role=slider]"), "aria-label", name);
     set(slider.querySelector(".widget-readout"), "role", "textbox");
     set(slider.querySelector(".widget-readout"), "aria-label", `${name}, as a number`);
+  }
+  for (const control of (remarks && box?.querySelectorAll("[class*=qv-sets-]")) ?? []) {
+    const remark = remarks[settingOf(control)] ?? "";
+    set(control, "data-remark", remark); // view.css writes it after the control
+    set(control.querySelector("[role=slider], input, select"), "aria-description", remark);
   }
   const more = box?.querySelector(".widget-toggle-button");
   set(more, "aria-expanded", String(more?.matches(".mod-active")));

@@ -7,12 +7,21 @@ async function openScenes(root) {
   const packed = Uint8Array.from(atob(root.dataset.scenes), (letter) => letter.charCodeAt(0));
   const unpacked = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
   const { controls, scenes } = await new Response(unpacked).json();
+  let revision = 0;
+  let dragged; // as in the live explorer, the moves of one drag are one revision
   // The reader's pin stays as the controls move, while its cell is there.
   function repaint(keepsPin) {
-    const revision = controls.reduce((at, control) => at * control.choices.length + control.chosen, 0);
-    view.update({ ...scenes[revision], revision }, keepsPin);
+    const chosen = controls.reduce((at, control) => at * control.choices.length + control.chosen, 0);
+    view.update({ ...scenes[chosen], revision }, keepsPin);
   }
-  root.replaceChildren(html("div", "qv-choices", ...controls.map((each) => drawChoice(each, () => repaint(true)))));
+  function onChange(input) {
+    if (input !== dragged) revision += 1;
+    dragged = input.type === "range" ? input : null;
+    repaint(true);
+  }
+  const choices = html("div", "qv-choices", ...controls.map((each) => drawChoice(each, onChange)));
+  choices.addEventListener("pointerdown", () => (dragged = null));
+  root.replaceChildren(choices);
   const view = createView(root);
   repaint(false);
 }
@@ -27,7 +36,7 @@ function drawChoice(control, onChange) {
   input.addEventListener("input", () => {
     control.chosen = Number(isFlag ? input.checked : input.value);
     if (!isFlag) readout.textContent = control.choices[control.chosen];
-    onChange();
+    onChange(input);
   });
   return html("label", "", ...(isFlag ? [input, control.name] : [control.name.replace("_", " "), input, readout]));
 }

@@ -38,10 +38,12 @@ export function createView(root, host = {}) {
   const figure = html("div", "qv-figure", overview.element, grids);
   const stage = html("div", "qv-stage", figure, working);
   const bar = html("div", "qv-bar", play, legend);
+  const corner = html("div", "qv-corner"); // for the host's buttons, next to the controls above
+  const besideCell = setAttributes(html("p", "qv-beside-cell"), { role: "alert" });
   root.classList.add("qv");
   errors.setAttribute("role", "alert");
   sentences.setAttribute("aria-live", "polite");
-  root.append(errors, verdict, sentences, stage, warnings, bar, notes);
+  root.append(errors, corner, verdict, sentences, stage, warnings, bar, notes, besideCell);
 
   let scene, timer, pinned, shown, room, changes;
   let outputs = []; // each side's grid, or nothing if it has no output
@@ -49,20 +51,21 @@ export function createView(root, host = {}) {
 
   // With `keepsPin`, the reader has pinned a cell that this scene does not know of yet.
   function update(next, keepsPin = false) {
+    changes = compareWith(changes, next, scene && selected());
     scene = next;
     darken();
     if (!keepsPin && !timer) pinned = scene.pin;
-    changes = compareWith(changes, scene);
     outputs = scene.panels.map(drawOutput);
     redraw(results, outputs.map(Boolean), () => outputs.filter(Boolean).map((grid) => grid.element));
-    redraw(errors, [...new Set([scene.problem, ...scene.panels.map((p) => p.error)])].filter(Boolean), paragraphs);
+    drawInput(pinned.side);
+    const refusals = scene.panels.map((panel) => [panel.error, panel.advice].filter(Boolean).join(" "));
+    redraw(errors, [...new Set([!editedCell() && scene.problem, ...refusals])].filter(Boolean), paragraphs);
     redraw(legend, fullLegend(), drawLegend);
     redraw(notes, [...scene.notes, help], paragraphs);
     verdict.hidden = !scene.verdict;
     setText(count, scene.verdict);
     for (const jump of jumps) jump.hidden = !host.jump || !scene.differences;
     overview.update(scene);
-    drawInput(pinned.side);
     arrange();
     show();
     reveal();
@@ -72,14 +75,15 @@ export function createView(root, host = {}) {
     const sign = outputs.find((each) => each?.grid.small?.[0])?.grid.small[0][0];
     const small = { "÷": { divisor: "the divisor that an output used" }, "★": { winner: "the winning sample" } }[sign];
     const isChanged = results.querySelector(".changed, .small-changed");
-    return { ...scene.legend, ...small, ...(isChanged && { changed: "just changed" }) };
+    const isNew = results.querySelector(".appeared");
+    return { ...scene.legend, ...small, ...(isChanged && { changed: "just changed" }), ...(isNew && { appeared: "just appeared" }) };
   }
 
   function drawOutput(panel, side) {
     const adorn = ({ index, kind, position, small }) => {
       const was = changes.earlier(side, index);
-      const classes = [was.text && "changed", was.small && "small-changed"].filter(Boolean);
-      const words = [panel.windows[position].title, small, kind === "differs" && "differs", classes.length && "changed"];
+      const classes = [was.text && "changed", was.small && "small-changed", was.isNew && "appeared"].filter(Boolean);
+      const words = [panel.windows[position].title, small, kind === "differs" && "differs", classes.length && (was.isNew ? "new" : "changed")];
       return { label: words.filter(Boolean).join(", "), classes };
     };
     return panel.output && (outputs[side] ?? createGrid("output")).update(panel.output, side, adorn);
@@ -103,6 +107,8 @@ export function createView(root, host = {}) {
 
   const gridOf = ({ side, role }) => (role === "input" ? input : outputs[side]);
   const cellOf = (target) => target && gridOf(target)?.cells?.get(String(target.index));
+  const editedCell = () => scene.edited && cellOf({ role: "input", index: scene.edited });
+  const selected = () => [pinned, scene.pin].find(cellOf) ?? pinned;
   const windowOf = ({ side, index }) =>
     scene.panels[side]?.windows[cellOf({ side, role: "output", index })?.info.position];
 
@@ -117,6 +123,8 @@ export function createView(root, host = {}) {
     const follows = !cellOf(target) || (target.role === "output" && scene.window_fits && Boolean(windowOf(target).clipped));
     pinned = target;
     hovered = null;
+    changes.forgetSelection();
+    scene.edited = null; // its remark covers other cells
     if (cellOf(target)) show();
     reveal();
     host.pin?.(target, follows);
@@ -139,7 +147,7 @@ export function createView(root, host = {}) {
     drawInput((shown ?? pinned).side);
     light(pinned.side, pinned.role, [pinned.index], "pinned");
     const { cards = [], ...words } = !shown ? {} : shown.role === "input" ? showInput(shown) : showOutput(shown);
-    redraw(sentences, words, drawSentences);
+    redraw(sentences, { ...words, change: changes.words(selected()) }, drawSentences);
     // The words keep the most room that they have needed, so that the cells stay under the pointer.
     if (room) sentences.style.minHeight = `${sentences.offsetHeight}px`;
     const caption = cards.length === 1 && scene.caption ? [scene.caption] : [];
@@ -147,6 +155,18 @@ export function createView(root, host = {}) {
     const clipped = shown?.role === "output" && windowOf(shown).clipped;
     redraw(warnings, [clipped, scene.clamped].filter(Boolean), paragraphs);
     drawBeam();
+    drawRemark();
+  }
+
+  // The top of a tall picture may be out of sight, so what became of an edit is said under its cell.
+  function drawRemark() {
+    const cell = editedCell();
+    besideCell.hidden = !cell || !scene.problem;
+    if (besideCell.hidden) return;
+    setText(besideCell, scene.problem);
+    const [box, outer] = [cell, root].map((node) => node.getBoundingClientRect());
+    const left = Math.max(0, Math.min(box.left - outer.left, outer.width - besideCell.offsetWidth));
+    setAttributes(besideCell, { style: `left:${left}px;top:${box.bottom - outer.top + 4}px` });
   }
 
   const drawBeam = () => beam.draw(allGrids(), shown?.role === "output" ? [input, outputs[shown.side]] : []);
@@ -232,6 +252,7 @@ export function createView(root, host = {}) {
     if (!walk.length) return;
     const next = walk.findIndex((index) => String(index) === String(pinned.index)) + 1;
     pinned = { side, role: "output", index: walk[next % walk.length] };
+    changes.forgetSelection();
     show();
     reveal();
   }
@@ -242,6 +263,7 @@ export function createView(root, host = {}) {
     if (!scene) return;
     arrange();
     drawBeam();
+    drawRemark();
   }
 
   // In the next frame, since arranging changes the size that is observed.
@@ -273,5 +295,5 @@ export function createView(root, host = {}) {
     edit(pinned);
   });
 
-  return { update, bar, stop: () => clearInterval(timer) };
+  return { update, corner, errors, stop: () => clearInterval(timer) };
 }

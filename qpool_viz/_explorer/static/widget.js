@@ -29,7 +29,7 @@ export default asWidget((el, send) => {
   const history = html("span", "qv-history", undo, reset);
   undo.title = "Undo the last change (Ctrl+Z)";
   reset.title = "Return this example to how it opened";
-  view.bar.append(history);
+  view.corner.append(history);
 
   const code = html("pre");
   const status = setAttributes(html("span", "qv-hint"), { role: "status" });
@@ -55,8 +55,8 @@ export default asWidget((el, send) => {
 
   function draw(next) {
     if (next.code !== answer?.code) setText(status, "");
+    const hasNewProblem = answer && next.problem && next.problem !== answer.problem;
     answer = next;
-    view.update(answer, isWaitingFor("pin"));
     if (answer.code) setText(code, answer.code);
     if ((answer.to_copy || answer.not_copied) && (asked.copy || asked.link)) {
       asked.copy = asked.link = 0;
@@ -66,6 +66,9 @@ export default asWidget((el, send) => {
     advice.hidden = Boolean(page || answer.has_site);
     history.hidden = !answer.can_undo && !history.contains(document.activeElement);
     setAttributes(undo, { "aria-disabled": !answer.can_undo });
+    view.update(answer, isWaitingFor("pin"));
+    // On a phone, the field that was refused can be a screen above the reason.
+    if (hasNewProblem && !answer.edited) view.errors.scrollIntoView({ block: "nearest" });
     clearTimeout(quiet);
     if (heldCorner) move(heldCorner);
     else if (!answer.code) quiet = setTimeout(() => ask("complete"), QUIET_MILLISECONDS);
@@ -78,5 +81,6 @@ export default asWidget((el, send) => {
     undo.click();
   }
 
-  return { draw, onKey, close: view.stop, onEntry: (name, text) => ask("type", { name, text }) };
+  const onEntry = (name, text) => ask("type", { name, text });
+  return { draw, onKey, onEntry, onGrab: () => ask("grab"), close: view.stop };
 });

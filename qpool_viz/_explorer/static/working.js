@@ -15,13 +15,14 @@ function drawTerm([text, kind]) {
 
 const drawTerms = (terms) => terms.map(drawTerm);
 
-export function drawSentences({ sentences = [], reason = [], note }) {
+export function drawSentences({ sentences = [], reason = [], note, change }) {
   const last = note ? html("p", "qv-cause", note) : html("p", "qv-reason", ...drawTerms(reason));
-  return [...sentences.map((terms) => html("p", "qv-answer", ...drawTerms(terms))), last];
+  const answers = sentences.map((terms) => html("p", "qv-answer", ...drawTerms(terms)));
+  return [...answers, last, html("p", "qv-change", change)];
 }
 
-export function drawCard({ label, title, lines, was: { value, small } = {} }) {
-  const was = [value && `was ${value}`, small?.replace("÷", "divisor was ").replace("★", "winner was ")];
+export function drawCard({ label, title, lines, was: { value, small, isNew } = {} }) {
+  const was = [isNew && "new", value && `was ${value}`, small?.replace("÷", "divisor was ").replace("★", "winner was ")];
   const head = html("div", "qv-head", html("b", "", title), html("span", "qv-was", was.filter(Boolean).join(", ")), html("span", "", label));
   const steps = lines.map(([stage, terms]) =>
     html("div", MAIN_STAGES.includes(stage) ? "qv-main-step" : "", html("dt", "", stage), html("dd", "", ...drawTerms(terms))),

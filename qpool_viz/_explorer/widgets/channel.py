@@ -11,19 +11,23 @@ methods cause answers too.
 
 The explorer's requests are listed in `Explorer.__init__`. The browser draws a new pin itself, so
 `pin` gets an answer only if the view has to move. It waits for the answer to one `move` before it
-sends the next, and follows a brief answer with the request `complete`.
+sends the next, and follows a brief answer with the request `complete`. `grab`, which has no answer,
+says that a new drag of a slider begins.
 
 The explorer's answer is a `Scene`, with these entries besides:
     code                     The Python for this view. It is empty in a brief answer, which comes
                              while a control moves and writes out only the pinned sum.
     problem                  Why the last entry was refused or altered.
+    edited                   The input cell, if that entry was an edit.
+    remarks                  A few words to write after a control, by its name.
     can_undo                 Whether the reader has a step to take back.
-    revision                 Rises with each step, so that the view can mark what changed.
+    revision                 Rises with each step that Undo takes back, for marking what changed.
     seen                     What the cells stand for. An `edit` sends back the one on screen.
     has_site                 Whether a link begins with the address of a site.
     to_copy, not_copied      After `copy` or `link`: the text, or why there is none.
 
-The atlas has one request, `choose`. Its answer holds the `picture` and the `point` that is open.
+The atlas has one request, `choose`. Its answer holds the `picture` and the `point` that is open,
+and `is_working` while that picture is out of date.
 """
 
 import json

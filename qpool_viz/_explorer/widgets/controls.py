@@ -80,6 +80,22 @@ def read_controls(controls: Iterable[str] | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(str, names)))
 
 
+def remarks(state: State) -> dict[str, str]:
+    """Say what some controls cannot show: a setting that is not one number, or why they are off."""
+    found = {}
+    for name, setting in _settings(state).items():
+        is_slider = name in AXIS_SLIDERS
+        if is_slider and (isinstance(setting, str) or len(set(_amounts(state, name))) > 1):
+            found[name] = as_text(setting)
+    if state.layer.divisor_override is not None:
+        found["count_include_pad"] = "divisor_override sets the divisor"
+    if not state.values.quant:
+        found["zero_point"] = "floats have none"
+        found["show"] = "floats have no codes"
+        found["dtype"] = "only integers have a scale and a zero point"
+    return found
+
+
 class _Slider(w.IntSlider):  # type: ignore[misc]
     # An echo of each move would travel ahead of the scene, and delay it.
     value = traitlets.CInt(0).tag(sync=True, echo_update=False)
@@ -123,7 +139,14 @@ class Controls:
             self._mirror_values(state)
             self._mirror_view(state, scene)
             for name in (TYPED + name for name in FIELDS):
-                self._set(name, _dom_classes=("qv-refused",) if name == refused else ())
+                length = len(self.widgets[name].value)
+                looks = {
+                    "qv-refused": name == refused,
+                    "qv-long": length > 7,
+                    "qv-longer": length > 14,
+                }
+                classes = [f"qv-sets-{name}", *(look for look, is_on in looks.items() if is_on)]
+                self._set(name, _dom_classes=tuple(classes))
         finally:
             self._is_mirroring = False
 
@@ -139,11 +162,11 @@ class Controls:
             styles[kind] = {"style": widget.style}
             return widget
 
-        def slider(name: str, label: str) -> Any:
-            return make(_Slider, label, max=0, _dom_classes=[f"qv-sets-{name}"])
+        def slider(label: str) -> Any:
+            return make(_Slider, label, max=0)
 
         holds = [(f"keep the {what}", what) for what in HOLD]
-        return {
+        widgets = {
             "example": make(w.Dropdown, "example", options=examples),
             "dialect": make(w.Dropdown, "runtime", options=_RUNTIMES),
             "versus": make(w.Dropdown, "compare with", options=[("nothing", ""), *_RUNTIMES]),
@@ -153,8 +176,8 @@ class Controls:
             "dtype": make(w.Dropdown, "data type", options=VALUE_TYPES),
             "ceil_mode": make(w.Checkbox, "ceil_mode", indent=False),
             "count_include_pad": make(w.Checkbox, "count_include_pad", indent=False),
-            **{name: slider(name, FIELDS[name][0]) for name in AXIS_SLIDERS},
-            **{name: slider(name, name.replace("_", " ")) for name in ("zero_point", *_PLANES[:2])},
+            **{name: slider(FIELDS[name][0]) for name in AXIS_SLIDERS},
+            **{name: slider(name.replace("_", " ")) for name in ("zero_point", *_PLANES[:2])},
             **{name: make(_Slider, "view", min=0, max=0) for name in _PLANES[2:]},
             **{
                 TYPED + name: make(
@@ -167,6 +190,9 @@ class Controls:
                 for name, (label, example) in FIELDS.items()
             },
         }
+        for name in NAMES.values():
+            widgets[name].add_class(f"qv-sets-{name}")  # by which notebook.js knows it
+        return widgets
 
     def _row(self, names: Iterable[str], css: str, *last: Any) -> Any:
         children = [*(self.widgets[name] for name in names), *last]
@@ -203,29 +229,25 @@ class Controls:
         self._set(name, value=own)
 
     def _mirror_pool(self, state: State) -> None:
-        settings = vars(state.pool) | {"size": state.values.layout.spatial}
+        settings = _settings(state)
         self._set("kind", value=kind_of(state.pool))
         for name in self.widgets:
             if (controlled := name.removeprefix(TYPED)) in POOL_SETTINGS:
                 self._set(name, layout=self._shown if controlled in settings else self._hidden)
         for name, setting in settings.items():
             if name in AXIS_SLIDERS:
-                self._mirror_slider(state, name, setting)
+                self._mirror_slider(state, name)
             if name in FIELDS:
                 self._set(TYPED + name, value=as_text(setting))
             else:
                 self._set(name, value=setting)
 
-    def _mirror_slider(self, state: State, name: str, setting: Any) -> None:
-        if name == "output_size":
-            setting = [axis.outputs for axis in state.layer.axes]
-        elif isinstance(setting, str):
-            setting = [(axis.before, axis.after) for axis in state.layer.axes]
-        amounts, (low, high) = _flatten(setting), AXIS_SLIDERS[name]
+    def _mirror_slider(self, state: State, name: str) -> None:
+        amounts, (low, high) = _amounts(state, name), AXIS_SLIDERS[name]
         # The range holds still during a drag, and the whole of the given input stays in reach.
         start = state.before_sliding.get(name, (0,))[0]
         given = state.values.source.array.shape[2:] if name == "size" else ()
-        is_even = len(set(amounts)) == 1  # a slider shows no number while the axes differ
+        is_even = len(set(amounts)) == 1  # otherwise a remark stands in for the number
         self._slide(name, max(amounts), low, max(high, start, *amounts, *given), readout=is_even)
 
     def _mirror_values(self, state: State) -> None:
@@ -260,6 +282,20 @@ class Controls:
         for name, (label, value, low, high) in ranges.items():
             shown = self._shown if high > low else self._hidden
             self._slide(name, value, low, high, description=label, layout=shown)
+
+
+def _settings(state: State) -> dict[str, Any]:
+    return vars(state.pool) | {"size": state.values.layout.spatial}
+
+
+def _amounts(state: State, name: str) -> list[int]:
+    """List the numbers that a slider's setting comes to, on every axis."""
+    setting = _settings(state)[name]
+    if name == "output_size":
+        return [axis.outputs for axis in state.layer.axes]
+    if isinstance(setting, str):
+        return _flatten([(axis.before, axis.after) for axis in state.layer.axes])
+    return _flatten(setting)
 
 
 def _flatten(setting: Any) -> list[int]:

@@ -73,7 +73,7 @@ class Session:
         self._earlier: list[tuple[str, Mapping[str, State]]] = []
         self._dragged = ""  # the slider that took the last step, if one did
         self._before_display: object = None  # the last step that the reader did not see
-        self.revision = 0  # counts the steps, forwards and back
+        self.revision = 0  # counts the steps, forwards and back. A drag is one step.
 
     @property
     def state(self) -> State:
@@ -97,15 +97,18 @@ class Session:
         return self._states.get(example) or self.examples[example]()
 
     def step(self, states: Mapping[str, State], example: str, slider: str = "") -> None:
-        """Take a step that can be undone. Moves of one slider in a row are one step."""
+        """Take a step that can be undone. The moves of one drag are one step."""
         if not slider or slider != self._dragged:
             # Copies hold none of the arrays that were derived for the screen.
             kept = {
                 n: s.replace(values=dataclasses.replace(s.values)) for n, s in self._states.items()
             }
             self._earlier = [*self._earlier[1 - _MOST_STEPS :], (self.example, kept)]
+            self.revision += 1
         self.example, self._states, self._dragged = example, {**self._states, **states}, slider
-        self.revision += 1
+
+    def start_drag(self) -> None:
+        self._dragged = ""
 
     def look(self, state: State) -> None:
         """Move the pin or the viewport, which is not a step."""

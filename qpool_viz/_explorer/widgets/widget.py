@@ -22,7 +22,7 @@ from qpool_viz.pools import AnyPool
 from qpool_viz.quant import Array, Quant
 
 from .channel import Bundle, Canvas, Channel, with_picture
-from .controls import FIELDS, NAMES, TYPED, WHEN_EMPTY, Controls, read_controls
+from .controls import FIELDS, NAMES, TYPED, WHEN_EMPTY, Controls, read_controls, remarks
 from .link import link_to, on_the_site
 from .session import OWN_INPUT, Session
 from .snippet import is_long, snippet
@@ -34,12 +34,14 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
     def __init__(self, own: State | None, controls: Iterable[str] | None = None) -> None:
         self._shown = read_controls(controls)
         self._session = Session(own)
+        self._edited: list[int] | None = None  # the input cell that the problem is about
         self._on_show: Callable[[State], None] = lambda state: None
         self._channel = Channel(
             pin=self._pin,
             move=self._move,
-            edit=lambda **entry: self._attempt(lambda: self._edit(**entry)),
+            edit=self._on_edit,
             type=lambda name, text: self._attempt(lambda: self._type(name, text)),
+            grab=lambda: self._session.start_drag(),
             jump=self._jump,
             complete=lambda: self._answer(self._problem),
             copy=lambda: self._answer(self._problem, to_copy=self.code),
@@ -184,7 +186,15 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
                 states[example] = change(states[example], name, value)
         self._session.step(states, example)
 
-    def _show(self, problem: str = "", *, brief: bool = False, refused: str = "") -> None:
+    def _show(
+        self,
+        problem: str = "",
+        *,
+        brief: bool = False,
+        refused: str = "",
+        edited: list[int] | None = None,
+    ) -> None:
+        self._edited = edited
         self._answer(problem, brief=brief)
         self._controls.mirror(self._state, self._scene, self._session.example, refused)
         self._on_show(self._state)
@@ -198,6 +208,8 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
             has_site=bool(on_the_site("")),
             problem=problem,
             can_undo=self._session.can_undo,
+            edited=self._edited,
+            remarks=remarks(state),
             seen=self._seen(),
             revision=self._session.revision,
             **entries,
@@ -206,7 +218,7 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
     def _seen(self) -> dict[str, Any]:
         state, values = self._state, self._state.values
         return {
-            "input": id(values.source.array),
+            "input": values.source.serial,
             "plane": [state.batch, state.channel],
             "as_reals": state.show_reals,
             "codes": f"{values.dtype} {values.quant}",
@@ -215,7 +227,8 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
     def _attempt(self, action: Callable[[], Any], brief: bool = False, field: str = "") -> None:
         """Show a bad entry's reason, mark its field, and leave the picture as it is."""
         try:
-            self._show(action() or "", brief=brief)
+            action()
+            self._show(brief=brief)
         except PoolError as error:
             self._show(str(error), refused=field)
 
@@ -266,6 +279,13 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
             # The browser has drawn this already, so only note it, and hold the view still.
             self._session.look(state.replace(corner=self._corner(), anchor=tuple(scene["anchor"])))
             scene["at"] = list(state.pinned or ())
+
+    def _on_edit(self, index: list[int], text: str, seen: dict[str, Any]) -> None:
+        try:
+            problem = self._edit(index, text, seen)
+        except PoolError as error:
+            problem = str(error)
+        self._show(problem, edited=index)
 
     def _edit(self, index: list[int], text: str, seen: dict[str, Any]) -> str:
         """Change a cell, and return a remark if it cannot hold what was typed."""
