@@ -11,7 +11,7 @@ from .commands import WITH_SITE_TOOLS, run
 HERE = Path(__file__).parent
 SETTINGS = {
     "@jupyterlab/apputils-extension:themes": {"adaptive-theme": True},
-    "@jupyterlab/docmanager-extension:plugin": {"autosave": False},  # toolbar.js saves at once
+    "@jupyterlab/docmanager-extension:plugin": {"autosave": False},  # saving.js saves at once
     "@jupyterlab/notebook-extension:tracker": {"windowingMode": "none"},
 }
 
@@ -73,7 +73,7 @@ def _configure(out: Path, packages: list[str]) -> None:
 
 
 def _add_toolbar(out: Path, downloads: dict[str, int]) -> None:
-    for name in ("toolbar.js", "toolbar.css"):
+    for name in ("toolbar.js", "toolbar.css", "saving.js", "merging.js"):
         shutil.copyfile(HERE / name, out / "notebooks" / name)
     tags = (
         '<link rel="stylesheet" href="toolbar.css"><link rel="qv-view" href="../../view.html">'

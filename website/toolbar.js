@@ -1,5 +1,8 @@
 // The bar above each notebook: it shows Python loading, runs the notebook, and saves the edits.
 
+import { areSame } from "./merging.js";
+import { keepSaved } from "./saving.js";
+
 const bar = document.createElement("nav");
 bar.id = "qv-toolbar";
 bar.innerHTML = `
@@ -8,11 +11,20 @@ bar.innerHTML = `
   <span role="status"></span>
   <button name="download" disabled>Download</button>
   <button name="reset" disabled>Reset</button>
-  <progress aria-label="Loading Python" value="0"></progress>`;
+  <progress aria-label="Loading Python" value="0"></progress>
+  <p role="alert" hidden><span></span> <button name="dismiss">OK</button></p>`;
 document.body.prepend(bar);
-const [run, download, reset] = bar.querySelectorAll("button");
+const [run, download, reset, dismiss] = bar.querySelectorAll("button");
 const [status, progress] = bar.querySelectorAll("[role=status], progress");
 const say = (text) => status.textContent !== text && (status.textContent = text);
+
+// A warning takes no focus, so that a student who is typing cannot dismiss it unseen.
+function warn(text) {
+  const warning = bar.querySelector("[role=alert]");
+  warning.firstChild.textContent = text;
+  warning.hidden = !text;
+}
+dismiss.onclick = () => warn("");
 
 // Much of what can go wrong in Jupyter or in its worker is never reported, so a long silence counts
 // as a failure. The next sign of progress takes that back.
@@ -58,43 +70,11 @@ async function openedNotebook() {
   return jupyterapp.shell.currentWidget;
 }
 
-const sourcesOf = ({ cells }) => JSON.stringify(cells.map((cell) => [cell.cell_type, [cell.source].flat().join("")]));
-
-// The sources of the notebook as it was published, or null for one that the student made.
+// The cells of the notebook as it was published, or null for one that the student made.
 async function originalOf({ path }) {
   const address = new URL(`../files/${path.split("/").map(encodeURIComponent).join("/")}`, import.meta.url);
   const response = await fetch(address).catch(() => null);
-  return response?.ok ? sourcesOf(await response.json()) : null;
-}
-
-// Jupyter would ask about leaving a notebook whose outputs have just changed. This listener is added
-// before Jupyter's, so that it runs first.
-let beforeLeaving = () => {};
-addEventListener("beforeunload", () => beforeLeaving());
-
-// Saves shortly after each change, one save at a time. Returns a function that saves now.
-// A notebook that was only run is not saved, since a saved copy hides the teacher's later versions.
-function keepSaved(context, original) {
-  let timer;
-  let saving = Promise.resolve();
-  const isEdited = () => sourcesOf(context.model.toJSON()) !== original;
-  let wasEdited = isEdited();
-  const save = () => {
-    clearTimeout(timer);
-    wasEdited ||= isEdited();
-    if (!wasEdited) context.model.dirty = false;
-    saving = saving
-      .then(() => context.model.dirty && !bar.dataset.resetting && context.save())
-      .catch(() => say("Could not save. Download your work."));
-    return saving;
-  };
-  context.model.contentChanged.connect(() => {
-    clearTimeout(timer);
-    timer = setTimeout(save, 400);
-  });
-  document.addEventListener("visibilitychange", save);
-  beforeLeaving = save;
-  return save;
+  return response?.ok ? (await response.json()).cells : null;
 }
 
 // Jupyter opens each link in a new tab, which would leave a Python running for every lesson.
@@ -111,8 +91,7 @@ function followLinksInThisTab(context, save) {
   document.addEventListener("click", follow, true);
 }
 
-function connectButtons({ context }, original, python) {
-  const save = keepSaved(context, original);
+function connectButtons({ context }, { save, discard }, python) {
   followLinksInThisTab(context, save);
   // Jupyter drops cells that are run before it has a kernel, so an early click waits.
   run.onclick = async () => {
@@ -132,14 +111,10 @@ function connectButtons({ context }, original, python) {
   };
   reset.onclick = async () => {
     if (!confirm("Discard your changes to this notebook, and start again from the original?")) return;
-    bar.dataset.resetting = "true";
-    await save();
-    await jupyterapp.serviceManager.contents.delete(context.path);
-    context.model.dirty = false;
+    await discard();
     location.reload();
   };
   download.disabled = false;
-  reset.disabled = original === null;
 }
 
 async function waitForPython({ sessionContext }) {
@@ -174,9 +149,11 @@ async function arrive() {
   const python = opened.then(waitForPython);
   const connected = opened.then(async (notebook) => {
     keepInView(notebook.content.widgets, cellNumber);
-    const original = await originalOf(notebook.context);
-    const hasWork = sourcesOf(notebook.context.model.toJSON()) !== original;
-    connectButtons(notebook, original, python);
+    const published = originalOf(notebook.context);
+    connectButtons(notebook, keepSaved(notebook.context, published, warn), python);
+    const original = await published;
+    const hasWork = !original || !areSame(notebook.context.model.toJSON().cells, original);
+    reset.disabled = !original;
     run.disabled = !hasWork;
     return { notebook, hasWork };
   });
