@@ -4,10 +4,13 @@ permissions:
   contents: read
 jobs:
   ci:
-    runs-on: ubuntu-latest
-    timeout-minutes: 60
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
     env:
+      # The image has these browsers, and Node.js. Its `chromium` is a snapshot, not a release.
       CHROMIUM: google-chrome
+      FIREFOX: firefox
+      # PyPI's build of PyTorch brings gigabytes of CUDA libraries.
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
     steps:
       - uses: actions/checkout@v6
