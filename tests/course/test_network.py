@@ -169,3 +169,11 @@ def test_a_real_runtime_gives_the_predicted_labels(runtime, changes, tmp_path, m
     second, first = np.sort(predicted._run.codes["scores"].reshape(500, 10).astype(int)).T[-2:]
     assert differs.mean() <= 0.02
     assert (first - second)[differs].max(initial=0) <= 4
+
+
+def test_a_caller_cannot_change_what_later_networks_are_compared_with():
+    network = lessons.network()
+    network.labels[:] = 0
+    assert network.accuracy == 0.992
+    shared = [*as_trained().codes.values(), *as_trained().errors.values(), *stored().values()]
+    assert not any(array.flags.writeable for array in shared)

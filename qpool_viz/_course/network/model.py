@@ -1,8 +1,10 @@
 """A small int8 classifier of digits, run in NumPy. scripts/train_network.py makes its file."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
+from types import MappingProxyType
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -31,13 +33,17 @@ _BATCH = 50  # pictures at a time, since a convolution copies each sample nine t
 
 
 @cache
-def stored() -> dict[str, Array]:
+def stored() -> Mapping[str, Array]:
     """Return the weights, the test pictures and their digits."""
     with files(__package__).joinpath("digits.npz").open("rb") as file:
-        arrays = dict(np.load(file))
+        return _read_only(dict(np.load(file)))
+
+
+def _read_only(arrays: dict[str, Array]) -> Mapping[str, Array]:
+    """Every caller of a cached function gets the same arrays, so none may change them."""
     for array in arrays.values():
         array.flags.writeable = False
-    return arrays
+    return MappingProxyType(arrays)
 
 
 def quant_after(layer: str) -> Quant:
@@ -53,7 +59,7 @@ def quant_after(layer: str) -> Quant:
 class Run:
     """Every layer's codes for all the test pictures, as NCHW."""
 
-    codes: dict[str, Array]
+    codes: Mapping[str, Array]
 
     @classmethod
     def of(cls, dialect: Dialect, **changes: bool) -> "Run":
@@ -68,21 +74,21 @@ class Run:
                     for part in np.split(x, range(_BATCH, len(x), _BATCH))
                 ]
             )
-        return cls(codes)
+        return cls(_read_only(codes))
 
-    @cached_property
+    @property
     def labels(self) -> Array:
         return np.asarray(self.codes["scores"][..., 0, 0].argmax(1))
 
     @cached_property
-    def errors(self) -> dict[str, Array]:
+    def errors(self) -> Mapping[str, Array]:
         """Each layer's mean distance from the trained codes, at the positions that both have."""
         errors = {}
         for layer in LAYERS:
             ours, trained = self.codes[layer], as_trained().codes[layer]
             shared = trained[tuple(map(slice, ours.shape))]
             errors[layer] = abs(ours.astype(np.int16) - shared).mean((0, 1), np.float32)
-        return errors
+        return _read_only(errors)
 
 
 @cache
@@ -91,9 +97,9 @@ def as_trained() -> Run:
 
 
 @cache
-def _before_any_pool() -> dict[str, Array]:
+def _before_any_pool() -> Mapping[str, Array]:
     x = (stored()["pixels"].astype(np.int16) - 128).astype(np.int8)
-    return {"input": x, "conv 1": _convolve(x, "conv 1")}
+    return _read_only({"input": x, "conv 1": _convolve(x, "conv 1")})
 
 
 def _convolve(x: Array, layer: str) -> Array:
