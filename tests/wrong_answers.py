@@ -105,6 +105,12 @@ WRONG_ANSWERS = {
     ],
     "zero_point.corner": [(35, "code 0"), (140, "in the divisor"), (10, "back"), (120, "by 4")],
     "zero_point.kernel": [
+        (
+            lambda c, k, z: blur(
+                np.pad(c, k // 2, constant_values=z), k, lambda m: m.round(1).round()
+            ),
+            "nearest code",
+        ),
         (lambda c, k, z: blur(np.pad(c, k // 2, constant_values=128), k), "not always code 128"),
         (lambda c, k, z: blur(np.pad(c, k // 2, mode="edge"), k), "real zero"),
         (lambda c, k, z: blur(np.pad(c, k // 2), k) + z, "real zero"),
@@ -119,6 +125,8 @@ WRONG_ANSWERS = {
         (lambda c, z: int((c - z).mean()) + z, "truncates"),
         (lambda c, z: away((c - z).mean()) + z, "ties to even"),
         (lambda c, z: c.mean(), "round with"),
+        (lambda c, z: round(round((c - z).mean(), 1)) + z, "round with"),
+        (lambda c, z: np.clip(round((c - z).mean()), -128, 255) + z, "round with"),
         (lambda c, z: round((c.astype(np.uint8) - np.uint8(z)).mean()) + z, "Average"),
     ],
     "rounding.requantize": [
@@ -133,9 +141,12 @@ WRONG_ANSWERS = {
         (lambda c, z, r, o: clip(round((c - z).mean() / r) + o), "each step"),
         (lambda c, z, r, o: clip(away((c - z).mean() * r) + o), "ties to even"),
         (lambda c, z, r, o: np.clip(round((c - z).mean() * r), -128, 127) + o, "each step"),
+        (lambda c, z, r, o: clip(np.clip(round((c - z).mean() * r), -250, 250) + o), "each step"),
+        (lambda c, z, r, o: clip(round(round((c - z).mean() * r, 1)) + o), "each step"),
     ],
     "runtimes.openvino": [(30, "PyTorch's answer"), (60, "Padding counts"), (110 / 3, "the 60")],
     "runtimes.litert": [
+        (lambda c: away(round(c.mean(), 1)), "Round the absolute value"),
         (lambda c: round(c.mean()), "even number"),
         (lambda c: np.floor(c.mean() + 0.5), "negative tie"),
         (lambda c: int(c.mean() + 0.5), "positive mean"),
@@ -158,10 +169,10 @@ WRONG_ANSWERS = {
         (lambda n, k, s, p: p > 0 and (n + 2 * p - k) % s == 1, "partial last step"),
     ],
     "pytorch.trigger": [
-        (lambda p, on, z, d: p and on and z, "divisor_override"),
+        (lambda p, on, z, d: p and on and z != 0, "divisor_override"),
         (lambda p, on, z, d: p and on and z > 0 and not d, "negative zero point"),
         (lambda p, on, z, d: p and on and not d, "zero point 0"),
-        (lambda p, on, z, d: p and z and not d, "not counted"),
+        (lambda p, on, z, d: p and z != 0 and not d, "not counted"),
         (lambda p, on, z, d: on and z and not d, "Each of the four"),
     ],
     "caffe2.crop": [
@@ -179,6 +190,7 @@ WRONG_ANSWERS = {
         (lambda sizes, s, p: len({2 * pad // s for pad in p}) == 1, "each axis's size"),
     ],
     "acl.window": [
+        (lambda c, p, o, z, on: round(round((c.sum() + p * on * z) / (len(c) + p * on), 1)), "tap"),
         (lambda c, p, o, z, on: round((sum(c) + p * z) / (len(c) + p * on)), "not counted"),
         (lambda c, p, o, z, on: round(sum(c) / (len(c) + p * on)), "dark frame"),
         (lambda c, p, o, z, on: round(np.mean([*c, *[z] * (p * on + o)])), "in neither"),
@@ -245,6 +257,7 @@ WRONG_ANSWERS = {
         (lambda x, t, h, left, w: x[t : t + h + 1, left : left + w + 1].sum(), "below height"),
     ],
     "kernel.divisor": [
+        (lambda r, c, pr, pc, flag: (r * c, pr * pc)[flag] or np.inf, "either count is 0"),
         (lambda r, c, pr, pc, flag: (r * c, pr * pc)[flag], "at least 1"),
         (lambda r, c, pr, pc, flag: max(1, (r + flag * pr) * (c + flag * pc)), "already include"),
         (lambda r, c, pr, pc, flag: pr + pc if flag else r + c, "Multiply"),
@@ -263,6 +276,13 @@ WRONG_ANSWERS = {
         (lambda n, d, z: round(n / d) + z, "Clamp"),
         (lambda n, d, z: max(0, round(n / d) + z), "at 255 too"),
         (lambda n, d, z: clip(int(n / d) + z), "ties to even"),
+        (lambda n, d, z: clip(round(n / d)) + z, "Clamp last"),
+        (lambda n, d, z: clip(np.clip(round(n / d), -128, 127) + z), "Clamp only the code"),
+        (lambda n, d, z: clip(np.clip(round(n / d), -255, 127) + z), "ties to even"),
+        (lambda n, d, z: clip(np.clip(round(n / d), -128, 255) + z), "ties to even"),
+        (lambda n, d, z: clip(round(round(n / d, 1)) + z), "only once"),
+        (lambda n, d, z: clip(round(round(n / d, 3)) + z), "ties to even"),
+        (lambda n, d, z: clip(round(round(256 * n / d) / 256) + z), "ties to even"),
     ],
     "adaptive.window": [
         (lambda n, m, i: (floor(i * n / m), floor((i + 1) * n / m)), "rounded up"),

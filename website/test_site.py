@@ -10,6 +10,7 @@ from urllib.parse import urljoin
 
 import nbformat
 import pytest
+from endless_loops import ENDLESS
 from playwright.sync_api import expect
 
 import qpool_viz as qv
@@ -228,6 +229,17 @@ def test_no_sum_wraps_where_an_index_has_32_bits(python):
     assert desktop["lines"][:2] == ["[[32767]]", "[[-32767]]"]
     asked = "print(np.iinfo(np.intp).bits, *lines, sep='\\n')"
     assert run_code(python, SUMS_PAST_32_BITS, asked)[1] == ["32", *desktop["lines"]]
+
+
+def test_grade_stops_an_endless_loop_in_the_browser(python):
+    script = f"""
+import qpool_viz as qv
+double = qv.Exercise(lambda n: 2 * n, [1, 2], time_limit=0.2)
+for name, source in {ENDLESS!r}.items():
+    exec(source, names := dict(njit=lambda function: function))
+    print(name, "never ends" in qv.grade(double, names["answer"]).message)
+"""
+    assert run_code(python, script) == [[f"{name} True" for name in ENDLESS]]
 
 
 def test_a_module_in_the_notebooks_folder_can_be_imported(python):

@@ -3,10 +3,9 @@
 import contextlib
 import copy
 import io
-import linecache
+import itertools
 import traceback
-import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -14,7 +13,10 @@ from typing import Any
 
 import numpy as np
 
+from .time_limit import OutOfTime, TimeLimit
+
 Arguments = Mapping[str, Any]
+_MOST_ITEMS = 10**6
 
 
 @dataclass(frozen=True)
@@ -25,49 +27,35 @@ class Reply:
     printed: str = ""
 
 
-def ask(answer: Any, arguments: Arguments) -> Reply:
+class Endless(Exception):
+    """The value of a reply that did not finish."""
+
+
+def ask(answer: Any, arguments: Arguments, seconds: float | None = None) -> Reply:
     """Pass the arguments by position, so that a student may rename the parameters."""
     printed = io.StringIO()
+    given = copy.deepcopy(list(arguments.values()))
+    limit = TimeLimit(answer, seconds) if seconds else contextlib.nullcontext()
     try:
-        with np.errstate(all="ignore"), contextlib.redirect_stdout(printed):
-            value = answer(*copy.deepcopy(list(arguments.values()))) if callable(answer) else answer
+        with np.errstate(all="ignore"), contextlib.redirect_stdout(printed), limit:
+            value = collected(answer(*given) if callable(answer) else answer)
+    except OutOfTime as stop:
+        value = Endless(f"it was still running after {seconds:g} s")
+        value.__traceback__ = stop.__traceback__
     except Exception as error:
         value = error
     return Reply(value, printed.getvalue())
 
 
-def uncompiled(answer: Any) -> Any:
-    """Return the Python function inside an `@njit`, with those that it calls uncompiled too."""
-    if not _is_compiled(answer):
-        return answer
-    names = dict(answer.py_func.__globals__)
-
-    def with_names(plain: Any) -> Any:
-        return types.FunctionType(
-            plain.__code__, names, None, plain.__defaults__, plain.__closure__
-        )
-
-    for name, value in list(names.items()):
-        if _is_compiled(value) and value.py_func.__globals__ is answer.py_func.__globals__:
-            names[name] = with_names(value.py_func)
-    return with_names(answer.py_func)
-
-
-def _is_compiled(value: Any) -> bool:
-    return type(value).__module__.startswith("numba") and hasattr(value, "py_func")
-
-
-def compilers_refusal(value: Any) -> str:
-    """If a reply is Numba's refusal to compile, put its many lines in one sentence."""
-    if not (isinstance(value, Exception) and type(value).__module__.startswith("numba")):
-        return ""
-    place, what = getattr(value, "loc", None), "it"
-    if place and place.line:
-        what = f"line {place.line}, `{linecache.getline(place.filename, place.line).strip()}`"
-    return (
-        f"Your function is right in plain Python, but Numba cannot compile {what}, so write that "
-        "with arithmetic, if, min and max on single numbers."
-    )
+def collected(value: Any) -> Any:
+    """Turn each generator, `map` or `zip` into a list, since it can be read only once."""
+    if isinstance(value, Iterator):
+        value = list(itertools.islice(value, _MOST_ITEMS + 1))
+        if len(value) > _MOST_ITEMS:
+            raise Endless(f"it gave more than {_MOST_ITEMS:,} values")
+    if type(value) in (list, tuple):
+        return type(value)(map(collected, value))
+    return value
 
 
 def matches(given: Any, right: Any, tolerance: float | None) -> bool:
@@ -82,7 +70,7 @@ def matches(given: Any, right: Any, tolerance: float | None) -> bool:
         return isinstance(given, str) and given.strip().casefold() == right.strip().casefold()
     if isinstance(right, int | float | Fraction) and isinstance(given, int | float | Fraction):
         if isinstance(right, bool):
-            return bool(given) == right
+            return given == right
         both_nan = given != given and right != right
         error = _default_tolerance(right) if tolerance is None else tolerance
         return both_nan or given == right or right - error <= given <= right + error
@@ -103,6 +91,21 @@ def has_fraction(value: Any) -> bool:
     if isinstance(value, list):
         return any(map(has_fraction, value))
     return isinstance(value, float | Fraction) and value % 1 > 0
+
+
+def is_true_or_false(value: Any) -> bool:
+    value = _plain(value)
+    if isinstance(value, list):
+        return bool(value) and all(map(is_true_or_false, value))
+    return isinstance(value, bool)
+
+
+def has_other_number(value: Any) -> bool:
+    """Say whether `value` holds a number that is equal to neither True nor False."""
+    value = _plain(value)
+    if isinstance(value, list):
+        return any(map(has_other_number, value))
+    return isinstance(value, int | float | Fraction) and value not in (0, 1)
 
 
 def first_difference(given: Any, right: Any, tolerance: float | None) -> int:

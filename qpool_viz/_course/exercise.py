@@ -11,7 +11,7 @@ from typing import Any
 
 from qpool_viz.errors import PoolError
 
-from .answers import Arguments, ask, matches, shown, shown_arguments
+from .answers import Arguments, ask, collected, matches, shown, shown_arguments
 
 _MOST_DRAWS = 30
 _TRIAL_DRAWS = 300
@@ -51,6 +51,7 @@ class Exercise:
             right to four decimal places and to four significant digits.
         reveal: If False, feedback shows neither the right answer nor the picture.
         seed: The seed of the `random.Random` that a function `inputs` receives.
+        time_limit: The seconds that an answer may take on one input, or None for no limit.
     """
 
     reference: Any
@@ -64,6 +65,7 @@ class Exercise:
     tolerance: float | None = None
     reveal: bool = True
     seed: int | str = 0
+    time_limit: float | None = 3
 
     def __post_init__(self) -> None:
         if not isinstance(self.mistakes, Mapping) or not all(
@@ -73,8 +75,11 @@ class Exercise:
                 'mistakes must map each hint to a wrong answer, as in {"You rounded down.": f}; '
                 f"got {shown(self.mistakes)}."
             )
+        # A generator can be read only once.
+        object.__setattr__(self, "reference", collected(self.reference))
+        mistakes = {hint: collected(mistake) for hint, mistake in self.mistakes.items()}
+        object.__setattr__(self, "mistakes", mistakes)
         if not callable(self.inputs):
-            # A generator can be read only once.
             object.__setattr__(self, "inputs", _as_list(self.inputs))
 
     def for_student(self, name: int | str) -> "Exercise":
@@ -107,6 +112,7 @@ class Exercise:
 
     @cached_property
     def _arguments(self) -> list[Arguments]:
+        """The inputs are drawn once, so that the question that was shown is the one graded."""
         if not callable(self.inputs):
             return self._named(self.inputs)
         rng = random.Random(str(self.seed).strip().casefold())
@@ -119,8 +125,8 @@ class Exercise:
             arguments += self._named(_as_list(self.inputs(rng)))
         return arguments
 
-    @cached_property
     def _right_answers(self) -> list[Any]:
+        """Work these out for each grade, since a reference may read names that have changed."""
         if self.reference is None:
             raise PoolError("This exercise has no reference, so it can be shown but not graded.")
         if callable(self.inputs) and len(self._arguments) == 1:
@@ -153,7 +159,7 @@ class Exercise:
     def _right_answer(self, arguments: Arguments) -> Any:
         if not callable(self.reference):
             return self.reference
-        right = self.reference(*copy.deepcopy(list(arguments.values())))
+        right = collected(self.reference(*copy.deepcopy(list(arguments.values()))))
         if right is None:
             raise PoolError(
                 f"The reference returned None for {shown_arguments(arguments)}. "

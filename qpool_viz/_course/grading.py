@@ -1,5 +1,6 @@
 """Grade an answer on every input, and explain the first one on which it is wrong."""
 
+import copy
 import inspect
 from dataclasses import dataclass
 from typing import Any
@@ -9,17 +10,19 @@ from qpool_viz.errors import PoolError, unknown
 
 from .answers import (
     Arguments,
+    Endless,
     Reply,
     ask,
-    compilers_refusal,
     failing_line,
     first_difference,
     has_fraction,
+    has_other_number,
+    is_true_or_false,
     matches,
     shown,
     shown_arguments,
-    uncompiled,
 )
+from .compiled import compilers_refusal, uncompiled
 from .exercise import Exercise
 from .exercises import EXERCISES
 
@@ -73,24 +76,28 @@ def grade(name: str | Exercise, answer: Any) -> Grade:
         return _NOT_ATTEMPTED
     if problem := _wrong_form(answer, exercise._arguments):
         return Grade("wrong", problem)
-    # Compiled code checks no index and ignores an interrupt, so it runs only once it is right.
+    # Compiled code checks no index and cannot be stopped, so it runs only once it is right.
     plain = uncompiled(answer)
     found = _graded(exercise, plain)
     if plain is answer or not found.passed:
         return found
     for arguments in exercise._arguments:  # each new type of argument is compiled anew
         if refusal := compilers_refusal(ask(answer, arguments).value):
-            return Grade("wrong", refusal)
+            return Grade("wrong", f"Your function is right in plain Python, but {refusal}")
     return _graded(exercise, answer)
 
 
 def _graded(exercise: Exercise, answer: Any) -> Grade:
-    replies = [ask(answer, arguments) for arguments in exercise._arguments]
+    replies = []
+    for arguments in exercise._arguments:
+        replies.append(ask(answer, arguments, exercise.time_limit))
+        if isinstance(replies[-1].value, Endless):
+            return _stopped(answer, arguments, replies[-1])
     if all(r.value is ... or isinstance(r.value, NotImplementedError) for r in replies):
         return _NOT_ATTEMPTED
-    for index, right in enumerate(exercise._right_answers):
+    for index, right in enumerate(exercise._right_answers()):
         if not matches(replies[index].value, right, exercise.tolerance):
-            return _feedback(exercise, answer, replies, index)
+            return _feedback(exercise, answer, replies, index, right)
     return Grade("right", f"Right, on all {len(replies)} inputs." if replies[1:] else "Right.")
 
 
@@ -104,12 +111,26 @@ def _wrong_form(answer: Any, inputs: list[Arguments]) -> str:
     return ""
 
 
-def _feedback(exercise: Exercise, answer: Any, replies: list[Reply], index: int) -> Grade:
-    arguments, right = exercise._arguments[index], exercise._right_answers[index]
+def _stopped(answer: Any, arguments: Arguments, reply: Reply) -> Grade:
+    your = f"For {shown_arguments(arguments)}, your function" if callable(answer) else "Your answer"
+    facts = f"{your} was stopped, because {reply.value}."
+    line = failing_line(reply.value, answer)
+    hint = "Hint: Look for a loop that never ends. Does each pass bring its end nearer?"
+    return Grade("wrong", _lines("Not quite.", facts, line, _printed(reply), hint))
+
+
+def _printed(reply: Reply) -> str:
+    lines = reply.printed[:2000].rstrip().splitlines()
+    return "\n".join(["It printed:", *lines[:40], *["..."] * (len(lines) > 40)]) if lines else ""
+
+
+def _feedback(
+    exercise: Exercise, answer: Any, replies: list[Reply], index: int, right: Any
+) -> Grade:
+    arguments = exercise._arguments[index]
     value = replies[index].value
     your = f"For {shown_arguments(arguments)}, your" if replies[1:] else "Your"
-    printed = replies[index].printed.rstrip()
-    printed = printed and f"It printed:\n{printed:.2000}"
+    printed = _printed(replies[index])
     if isinstance(value, Exception):
         error = f"{your} function raises {type(value).__name__}: {value}"
         return Grade("wrong", _lines("Not quite.", error, failing_line(value, answer), printed))
@@ -118,6 +139,9 @@ def _feedback(exercise: Exercise, answer: Any, replies: list[Reply], index: int)
     facts = _lines(f"{your} answer is {shown(value)}, {truth}.", precision, printed)
     if value is None:
         return Grade("wrong", _lines("Not quite.", facts, "Hint: Does it end in a return?"))
+    if is_true_or_false(right) and has_other_number(value):
+        hint = "Hint: Answer True or False. A comparison, such as n != 0, gives one of those."
+        return Grade("wrong", _lines("Not quite.", facts, hint))
     hints = (h for h, mistake in exercise.mistakes.items() if _agrees(mistake, exercise, replies))
     hint = next(hints, exercise.hint)
     details = _lines(facts, hint and f"Hint: {hint}")
@@ -149,7 +173,8 @@ def _picture(exercise: Exercise, arguments: Arguments, at: int) -> Result | None
     if exercise.picture is None or not exercise.reveal:
         return None
     wants_index = "at" in inspect.signature(exercise.picture).parameters.keys() - arguments.keys()
-    picture = exercise.picture(*arguments.values(), **({"at": at} if wants_index else {}))
+    given = copy.deepcopy(list(arguments.values()))
+    picture = exercise.picture(*given, **({"at": at} if wants_index else {}))
     if not isinstance(picture, Result):
         raise PoolError(
             f"picture must return a qv.trace or a qv.compare, got a {type(picture).__name__}."

@@ -1,14 +1,11 @@
 """`qv.Exercise` and `qv.grade`. test_notebooks.py runs each exercise's starter and solution."""
 
 import re
-import subprocess
-import sys
 from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
 import pytest
-from numba import njit
 from wrong_answers import WRONG_ANSWERS
 
 import qpool_viz as qv
@@ -61,7 +58,7 @@ def test_an_exception_gets_its_line_and_no_pooling_hint():
         ("tour.last", [6, 6], "Not quite"),
         ("tour.pool", lambda x, k, s: np.array(1.0), "your answer is 1,"),
         ("tour.pool", lambda x, k, s: [[1], [2, 3]], "Not quite"),
-        ("tour.pool", lambda x, k, s: (v for v in x), "generator"),
+        ("tour.pool", lambda x, k, s: (v for v in x), "your answer is ["),
         ("atlas.shape", lambda n, k, s, p: "False", "Not quite"),
     ],
 )
@@ -74,7 +71,7 @@ def test_a_malformed_answer_is_explained(name, answer, words):
 def test_a_right_answer_may_come_in_another_form():
     for six in (6.0, np.uint8(6), np.array(6), np.array([6.0]), [[6]]):
         assert qv.grade("tour.last", six)
-    assert qv.grade("atlas.divisor", lambda n, k, s, p: p and (n + 2 * p - k) % s)
+    assert qv.grade("atlas.divisor", lambda n, k, s, p: int(p > 0 and (n + 2 * p - k) % s > 0))
     assert qv.grade(qv.Exercise("overhang"), " Overhang")
     assert qv.grade(qv.Exercise([1, float("nan")]), np.array([1, np.nan]))
 
@@ -113,6 +110,24 @@ def test_a_student_cannot_change_the_inputs():
     exercise = qv.Exercise(lambda x: x.sum(), [np.ones(2), np.ones(3)])
     assert not qv.grade(exercise, lambda x: x.fill(0) or 0)
     assert qv.grade(exercise, len)
+
+
+def test_a_reference_that_reads_a_name_follows_its_changes():
+    settings = {"kernel": 2}
+    exercise = qv.Exercise(lambda size: size // settings["kernel"], [6, 12])
+    assert qv.grade(exercise, lambda size: size // 2)
+    settings["kernel"] = 3
+    assert not qv.grade(exercise, lambda size: size // 2)
+    assert qv.grade(exercise, lambda size: size // 3)
+
+
+def test_a_picture_cannot_change_the_inputs():
+    def picture(x):
+        x.fill(0)
+        return qv.trace(x, qv.Pool(1), at=0)
+
+    exercise = qv.Exercise(np.sum, [np.ones(2), np.ones(3)], picture=picture)
+    assert qv.grade(exercise, lambda x: 9).message == qv.grade(exercise, lambda x: 9).message
 
 
 def test_a_students_numbers_depend_on_the_seed_alone():
@@ -208,53 +223,28 @@ def test_a_window_without_samples_may_have_any_divisor_from_1(divisor):
     assert qv.grade("kernel.divisor", divisor)
 
 
-def test_numbas_refusal_is_one_sentence():
-    @njit
-    def to_code(centred, divisor, zero_point):
-        return np.clip(round(centred / divisor) + zero_point, 0, 255)
-
-    grade = qv.grade("kernel.rounding", to_code)
-    assert grade.status == "wrong"
-    assert re.fullmatch(r"[^\n.]*cannot compile line \d+, `return np.clip.*`[^\n.]*\.", repr(grade))
-
-
-@njit
-def sample(image, row, col):
-    return int(image[col, row])
+@pytest.mark.parametrize("number", [-7, 2, 0.5, np.nan, np.inf, np.int8(-1)])
+def test_only_1_stands_for_true(number):
+    for right, given in ((True, number), (np.True_, number), ([False, True], [0, number])):
+        assert "Answer True or False" in qv.grade(qv.Exercise(right), given).message
+    firsts = {name: each._right_answer(each._arguments[0]) for name, each in EXERCISES.items()}
+    names = [name for name, first in firsts.items() if isinstance(first, bool)]
+    assert names
+    for name in names:
+        reference = EXERCISES[name].reference
+        assert not qv.grade(name, lambda *given, right=reference: right(*given) and number)
 
 
-@njit
-def window_sum(image, top, height, left, width):
-    total = 0
-    for row in range(top, top + height):
-        for col in range(left, left + width):
-            total += sample(image, row, col)
-    return total
+def test_an_answer_or_a_reference_may_be_a_generator():
+    def pool_1d(x, kernel, stride):
+        for start in range(0, len(x) - kernel + 1, stride):
+            yield x[start : start + kernel].mean()
 
-
-def test_a_wrong_kernel_never_runs_compiled():
-    assert "The first index is the row" in qv.grade("kernel.window", window_sum).message
-    assert window_sum.signatures == sample.signatures == []
-
-
-def test_an_endless_loop_can_be_interrupted():
-    script = """
-import _thread, signal, threading, numba, qpool_viz as qv
-
-signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits none
-
-@numba.njit
-def centre(total, samples, divisor, zero_point):
-    while samples > 0:
-        total -= zero_point
-    return total
-
-qv.grade("kernel.zero_point", ...)
-threading.Timer(2, _thread.interrupt_main).start()
-try:
-    qv.grade("kernel.zero_point", centre)
-except KeyboardInterrupt:
-    print("interrupted")
-"""
-    printed = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=60)
-    assert printed == "interrupted\n"
+    assert qv.grade("tour.pool", pool_1d)
+    assert qv.grade("tour.pool", lambda *given: map(float, pool_1d(*given)))
+    assert not qv.grade("tour.pool", lambda *given: (1 + mean for mean in pool_1d(*given)))
+    assert qv.grade(qv.Exercise([[0, 1], [2, 3]]), (iter(row) for row in [(0, 1), (2, 3)]))
+    assert qv.grade(qv.Exercise(lambda n: reversed(range(n)), [2, 3]), lambda n: np.r_[:n][::-1])
+    given_once = qv.Exercise(iter([1, 2]), mistakes={"Turn it round.": iter([2, 1])})
+    assert "Turn it round." in qv.grade(given_once, [2, 1]).message
+    assert qv.grade(given_once, [1, 2])

@@ -203,17 +203,18 @@ def test_no_wrong_mutant_of_the_solution_passes(name):
 
     answers = {text: answer_in(text) for text in mutants(source)}
     assert answers
-    passing = {text: answer for text, answer in answers.items() if passes(name, answer)}
+    rights = EXERCISES[name]._right_answers()
+    passing = {text: answer for text, answer in answers.items() if passes(name, answer, rights)}
     verdicts = {text: counterexample(answer) for text, answer in passing.items()}
     wrong = [f"{text}\nis wrong for {found}" for text, found in verdicts.items() if found]
     print(f"{name}: {len(answers)} mutants, {len(passing)} pass, {len(wrong)} of those wrong")
     assert not wrong, "\n\n".join(wrong)
 
 
-def passes(name, answer):
+def passes(name, answer, rights):
     """Ask `grade` only about those that survive a quick look, since its feedback takes time."""
     exercise = EXERCISES[name]
-    for arguments, right in zip(exercise._arguments, exercise._right_answers, strict=True):
+    for arguments, right in zip(exercise._arguments, rights, strict=True):
         if not matches(ask(answer, arguments).value, right, exercise.tolerance):
             return False
     return qv.grade(name, answer).passed

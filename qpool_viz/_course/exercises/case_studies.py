@@ -12,7 +12,7 @@ from qpool_viz._explorer.trace import Trace, trace
 from qpool_viz.pools import Pool
 from qpool_viz.quant import Quant
 
-from .layers import ceil_pool, last_start, layers, outputs, prediction, samples
+from .layers import ceil_pool, last_start, layers, near_ties, outputs, prediction, samples
 
 
 def _pytorch_releases(padding: int, counted: bool, zero_point: int, override: Any) -> Comparison:
@@ -126,7 +126,8 @@ EXERCISES = {
             for codes, *rest in itertools.product(
                 ([100], [90, 7, 200]), (0, 2, 4), (0, 1, 2), (50, 13), (True, False)
             )
-        ],
+        ]
+        + [(codes, 0, 0, 50, True) for codes in near_ties(7, 8)],
         {
             "Some taps are in the sum but not in the divisor.": _obvious_fix,
             "The overhang is fixed. Padding that is not counted must stay out of the sum too.": (

@@ -14,6 +14,15 @@ _CODES = (200 + 2 * _IMAGE).astype(np.uint8)
 _WINDOWS = [(0, 2, 0, 3), (1, 2, 2, 3), (3, 1, 0, 3), (2, 2, 4, 1), (0, 0, 1, 2)]
 _COUNTS = [(3, 3, 3, 3), (2, 3, 3, 3), (1, 2, 2, 3), (1, 1, 1, 1), (3, 2, 4, 5)]
 _COUNTS += [(0, 2, 1, 3), (2, 0, 3, 1), (0, 0, 2, 2)]
+# Each is a centred sum, a divisor and a zero point.
+_SMALL_MEANS = [
+    *itertools.product((23, 10, 14, -10, -14, -23, 0, 12, 28), (9, 4, 8), (128, 3, 254))
+]
+_LARGE_MEANS = [*itertools.product((2295, 1802, -1802, -2295), [9], (0, 3, 254, 255))]
+_NEAR_TIES = [
+    (mean * divisor + divisor // 2 + step, divisor, 128)
+    for divisor, mean, step in itertools.product((25, 49, 56 * 56), (1, 2, -2, -3), (-1, 0, 1))
+]
 
 
 def _window_sum(image: Any, top: int, height: int, left: int, width: int) -> int:
@@ -29,7 +38,7 @@ class _AtLeastOne:
     """Equals every divisor that suits a window without samples, whose sum is 0."""
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, int | float) and other >= 1
+        return isinstance(other, int | float) and other >= 1 and other % 1 == 0
 
     def __repr__(self) -> str:
         return "at least 1"
@@ -102,7 +111,7 @@ EXERCISES = {
     ),
     "kernel.rounding": Exercise(
         _to_code,
-        itertools.product((23, 10, 14, -10, -14, -23, 0, 12, 28), (9, 4, 8), (128, 3, 254)),
+        [*_SMALL_MEANS, *_LARGE_MEANS, *_NEAR_TIES],
         {
             "// rounds down. Go up if the remainder is over half of the divisor.": (
                 lambda n, d, z: _to_code(n, d, z, np.floor_divide)
@@ -115,6 +124,15 @@ EXERCISES = {
             ),
             "Round first. An odd zero point changes which neighbour of a tie is even.": (
                 lambda n, d, z: _to_code(n + z * d, d, 0)
+            ),
+            "Clamp last, after you have added the zero point.": (
+                lambda n, d, z: min(max(round(n / d), 0), 255) + z
+            ),
+            "The mean can be anything from -255 to 255. Clamp only the code, at the end.": (
+                lambda n, d, z: _to_code(min(max(round(n / d), -128), 127), 1, z)
+            ),
+            "Round only once. A mean of 1.48 becomes 1.5 and then 2, but its nearest is 1.": (
+                lambda n, d, z: _to_code(round(10 * n / d), 10, z)
             ),
             "Clamp the code to 0..255.": lambda n, d, z: round(n / d) + z,
             "A code can fall outside 0..255 at either end. Clamp at 255 too.": (

@@ -63,3 +63,8 @@ def prediction(
         picture=lambda: trace(*layer, at=at, dialect=dialect),
         tolerance=0.006,  # two decimal places are enough
     )
+
+
+def near_ties(*lows: int) -> list[Any]:
+    """Return windows whose means lie just beside `low + 0.5`, where rounding twice goes wrong."""
+    return [low + (np.arange(25, dtype=np.int64) < ones) for low in lows for ones in (12, 13)]

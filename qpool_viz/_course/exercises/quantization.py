@@ -12,7 +12,7 @@ from qpool_viz._explorer.trace import Trace, trace
 from qpool_viz.pools import Pool
 from qpool_viz.quant import Quant
 
-from .layers import prediction
+from .layers import near_ties, prediction
 
 
 def _codes(*codes: int) -> Any:
@@ -73,7 +73,8 @@ EXERCISES = {
         [
             (_codes(128, 134, 146, 250, 0, 255)[:size], kernel, zero_point)
             for zero_point, size, kernel in itertools.product((128, 0, 7, 200), (3, 4, 6), (3, 5))
-        ],
+        ]
+        + [(_codes(low, low + 1), 25, 100) for low in (105, 106, 118, 119)],  # near ties
         {
             "np.pad fills with 0. Which code stands for real zero?": _blur_filled(0),
             "Real zero is not always code 128. Use the zero_point argument.": _blur_filled(128),
@@ -93,7 +94,9 @@ EXERCISES = {
             for zero_point, low, steps in itertools.product(
                 (4, 5, 131), (1, 2, 3, 4, 5, 6, 250), ([1], [0], [0, 0, 3], [2, 2], [0, 1, 1])
             )
-        ],
+        ]
+        + [(codes, 4) for codes in near_ties(5, 6)]
+        + [(_codes(0, 3), 255), (_codes(255, 255), 0)],
         {
             "Round before you add the zero point. An odd one changes which way a tie goes.": (
                 lambda codes, z: round(codes.mean())
@@ -122,7 +125,9 @@ EXERCISES = {
             for zero_point, ratio, out_zero_point, low, steps in itertools.product(
                 (128, 61), (4.0, 0.5, 1.5), (128, 11), (130, 200, 91, 3), ([3], [2], [1, 2, 8])
             )
-        ],
+        ]
+        + [(_codes(low, low + 1), 0, 127 / 128, 11) for low in (1, 2)]  # near ties
+        + [(_codes(2, 4), 255, 1.0, 255), (_codes(251, 253), 0, 1.0, 0)],
         {
             "The cast to uint8 wraps around. Clamp to 0..255 first.": _wrapped,
             "The result must fit in uint8. Clamp it to 0..255.": _unclamped,

@@ -12,7 +12,7 @@ from qpool_viz._explorer.trace import Trace, trace
 from qpool_viz.pools import Pool
 from qpool_viz.quant import Quant
 
-from .layers import ceil_pool, last_start, layers, outputs, prediction, samples
+from .layers import ceil_pool, last_start, layers, near_ties, outputs, prediction, samples
 
 
 def _litert(codes: Any) -> Trace:
@@ -59,7 +59,8 @@ EXERCISES = {
                 (0, 1, 2, -1, -2, -3, -9, 100, 126, -128, -101),
                 ([1], [0], [0, 1], [1, 1], [0, 1, 1], [0, 0, 1]),
             )
-        ],
+        ]
+        + [codes.astype(np.int8) for codes in near_ties(1, -2)],
         {
             "round() sends ties to the even number. LiteRT sends them away from zero.": (
                 lambda codes: round(codes.mean())
