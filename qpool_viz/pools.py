@@ -252,6 +252,20 @@ def per_axis(pool: AnyPool, rank: int) -> list[tuple[Any, ...]]:
     return [v * (rank // len(v)) if isinstance(v, tuple) else (v,) * rank for v in values]
 
 
+def differing_settings(first: AnyPool, second: AnyPool, rank: int) -> list[str]:
+    """Name the settings in which two pools of one kind differ. 3 and (3, 3) are the same."""
+
+    def spelled_out(pool: AnyPool) -> dict[str, Any]:
+        names = [name for name in _PER_AXIS if name in vars(pool)]
+        settings = vars(pool) | dict(zip(names, per_axis(pool, rank), strict=True))
+        if "padding" in settings:
+            settings["padding"] = [(p, p) if isinstance(p, int) else p for p in settings["padding"]]
+        return settings
+
+    ours, theirs = spelled_out(first), spelled_out(second)
+    return [name for name in ours if ours[name] != theirs[name]]
+
+
 def read_pool(pool: object) -> tuple[AnyPool, int | None]:
     """Take settings or a PyTorch layer. A layer also fixes the number of spatial axes."""
     if isinstance(pool, AnyPool):

@@ -223,7 +223,7 @@ def test_a_bad_link_gets_its_reason_as_text(page, server):
         ("", "holds no view"),
         (good[:300], "cut short"),
         (good[:200] + good[208:], "damaged"),
-        (good.replace("view-1", "view-2"), "version 2"),
+        (good.replace("view-1", "view-3"), "version 3"),
         ('qpool-view-1.");print("x.end', "damaged"),
         (f"qpool-view-1.{packed(' ' * 10**7)}.end", "too large"),
         (f"qpool-view-1.{packed(markup)}.end", "'<i>'"),

@@ -19,7 +19,7 @@ function linkInAddress() {
   const bare = unquote(unquote(location.hash)).replace(/[\s>=\u00ad\u200b]/g, "");
   const [link, version, data, end] = /qpool-view-(\d{1,9})\.([^.]*)(\.end)?/.exec(bare) ?? [];
   if (!link) throw new Error("This address holds no view. Use “Copy link” in an explorer to get one.");
-  if (version > 1) throw new Error(`This link has version ${version}, which is newer than this site.`);
+  if (version > 2) throw new Error(`This link has version ${version}, which is newer than this site.`);
   if (!end) throw new Error("This link is cut short: a whole one ends in '.end'. Copy it again.");
   return { link, data };
 }

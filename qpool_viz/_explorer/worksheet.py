@@ -142,7 +142,7 @@ class Worksheet:
 
     def _winner(self, position: int) -> Index | None:
         """Return the index of a window's largest sample, or the first of several, if one wins."""
-        runs = self._sample_runs(position)
+        runs = self.sample_runs(position)
         window = self.plane[tuple(slice(run.start, run.stop, run.step) for run in runs)]
         if not all(runs):
             return None
@@ -187,7 +187,7 @@ class Worksheet:
         counts = (taps.ravel().tolist() for taps in tap_counts(self.plan.axes))
         return list(zip(*counts, strict=True))
 
-    def _sample_runs(self, position: int) -> list[range]:
+    def sample_runs(self, position: int) -> list[range]:
         """Return a window's samples along each axis."""
         runs = []
         for axis, at, block in zip(self.plan.axes, self.indices[position], self.block, strict=True):
@@ -200,7 +200,7 @@ class Worksheet:
         """Write a window's samples, or the first few of a large window."""
         samples = self.tap_counts[position][0]
         shown = samples if samples <= MOST_TERMS else MOST_TERMS // 2
-        indices = itertools.product(*(run[:shown] for run in self._sample_runs(position)))
+        indices = itertools.product(*(run[:shown] for run in self.sample_runs(position)))
         texts = [self._term(self.plane.item(at)) for at in itertools.islice(indices, shown)]
         rest = [f"... ({samples - shown:,} more samples)"] if shown < samples else []
         return [*filter(None, texts), *rest]

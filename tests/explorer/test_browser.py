@@ -179,9 +179,9 @@ def test_a_click_on_the_atlas_opens_the_explorer(notebook):
 
 def test_a_saved_notebook_reopens_with_its_pictures(lab, notebook):
     notebook.run(*code_of("130-padding.ipynb"), PREAMBLE + "qv.explore()", "display(qv.atlas())")
-    expect(notebook.page.locator(".qv-explorer .qv-working")).to_have_count(4)
+    expect(notebook.page.locator(".qv-explorer .qv-working")).to_have_count(5)
     notebook.command("docmanager:save")
-    expect(notebook.page.locator(".qv-explorer")).to_have_count(4)
+    expect(notebook.page.locator(".qv-explorer")).to_have_count(5)
     name = notebook.page.evaluate("jupyterapp.shell.currentWidget.context.path")
     saved = shutil.copy(lab.folder / name, lab.folder / "saved.ipynb")
     assert "widget-view" not in saved.read_text(encoding="utf-8")
@@ -320,6 +320,21 @@ def test_the_offline_page_marks_changes_in_the_same_way(browser, tmp_path):
     page.close()
 
 
+def test_two_pools_side_by_side(notebook):
+    notebook.run(PREAMBLE + "qv.explore(pool=qv.Pool(3, 2, 1), versus=qv.Pool(2, 2, 1))")
+    view = notebook.explorer()
+    titles = view.locator(".qv-output .qv-title")
+    expect(titles).to_have_text(["Output 2×2 kernel_size=3", "Output 3×3 kernel_size=2"])
+    for side, taps in (0, 9), (1, 4):
+        cell(view, "output", "1,1", side).hover()
+        assert len(lit(view, "input")) == taps
+    expect_sentence(view, "the second reads rows 1 to 2 and columns 1 to 2")
+    slide(view, "padding", "ArrowLeft")
+    expect(titles).to_have_text(["Output 1×1 kernel_size=3", "Output 2×2 kernel_size=2"])
+    expect_sentence(view, "5 outputs disappeared (kernel_size=2).")
+    assert notebook.errors == []
+
+
 def test_reset_and_the_reason_for_a_refused_edit_are_in_sight(notebook):
     notebook.run(PREAMBLE + "qv.explore(np.ones((14, 14)), qv.Pool(3, 1, 1))", width=420)
     view = notebook.explorer()
@@ -387,6 +402,7 @@ def test_a_figure_shows_in_a_new_notebook(lab):
     [
         "qv.explore()",
         "qv.explore(dialect='pytorch', versus='openvino-qdq')",
+        "qv.explore(pool=qv.Pool(3, 1, 1), versus=qv.Pool(3, 1, 1, count_include_pad=False))",
         "qv.explore(np.ones((12, 12)), qv.Pool(3, 1, 1))",
         "qv.explore(np.ones((1, 8, 56, 56)), qv.Pool(3, 2, 1, ceil_mode=True), versus='openvino')",
         "qv.atlas()",

@@ -149,3 +149,30 @@ def test_the_atlas_finds_roundings_that_differ_only_on_negative_codes():
         elif verdict == "value" and size == 2:
             atlas.choose(size, *window)
             assert scene(atlas.explorer)["differences"]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "dialect", "siblings"),
+    [
+        ("uint8", "openvino", "openvino-qdq"),
+        ("float32", "openvino-qdq", "openvino or openvino-ceil-torch"),
+        ("uint8", "onnxruntime-opset11", "onnxruntime or onnxruntime-qlinear"),
+        ("int16", "openvino", None),
+        ("uint8", "tensorflow", None),
+    ],
+)
+def test_a_dialect_that_is_not_modelled_names_one_that_is(dtype, dialect, siblings):
+    explorer = qv.explore(versus=dialect)
+    explorer.set(dtype=dtype)
+    advice = f"For this input on {qv.DIALECTS[dialect].version}, choose {siblings}."
+    assert scene(explorer)["panels"][1]["advice"] == (advice if siblings else "")
+    assert (advice in explorer._repr_mimebundle_()[0]["text/html"]) == bool(siblings)
+
+
+def test_the_verdict_follows_a_rounding_that_reads_a_global():
+    offset = [0]
+    mine = qv.Dialect("mine", rounding=lambda mean: round(mean) + offset[0])
+    explorer = qv.explore([2, 4], P(2), Q(1, 0), versus=mine)
+    assert "none of 1" in repr(explorer)
+    offset[0] = 1
+    assert "differ: 1 of 1" in repr(explorer)

@@ -135,7 +135,7 @@ def test_the_environment_names_the_site(page, monkeypatch):
         (VERSION_1[:200], "cut short"),
         (VERSION_1[:200] + ".end", "damaged"),
         (VERSION_1[:100] + VERSION_1[104:], "damaged"),
-        (VERSION_1.replace("view-1", "view-2"), "version 2. Update"),
+        (VERSION_1.replace("view-1", "view-3"), "version 3. Update"),
         (VERSION_1 + " " * 10**6, "too large"),
         (f"qpool-view-1.{packed(' ' * 10**7)}.end", "too large"),
         (f"qpool-view-1.{packed('[' * 10**5)}.end", "damaged"),

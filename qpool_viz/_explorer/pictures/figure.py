@@ -16,7 +16,7 @@ from PIL import Image
 
 from qpool_viz._explorer.palette import COLOURS, MARKS, hue_of, strength
 from qpool_viz._explorer.scene.build import build_scene
-from qpool_viz._explorer.scene.highlight import Card, Shown, cells_of, highlight, weight
+from qpool_viz._explorer.scene.highlight import Card, Shown, Strip, cells_of, highlight, weight
 from qpool_viz._explorer.scene.schema import Pin, Scene, Term
 from qpool_viz._explorer.scene.state import State
 from qpool_viz._explorer.worksheet import terms_text
@@ -120,7 +120,7 @@ class _Canvas(boxes.DrawingArea):
                 self.text(x - 2, y + height / 2 + 3, label, 10, color=LIGHT["muted"], ha="right")
         for frame in frames:
             self.box(frame, 0, fill=False, ec=LIGHT["ink"], lw=2)
-        self.width = max(self.width, left + 6 * len(grid["runtime"]))
+        self.width = max(self.width, left + _RULER + 6 * len(grid["runtime"]))
         return frames
 
     def beam(self, window: Box, output: Box) -> None:
@@ -129,15 +129,24 @@ class _Canvas(boxes.DrawingArea):
         self.add_artist(Polygon(corners, fc=to_rgba(LIGHT["sample"], 0.16)))
 
 
+def _strip(strip: Strip, has_beam: bool) -> _Canvas:
+    canvas = _Canvas(0, 0)
+    windows = canvas.grid(strip.input, 0)
+    frames = [canvas.grid(output, canvas.width + _GAP) for output in strip.outputs]
+    if has_beam and windows and frames and frames[strip.joined]:
+        canvas.beam(windows[-1], frames[strip.joined][0])
+    return canvas
+
+
 def draw(scene: Scene, title: str = "") -> Figure:
-    shown, canvas, frames = highlight(scene), _Canvas(0, 0), list[list[Box]]()
-    for grid in shown.grids:
-        frames.append(canvas.grid(grid, canvas.width + _GAP if frames else 0))
-    own = frames[min(1 + scene["pin"]["side"], len(frames) - 1)]
-    if shown.sentences and frames[0] and own:
-        canvas.beam(frames[0][-1], own[0])
+    shown = highlight(scene)
+    strips = [_strip(strip, bool(shown.sentences)) for strip in shown.strips]
+    width = sum(strip.width for strip in strips)
+    canvas = _row(strips, _GAP, "top")
+    if width > _PAGE_WIDTH + 200:
+        canvas, width = _column(strips, 16), max(strip.width for strip in strips)
     cards = [_card(card) for card in shown.cards]
-    is_beside = canvas.width + _CARD_WIDTH < _PAGE_WIDTH + 100
+    is_beside = width + _CARD_WIDTH < _PAGE_WIDTH + 100
     beside = _row([canvas, _column(cards)], 24, "top")
     words = [_paragraph(terms, 17 if len(cards) == 1 else 13) for terms in shown.sentences]
     words.append(_paragraph(shown.cause, color=LIGHT["differs"]) or _paragraph(shown.reason))

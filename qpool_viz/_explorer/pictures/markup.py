@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from html import escape
 
 from qpool_viz._explorer.palette import COLOURS, MARKS, hue_of, strength
-from qpool_viz._explorer.scene.highlight import Card, Shown, cells_of, highlight, weight
+from qpool_viz._explorer.scene.highlight import Card, Shown, Strip, cells_of, highlight, weight
 from qpool_viz._explorer.scene.schema import Scene, Term
 
 SMALL = "font-size:11px;opacity:0.7"
@@ -62,8 +62,12 @@ def look(kind: str, fill: float, is_lit: bool) -> str:
 
 def scene_html(scene: Scene, settings: str = "") -> str:
     shown = highlight(scene)
-    source, *outputs = map(_grid, shown.grids)
-    arrow = tag("font-size:24px", "→") if outputs else ""
+    strips = [_strip(strip) for strip in shown.strips]
+    if len(strips) > 1:  # each wraps as a whole
+        strips = [tag(f"{WRAP};align-items:center;max-width:100%", strip) for strip in strips]
+    cards = "".join(map(_card, shown.cards))
+    if scene["has_two_pools"]:  # side by side, under the grids
+        cards = tag(f"{WRAP};width:100%", cards)
     warning = f"margin:6px 0;padding:6px 12px;background-color:{tint('differs', 0.14)}"
     size = 19 if len(shown.sentences) == 1 else 15
     keys = ((look(k, 0.3, True), MARKS.get(k, ""), words) for k, words in scene["legend"].items())
@@ -73,7 +77,7 @@ def scene_html(scene: Scene, settings: str = "") -> str:
         text_block(scene["verdict"], "font-weight:bold"),
         *(tag(f"font-size:{size}px;margin:4px 0", _terms(terms)) for terms in shown.sentences),
         text_block(shown.cause, warning) or tag("opacity:0.8", _terms(shown.reason)),
-        tag(f"{WRAP};align-items:center", source, arrow, *outputs, *map(_card, shown.cards)),
+        tag(f"{WRAP};align-items:center", *strips, cards),
         legend(keys),
         *(text_block(note, "font-size:12px;opacity:0.75") for note in shown.notes),
     )
@@ -82,6 +86,11 @@ def scene_html(scene: Scene, settings: str = "") -> str:
 def picture(*parts: str) -> str:
     style = "font-size:13px;line-height:1.45;max-width:1100px"
     return f'<div class="qv-picture" style="{style}">{"".join(parts)}</div>'
+
+
+def _strip(strip: Strip) -> str:
+    arrow = tag("font-size:24px", "→") if strip.outputs else ""
+    return _grid(strip.input) + arrow + "".join(map(_grid, strip.outputs))
 
 
 def _grid(shown: Shown) -> str:

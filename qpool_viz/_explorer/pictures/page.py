@@ -14,8 +14,8 @@ import numpy as np
 
 from qpool_viz._explorer import assets
 from qpool_viz._explorer.scene.build import build_scene
-from qpool_viz._explorer.scene.settings import HOLD, USUAL_CONTROLS, change
-from qpool_viz._explorer.scene.state import State
+from qpool_viz._explorer.scene.settings import FIRST_ONLY, HOLD, USUAL_CONTROLS, change
+from qpool_viz._explorer.scene.state import State, written
 from qpool_viz.pools import kind_of
 
 _CHOICES: dict[str, list[Any]] = {
@@ -31,8 +31,12 @@ _MOST_SCENES = 250
 
 
 def offline_page(state: State, title: str, controls: Collection[str]) -> str:
-    runtimes = " versus ".join(side.label for side in (state.dialect, state.versus) if side)
-    about = f"This page opens on {state.describe()}. Runtime: {runtimes}."
+    about = f"This page opens on {state.describe()}. Runtime: {state.dialect.label}"
+    if state.has_two_pools and state.changes:
+        about += f". The second pool has {written(state.changes, state.changes)}"
+    elif state.versus:
+        about += f" versus {state.versus.label}"
+    about += "."
     if state.values.quant:
         about += f" A new zero point keeps the {HOLD[state.keep_codes]}."
     return Template(assets.read("page.html")).substitute(
@@ -54,7 +58,12 @@ def packed_scenes(state: State, controls: Collection[str] = USUAL_CONTROLS) -> s
             varied = change(varied, name, value)
         scenes.append(build_scene(varied))
     described = [
-        {"name": name, "choices": [str(c) for c in choices], "chosen": choices.index(chosen)}
+        {
+            "name": name,
+            "choices": [str(c) for c in choices],
+            "chosen": choices.index(chosen),
+            "remark": FIRST_ONLY * (name in state.changes),
+        }
         for name, (choices, chosen) in offered.items()
     ]
     data = json.dumps({"controls": described, "scenes": scenes}, separators=(",", ":"))
@@ -63,7 +72,8 @@ def packed_scenes(state: State, controls: Collection[str] = USUAL_CONTROLS) -> s
 
 def settings_text(state: State, controls: Collection[str]) -> str:
     """Say where the controls stand, for a still picture."""
-    return ", ".join(f"{name}={now}" for name, (_, now) in _controls(state, controls).items())
+    shared = [name for name in controls if name not in state.changes]
+    return ", ".join(f"{name}={now}" for name, (_, now) in _controls(state, shared).items())
 
 
 def _controls(state: State, names: Collection[str]) -> dict[str, tuple[list[Any], Any]]:

@@ -13,6 +13,7 @@ from qpool_viz.geometry import Axes, Axis
 from . import differences, grids, notes, viewport
 from .gradients import NOTE, with_gradients
 from .highlight import position_in
+from .reasons import Reasons
 from .schema import Grid, Index, Panel, Pin, Scene, Window
 from .sentences import sentences
 from .side import Side, both_sides
@@ -42,6 +43,11 @@ class _Builder:
         geometries = [plan.axes for plan in self.plans] or [bare]
         self.extents = [viewport.extent(axes) for axes in zip(*geometries, strict=True)]
         wanted = self._wanted_output()
+        self.first_shown = len(self.sides) - 1  # a second runtime's padding is the one to see
+        if state.has_two_pools:  # their windows may lie far apart, so the view follows one
+            self.first_shown = self._side_with(wanted)
+            plan = self.sides[self.first_shown].plan
+            self.axes = plan.axes if plan else self.axes
         self.anchor = state.anchor or wanted
         self.cells = viewport.cells_in_view(
             self.extents, state.corner, self._pinned_cells(wanted), len(self.sides)
@@ -49,10 +55,10 @@ class _Builder:
         for side in self.sides:
             side.work_out(state, self._block(side))
         self.at = self._nearest_in_view(wanted)
-        self.reasons = differences.Reasons(state, *self.sides) if self.verdict else None
+        self.reasons = Reasons(state, *self.sides) if self.verdict else None
         self.samples = grids.samples_in_view(state.plane, self.cells)
         self.reals = grids.reals(self.samples, self.quant)
-        self.notes = [*(notes.geometry_notes(self.plans[0]) if self.plans else ())]
+        self.notes = self._geometry_notes()
         self.notes += [note for plan in self.plans for note in plan.notes]
         self.notes += notes.edit_notes(state.values)
 
@@ -72,6 +78,7 @@ class _Builder:
         fixed = {"N": state.batch, "C": state.channel}
         return Scene(
             panels=panels,
+            has_two_pools=state.has_two_pools,
             legend=legend,
             caption=notes.caption(state, self.axes) if self.plans else "",
             clamped=notes.clamped(state.values),
@@ -97,6 +104,30 @@ class _Builder:
             return tuple(map(int, np.unravel_index(self.marks.argmax(), self.marks.shape)))
         shapes = [side.spatial for side in self.sides if side.spatial] or [self.layout.spatial]
         return tuple(np.clip(pinned or 0, 0, np.max(shapes, axis=0) - 1).tolist())
+
+    def _side_with(self, output: Index) -> int:
+        """Return the side that was chosen by hand, or the first, unless only the other has it."""
+        pin = self.state.pin
+        chosen = pin["side"] if pin else 0
+        if pin and pin["role"] == "input":
+            return chosen
+        return next((n for n in (chosen, 1 - chosen) if self.sides[n].has(output)), chosen)
+
+    def _geometry_notes(self) -> list[str]:
+        if not self.state.has_two_pools:
+            return list(notes.geometry_notes(self.plans[0])) if self.plans else []
+        each = [list(notes.geometry_notes(side.plan)) if side.plan else [] for side in self.sides]
+        return [
+            note if note in each[0] and note in each[1] else f"{self._opening(side)}: {note}"
+            for side, own in zip(self.sides, each, strict=True)
+            for note in own
+        ]
+
+    def _opening(self, side: Side) -> str:
+        """Name a side at the start of a sentence."""
+        if self.state.has_two_pools and self.state.dialect.label == "ideal":
+            return f"With {side.label}"
+        return "By textbook rules" if side.label == "ideal" else f"On {side.label}"
 
     def _pinned_cells(self, output: Index) -> list[range]:
         pin = self.state.pin
@@ -125,7 +156,7 @@ class _Builder:
     def _pin(self, panels: list[Panel]) -> Pin:
         """Keep the cell that was chosen by hand, while it is in view."""
         pin, last = self.state.pin, len(panels) - 1
-        side = min(pin["side"], last) if pin else last  # the second's padding is the one to see
+        side = min(pin["side"], last) if pin else self.first_shown
         if pin and position_in(panels[side][pin["role"]], tuple(pin["index"])) is not None:
             return Pin(side=side, role=pin["role"], index=pin["index"])
         having = [n for n, p in enumerate(panels) if position_in(p["output"], self.at) is not None]
@@ -148,7 +179,7 @@ class _Builder:
         panel = Panel(
             label=runtime,
             error=side.error,
-            advice="",
+            advice=side.advice,
             input=grids.framed(bare, runtime, plan, self.as_reals) if plan else None,
             output=None,
             shares=[],
@@ -189,10 +220,10 @@ class _Builder:
         pinned = {self.at, tuple(pin["index"]) if pin else ()}
         fixed = {"N": str(self.state.batch), "C": str(self.state.channel)}
         name = f"[{', '.join(fixed.get(letter, '{}') for letter in self.layout.letters)}]"
-        runtime = "By textbook rules" if side.label == "ideal" else f"On {side.label}"
-        subject = f"{runtime}, output" if len(self.sides) > 1 else "Output"
+        subject = f"{self._opening(side)}, output" if len(self.sides) > 1 else "Output"
         sheet, cells = side.sheet, []
-        self.notes += notes.zero_padding_notes(sheet) if sheet else []
+        opening = f"{self._opening(side)}: " if self.state.has_two_pools else ""
+        self.notes += [opening + note for note in notes.zero_padding_notes(sheet)] if sheet else []
         for index in itertools.product(*shown):
             window = _NO_WINDOW.copy()
             panel["windows"].append(window)

@@ -1,29 +1,25 @@
-"""Where two sides differ, and why. Whole outputs are judged, and a view only crops that."""
+"""Where two sides differ. Whole outputs are judged, and a view only crops that."""
 
-import math
 from dataclasses import dataclass
-from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from qpool_viz._dialects.case import Case
-from qpool_viz._dialects.causes import Causes, in_words
 from qpool_viz._dialects.defaults import differing_default
 from qpool_viz._engine.difference import Difference, Prediction
 from qpool_viz._engine.plan import Plan
 from qpool_viz._engine.precision import EXACT, precisions
+from qpool_viz._engine.rounding import Lanes
 from qpool_viz._explorer.worksheet import count, real
-from qpool_viz.errors import PoolError
 from qpool_viz.quant import Array
 
 from .highlight import cells_of
-from .schema import Index, Panel
-from .side import Side, both_sides, holds_codes
+from .schema import Panel
+from .side import Side, both_sides, holds_codes, settings_apart
 from .state import State, Versus
 from .values import Values
 
-Gaps = dict[Index, float]  # how far each output is from the second side's; 0 if it is the same
 _SAME_CODE = 0.01  # how far from a code's real value, in steps, a real number still stands for it
 
 
@@ -51,9 +47,16 @@ _LATEST: WeakKeyDictionary[Values, tuple[object, Verdict | None]] = WeakKeyDicti
 def verdict_of(state: State, sides: list[Side]) -> Verdict | None:
     """Judge the two sides, or return None if there are not two outputs to compare."""
     key = state.layer, state.dialect, state.versus
-    if _LATEST.get(state.values, (None,))[0] != key:
+    if _LATEST.get(state.values, (None,))[0] != key or any(map(_has_own_function, sides)):
         _LATEST[state.values] = key, _judge(state, sides)
     return _LATEST[state.values][1]
+
+
+def _has_own_function(side: Side) -> bool:
+    """A user's rounding may read a global, so it may give another answer at any time."""
+    rounding = side.plan.choices["rounding"] if side.plan else None
+    parts = (rounding.vector, rounding.leftover) if isinstance(rounding, Lanes) else (rounding,)
+    return any(map(callable, parts))
 
 
 def next_difference(state: State, at: list[int], step: int) -> State:
@@ -106,6 +109,8 @@ def _judge(state: State, sides: list[Side]) -> Verdict | None:
         remarks.insert(0, f"The shapes differ: {plan.shape} against {theirs.shape}{swapped}.")
     elif other and not difference and divisors_differ(plan, other):
         remarks.append("The divisors differ, so another input may show a difference.")
+    if state.has_two_pools and not settings_apart(state):
+        remarks.append("The two pools have the same settings.")
     if other and not difference and plan.dialect != other.dialect:
         remarks += _differing_defaults(state, plan, other)
     # Only the planes of the input can be shown.
@@ -129,7 +134,7 @@ def _differing_defaults(state: State, *plans: Plan) -> list[str]:
 
 def _compare(ours: Prediction, theirs: Array, versus: Versus) -> tuple[Difference, list[str]]:
     """Compare as the tool that made this view did, if one did, and say what was allowed for."""
-    if versus.precision or versus.dialect:
+    if versus.precision or versus.observed is None:
         readings = [versus.precision or EXACT]
     else:
         readings = precisions(ours.x, theirs)
@@ -150,80 +155,3 @@ def _compare(ours: Prediction, theirs: Array, versus: Versus) -> tuple[Differenc
 
 def divisors_differ(first: Plan, second: Plan) -> bool:
     return first.layer.kind != "max" and not np.array_equal(first.divisors(), second.divisors())
-
-
-class Reasons:
-    """Finds the rules, or else the settings, that set two sides apart."""
-
-    def __init__(self, state: State, first: Side, second: Side) -> None:
-        self._state, self._first, self._second = state, first, second
-        self._changes = dict(state.versus.changes) if state.versus else {}
-        self._plans = (first.plan, second.plan) if first.plan and second.plan else None
-        self._layer = state.layer.replace(pool=state.pool.replace(**self._changes))
-        self._ours, self._theirs = first.by_index(), second.by_index()
-
-    def at(self, index: Index) -> str:
-        first, second = self._first, self._second
-        has = [bool(s.spatial) and all(map(int.__lt__, index, s.spatial)) for s in (first, second)]
-        if not all(has):
-            fact, rules = f"Only {(second, first)[has[0]].label} has this output", self._for_shape
-        elif index in self._ours and index in self._theirs:
-            ours, theirs = self._ours[index], self._theirs[index]
-            write = repr if real(ours) == real(theirs) else real
-            if first.quant and not second.quant:  # beside an observed output of real values
-                ours = float(first.quant.dequantize(int(ours)))
-            code = "code " * bool(second.quant and self._state.show_reals)
-            fact = f"{first.label} gives {code}{write(ours)} and "
-            fact += f"{second.label} gives {code}{write(theirs)}"
-            rules = self._for_value(index)
-        else:
-            return "The two differ here. The other one's output lies outside the view."
-        cause = self._words(tuple(rules))
-        return f"{fact}, because {cause}." if cause else f"{fact}."
-
-    @cached_property
-    def _for_shape(self) -> list[str]:
-        if not self._plans:
-            return []
-        causes = Causes(self._layer, *self._plans, lambda plan: plan.spatial)
-        return causes.needed(self._second.spatial.__eq__)
-
-    @cached_property
-    def _causes(self) -> Causes[Gaps] | None:
-        return Causes(self._layer, *self._plans, self._gaps) if self._plans else None
-
-    def _for_value(self, index: Index) -> list[str]:
-        """List the rules that are needed, the one that explains most of the gap first."""
-        if not (causes := self._causes):
-            return []
-        rules = causes.needed(lambda gaps: gaps.get(index) == 0)
-
-        def gap_without(rule: str) -> float:
-            gaps = causes.outcome_with(tuple(other for other in rules if other != rule))
-            return (gaps or {}).get(index, math.inf)
-
-        return sorted(rules, key=lambda rule: (-gap_without(rule), rule == "rounding"))
-
-    def _gaps(self, plan: Plan) -> Gaps:
-        block = self._second.block
-        shared = [range(b.start, min(b.stop, n)) for b, n in zip(block, plan.spatial, strict=True)]
-        if not all(shared):
-            raise PoolError("These rules give no output in view.")
-        cropped = plan.plane(self._state.channel).crop(shared)
-        prediction = Prediction(self._state.plane, cropped)
-        theirs = self._second.values.reshape([len(b) for b in block])[
-            tuple(map(slice, cropped.shape))
-        ]
-        with np.errstate(all="ignore"):
-            distance = np.nan_to_num(abs(prediction.output.astype(np.float64) - theirs), nan=np.inf)
-        gaps = np.where(prediction.difference(theirs).mask, distance, 0)
-        return {
-            tuple(b[i] for b, i in zip(shared, place, strict=True)): float(gap)
-            for place, gap in np.ndenumerate(gaps)
-        }
-
-    def _words(self, rules: tuple[str, ...]) -> str:
-        changes = ", ".join(f"{name}={value!r}" for name, value in self._changes.items())
-        by_rule = self._plans and in_words(rules, *self._plans, self._state.channel)
-        by_setting = self._plans and changes and f"the second side has {changes}"
-        return "; ".join(filter(None, (by_setting, by_rule)))

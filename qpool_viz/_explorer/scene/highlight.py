@@ -59,12 +59,20 @@ class Shown:
         return cell.text, "pad" if cell.kind == "padding" else "/ / /", ""
 
 
+class Strip(NamedTuple):
+    """An input, and the outputs that are drawn beside it."""
+
+    input: Shown
+    outputs: list[Shown]
+    joined: int  # the output that a beam leads to
+
+
 class Highlight(NamedTuple):
     errors: list[str]
     sentences: list[list[Term]]
     reason: list[Term]
     cause: str  # of a difference between two sides
-    grids: list[Shown]  # the input, and then each side's output
+    strips: list[Strip]
     cards: list[Card]
     notes: list[str]
 
@@ -93,29 +101,52 @@ def highlight(scene: Scene) -> Highlight:
     panels, pin = scene["panels"], scene["pin"]
     own, index = panels[pin["side"]], tuple(pin["index"])
     if pin["role"] == "input":
-        taps, outputs, windows = {index}, [_windows_over(panel, index) for panel in panels], []
+        outputs, windows = [_windows_over(panel, index) for panel in panels], []
         cards = [_input_card(scene, panel, index) for panel in panels if panel["input"]]
         mine = None
     else:
-        taps, outputs, mine = _taps(own, index), [{index}] * len(panels), _window_at(own, index)
+        outputs, mine = [{index}] * len(panels), _window_at(own, index)
         found = [(panel, _window_at(panel, index)) for panel in panels]
         cards = [Card(panel["label"], w["title"], w["lines"]) for panel, w in found if w]
         windows = [window for _, window in found if window]
-    framed = own["input"] or next(panel["input"] for panel in panels if panel["input"])
-    grids = [Shown(framed, taps, mine["winner"] if mine else None)]
-    grids += [
+    results = [
         Shown(p["output"], lit) for p, lit in zip(panels, outputs, strict=True) if p["output"]
     ]
+    if _needs_two_inputs(scene):
+        pairs = zip(panels, results, strict=True)
+        strips = [Strip(_input_of(scene, panel), [result], 0) for panel, result in pairs]
+    else:
+        strips = [Strip(_input_of(scene, own), results, min(pin["side"], len(results) - 1))]
     clipped = mine["clipped"] if mine else ""
     return Highlight(
         errors=list(dict.fromkeys(f"{p['error']} {p['advice']}".strip() for p in panels)),
         sentences=[window["answer"] for window in windows if window["answer"]],
         reason=mine["reason"] if mine else [],
         cause=next((window["note"] for window in windows if window["note"]), ""),
-        grids=grids,
+        strips=strips,
         cards=cards,
         notes=[scene["part"], clipped, scene["clamped"], *scene["notes"], scene["caption"]],
     )
+
+
+def _needs_two_inputs(scene: Scene) -> bool:
+    """A still picture cannot follow the pointer, so pools with other windows get an input each."""
+    if not scene["has_two_pools"]:
+        return False
+    first, second = scene["panels"]
+    if not (first["output"] and second["output"]):
+        return False
+    return first["taps"] != second["taps"] or first["shares"] != second["shares"]
+
+
+def _input_of(scene: Scene, panel: Panel) -> Shown:
+    """Return the input as one side frames it, with the pinned cell or window lit."""
+    grid = panel["input"] or next(each["input"] for each in scene["panels"] if each["input"])
+    index = tuple(scene["pin"]["index"])
+    if scene["pin"]["role"] == "input":
+        return Shown(grid, {index})
+    window = _window_at(panel, index)
+    return Shown(grid, _taps(panel, index), window["winner"] if window else None)
 
 
 def _window_at(panel: Panel, index: Index) -> Window | None:
@@ -158,8 +189,9 @@ def scene_text(scene: Scene) -> str:
         if cells:
             title = "Divisors" if cells[0].small.startswith("÷") else "Winners"
             parts.append(_table(title, grid, [c.small[1:] for c in cells], cells[-1].place[-1] + 1))
-    for runtime, title, lines in shown.cards:
-        parts.append(working_text(title + f" on {runtime}" * bool(runtime), lines))
+    for side, title, lines in shown.cards:
+        named = f" ({side})" if scene["has_two_pools"] else f" on {side}"
+        parts.append(working_text(title + named * bool(side), lines))
     parts += dict.fromkeys(panel["error"] for panel in panels)
     parts += [shown.cause, scene["verdict"], *scene["notes"], scene["part"]]
     return "\n".join(filter(None, parts))

@@ -14,7 +14,7 @@ from .state import State
 from .values import Values
 
 _MOST_WINDOWS = 8
-_AXIS_NOUNS = {1: ("position",), 2: ("row", "column"), 3: ("slice", "row", "column")}
+AXIS_NOUNS = {1: ("position",), 2: ("row", "column"), 3: ("slice", "row", "column")}
 
 
 def legend(plans: list[Plan], kinds: set[str]) -> dict[str, str]:
@@ -42,7 +42,7 @@ def legend(plans: list[Plan], kinds: set[str]) -> dict[str, str]:
 
 def caption(state: State, axes: Axes) -> str:
     words, quant = "", state.values.quant
-    if hasattr(state.pool, "stride"):
+    if hasattr(state.pool, "stride") and not state.changes.keys() & {"kernel_size", "stride"}:
         steps = " and ".join(dict.fromkeys(str(axis.stride) for axis in axes))
         size = "×".join(str(axis.kernel) for axis in axes)
         words = f"The framed window holds {size} cells and moves by {steps}. "
@@ -55,7 +55,7 @@ def caption(state: State, axes: Axes) -> str:
 def block_words(block: Sequence[range]) -> str:
     """Name a block of cells, as in "rows 0 to 4 and column 2"."""
     parts = []
-    for noun, run in zip(_AXIS_NOUNS[len(block)], block, strict=True):
+    for noun, run in zip(AXIS_NOUNS[len(block)], block, strict=True):
         if len(run) == 1:
             parts.append(f"{noun} {run[0]}")
         else:

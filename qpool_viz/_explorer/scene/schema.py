@@ -31,7 +31,7 @@ class Window(TypedDict):
 
 
 class Panel(TypedDict):
-    """One runtime's half of the picture."""
+    """One side's half of the picture."""
 
     label: str
     error: str
@@ -57,6 +57,7 @@ class Overview(TypedDict):
 
 class Scene(TypedDict):
     panels: list[Panel]
+    has_two_pools: bool  # the panels differ in their settings, and not in their runtimes
     legend: dict[str, str]  # by kind of cell
     caption: str  # what the numbers in the cells are
     clamped: str  # says so if the type cannot hold the input as it was given

@@ -12,10 +12,12 @@ from qpool_viz.errors import PoolError, is_sequence, unknown, whole_number
 from qpool_viz.pools import POOL_KINDS, check_rank, kind_of
 from qpool_viz.quant import VALUE_TYPES, Quant, check_fits
 
+from .side import both_sides
 from .state import State, read_versus
 
 SHOW = ("codes", "real values", "gradients")
 HOLD = ("real values", "codes")
+FIRST_ONLY = "first side only"  # said of the control for a setting in which two sides differ
 # A pool shows only those that it has: an adaptive one has the first, and none of the next three.
 USUAL_CONTROLS = ("output_size", "padding", "ceil_mode", "count_include_pad", "zero_point")
 SETTINGS_OF = {kind: list(vars(settings(1))) for kind, settings in POOL_KINDS.items()}
@@ -130,6 +132,12 @@ def _plane(state: State, name: str, letter: str, value: Any) -> State:
     return state.replace(**{name: int(value)})
 
 
+def _at(state: State, index: Any) -> State:
+    plans = [side.plan for side in both_sides(state) if side.plan] if state.has_two_pools else []
+    shapes = [plan.shape for plan in plans or [state.plan()]]
+    return state.at(read_index(index, tuple(map(max, zip(*shapes, strict=True)))))
+
+
 def _among(what: str, value: str, choices: tuple[str, ...]) -> str:
     if value not in choices:
         raise unknown(what, value, choices)
@@ -152,5 +160,5 @@ _SETTERS: dict[str, Callable[[State, Any], State]] = {
     ),
     "batch": lambda s, value: _plane(s, "batch", "N", value),
     "channel": lambda s, value: _plane(s, "channel", "C", value),
-    "at": lambda s, value: s.at(read_index(value, s.plan().shape)),
+    "at": _at,
 }

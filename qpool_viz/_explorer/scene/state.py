@@ -1,7 +1,7 @@
 """Everything that decides a picture. Each change makes a new state."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from qpool_viz._engine.plan import Plan
 from qpool_viz._engine.precision import Precision
 from qpool_viz._printed import is_printed
 from qpool_viz.errors import PoolError, is_sequence
-from qpool_viz.pools import AnyPool
+from qpool_viz.pools import AnyPool, check_rank, differing_settings, read_pool
 from qpool_viz.quant import Array, Quant, as_output, in_shape, quant_of
 
 from .schema import Index, Pin
@@ -25,7 +25,10 @@ from .values import Type, Values, moved_to_type
 
 @dataclass(frozen=True, eq=False)
 class Versus:
-    """The second side of a comparison: a dialect with some settings changed, or a bare output."""
+    """The second side of a comparison: the pool with `changes`, under `dialect`, or a bare output.
+
+    With no dialect and no output, it is a second pool under the first side's runtime.
+    """
 
     label: str
     dialect: Dialect | None = None
@@ -35,6 +38,10 @@ class Versus:
     holds_codes: bool | None = None  # or else real values; None leaves it to the values
     precision: Precision | None = None  # None leaves it to the values
     tolerance: float = 0  # in codes if `holds_codes`, and otherwise in real units
+
+    @property
+    def is_pool(self) -> bool:
+        return self.dialect is None and self.observed is None
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +98,22 @@ class State:
         out_quant = self.own_out_quant or values.quant
         return Layer(values.layout, self.pool, values.dtype, values.quant, out_quant)
 
+    @property
+    def has_two_pools(self) -> bool:
+        return bool(self.versus and self.versus.is_pool)
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """The second side's own settings, of those that this kind of pool has."""
+        changes = self.versus.changes if self.versus else {}
+        return {name: value for name, value in changes.items() if name in vars(self.pool)}
+
+    @cached_property
+    def second_layer(self) -> Layer:
+        pool = self.pool.replace(**self.changes)
+        check_rank(pool, self.layer.rank, "the input has")
+        return self.layer.replace(pool=pool)
+
     @cached_property
     def plane(self) -> Array:
         return self.values.part((self.batch, self.channel))
@@ -126,6 +149,8 @@ def read_versus(
 ) -> Versus | None:
     if versus is None or isinstance(versus, Versus):
         return versus
+    if state and (isinstance(versus, AnyPool) or callable(versus)):  # as PyTorch's layers are
+        return _second_pool(versus, state)
     if not (is_sequence(versus) or is_printed(versus)):
         dialect = find_dialect(versus)
         return Versus(dialect.label, dialect)
@@ -137,3 +162,24 @@ def read_versus(
             f"An output for versus= needs the input's {ndim} axes, got shape {observed.shape}."
         )
     return Versus("observed", observed=observed.copy())
+
+
+def _second_pool(given: object, state: State) -> Versus:
+    (pool, own_rank), rank = read_pool(given), state.layer.rank
+    if type(pool) is not type(state.pool):
+        raise PoolError(
+            f"versus={pool} is another kind of pool than {state.pool}. Two pools side by side "
+            "must be of one kind, so open an explorer for each."
+        )
+    if own_rank not in (None, rank):
+        raise PoolError(f"The layer in versus= pools {own_rank} axes, but the input has {rank}.")
+    check_rank(pool, rank, "the input has")
+    state.layer.replace(pool=pool).check_size()
+    names = differing_settings(state.pool, pool, rank)
+    label = written(vars(pool), names) or "the same pool"
+    return Versus(label, changes={name: vars(pool)[name] for name in names})
+
+
+def written(settings: Mapping[str, Any], names: Iterable[str]) -> str:
+    """Write some of a pool's settings as its constructor takes them."""
+    return ", ".join(f"{name}={settings[name]!r}" for name in names)

@@ -38,7 +38,8 @@ function drawChoice(control, onChange) {
     if (!isFlag) readout.textContent = control.choices[control.chosen];
     onChange(input);
   });
-  return html("label", "", ...(isFlag ? [input, control.name] : [control.name.replace("_", " "), input, readout]));
+  const parts = isFlag ? [input, control.name] : [control.name.replace("_", " "), input, readout];
+  return html("label", "", ...parts, html("span", "qv-hint", control.remark ?? ""));
 }
 
 document.querySelectorAll("[data-scenes]").forEach(openScenes);

@@ -53,6 +53,7 @@ export function createView(root, host = {}) {
   function update(next, keepsPin = false) {
     changes = compareWith(changes, next, scene && selected());
     scene = next;
+    root.classList.toggle("qv-two-pools", Boolean(scene.has_two_pools));
     darken();
     if (!keepsPin && !timer) pinned = scene.pin;
     outputs = scene.panels.map(drawOutput);

@@ -10,7 +10,14 @@ import traitlets
 from qpool_viz._dialects.catalogue import DIALECTS
 from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._explorer.scene.schema import Scene
-from qpool_viz._explorer.scene.settings import HOLD, POOL_SETTINGS, SHOW, USUAL_CONTROLS, as_text
+from qpool_viz._explorer.scene.settings import (
+    FIRST_ONLY,
+    HOLD,
+    POOL_SETTINGS,
+    SHOW,
+    USUAL_CONTROLS,
+    as_text,
+)
 from qpool_viz._explorer.scene.state import State
 from qpool_viz.errors import is_sequence, unknown
 from qpool_viz.pools import POOL_KINDS, kind_of
@@ -81,7 +88,7 @@ def read_controls(controls: Iterable[str] | None) -> tuple[str, ...]:
 
 
 def remarks(state: State) -> dict[str, str]:
-    """Say what some controls cannot show: a setting that is not one number, or why they are off."""
+    """Say what some controls cannot show: a setting that is not one number, or their limits."""
     found = {}
     for name, setting in _settings(state).items():
         is_slider = name in AXIS_SLIDERS
@@ -93,6 +100,9 @@ def remarks(state: State) -> dict[str, str]:
         found["zero_point"] = "floats have none"
         found["show"] = "floats have no codes"
         found["dtype"] = "only integers have a scale and a zero point"
+    for name in state.changes:
+        for control in name, TYPED + name:
+            found[control] = "; ".join(filter(None, (found.get(control), FIRST_ONLY)))
     return found
 
 

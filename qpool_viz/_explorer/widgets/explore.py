@@ -29,7 +29,7 @@ def explore(
     out_quant: Quant | None = None,
     *,
     dialect: str | Dialect = "ideal",
-    versus: str | Dialect | ArrayLike | None = None,
+    versus: AnyPool | str | Dialect | ArrayLike | None = None,
     layout: str | None = None,
     controls: Sequence[str] | None = None,
 ) -> "Explorer":
@@ -49,7 +49,8 @@ def explore(
         quant: The scale and zero point of the codes in `x`.
         out_quant: The scale and zero point of the output. The default is `quant`.
         dialect: The runtime whose rules to follow: a name from `DIALECTS`, or a `Dialect`.
-        versus: A second runtime, or an output of your own, to set beside the first.
+        versus: What to show beside the first output: another pool of the same kind, such as
+            `pool.replace(ceil_mode=True)`, a second runtime, or an output of your own.
         layout: A letter for each axis of `x`, such as "HWC".
         controls: The controls that show at once, by their names in `explorer.controls`. The rest
             are under "More". The default is padding, the two flags and the zero point.

@@ -34,7 +34,7 @@ from qpool_viz.errors import PoolError
 from qpool_viz.pools import POOL_KINDS, kind_of
 from qpool_viz.quant import Quant
 
-VERSION = 1
+VERSION = 2  # it adds a second pool. Other views are written as version 1, which opens anywhere.
 MOST_CHARACTERS, MOST_BYTES, MOST_OUTPUTS = 250_000, 2_000_000, 4_000_000
 MOST_COMPARED = 10**9  # a comparison pools the whole input, while a lone view pools what it shows
 _LIMITS = (
@@ -67,7 +67,7 @@ def link_to(state: State) -> str:
         "pool": vars(state.pool),
         "quant": values.quant,
         "dialect": state.dialect,
-        "versus": state.versus and vars(state.versus),
+        "versus": state.versus and vars(state.versus) | {"changes": state.changes},
         "settings": settings,
         # `x` has the edits in it. These are the values that it could not hold exactly.
         "edits": [
@@ -79,7 +79,7 @@ def link_to(state: State) -> str:
     }
     lines = view, {**build_scene(state, only_pinned=True), "clamped": ""}  # `x` is as clamped
     text = "\n".join(json.dumps(line, default=_as_data, separators=(",", ":")) for line in lines)
-    link = f"qpool-view-{VERSION}.{packed(text)}.end"
+    link = f"qpool-view-{VERSION if state.has_two_pools else 1}.{packed(text)}.end"
     if len(text) > MOST_BYTES or len(link) > MOST_CHARACTERS:
         raise PoolError(_TOO_LARGE)
     return link
@@ -156,7 +156,8 @@ def _state(view: dict[str, Any]) -> State:
             raise KeyError(name)
         state = change(state, name, value)
     if other := view["versus"]:
-        versus: Any = read_versus(other["dialect"] or other["observed"], values.x.ndim, None)
+        given = other["dialect"] or other["observed"]  # neither, for a second pool
+        versus = read_versus(given, values.x.ndim, None) or Versus("")
         changes = {k: vars(pool.replace(**other["changes"]))[k] for k in other["changes"]}
         versus = dataclasses.replace(versus, label=str(other["label"]), changes=changes)
         state = state.replace(versus=_as_judged(versus, other))
@@ -196,8 +197,8 @@ def _as_judged(versus: Versus, data: dict[str, Any]) -> Versus:
 
 def _is_vast(state: State) -> bool:
     layout = state.values.layout
-    for pool in state.pool, state.pool.replace(**state.versus.changes if state.versus else {}):
-        axes = state.layer.replace(pool=pool).axes
+    for layer in state.layer, state.second_layer:
+        axes = layer.axes
         outputs = math.prod(layout.resized([max(axis.outputs, 0) for axis in axes]).shape)
         samples = outputs * math.prod(min(axis.kernel, axis.size) for axis in axes)
         if outputs > MOST_OUTPUTS or (state.versus and samples > MOST_COMPARED):

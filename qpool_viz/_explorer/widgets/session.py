@@ -22,7 +22,7 @@ def sample_codes(*shape: int) -> Array:
     return np.asarray(116 + (7 * cell * cell + 11 * cell + 23) % 41, np.uint8)
 
 
-def _codes(shape: tuple[int, ...], pool: Pool, versus: str | None = None) -> State:
+def _codes(shape: tuple[int, ...], pool: Pool, versus: Pool | None = None) -> State:
     return read_state(sample_codes(*shape), pool, QUANT, versus=versus)
 
 
@@ -30,6 +30,9 @@ EXAMPLES: dict[str, Callable[[], State]] = {
     "A ceil window hangs past the padding": lambda: _codes((4, 4), DEFAULT_POOL).at((1, 2)),
     "Counted padding dilutes the border": lambda: read_state(
         np.full((4, 4), 164, np.uint8), Pool(3, 1, 1), QUANT
+    ),
+    "Padding counted, and not counted": lambda: _codes(
+        (4, 4), Pool(3, 1, 1), Pool(3, 1, 1, count_include_pad=False)
     ),
     "Floor mode leaves samples unread": lambda: _codes((5, 5), Pool(2)).at((1, 1)),
     "Ceil mode drops a window": lambda: _codes((3, 3), Pool(2, 2, 1, ceil_mode=True)).at((1, 1)),

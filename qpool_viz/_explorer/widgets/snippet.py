@@ -12,7 +12,7 @@ from qpool_viz._dialects.fixed_point import FixedPoint
 from qpool_viz._dialects.rules import When
 from qpool_viz._engine.rounding import Lanes
 from qpool_viz._explorer.scene.side import Side, both_sides
-from qpool_viz._explorer.scene.state import State
+from qpool_viz._explorer.scene.state import State, written
 from qpool_viz.pools import kind_of
 from qpool_viz.quant import Array
 
@@ -47,10 +47,10 @@ def snippet(state: State, *, shortened: bool = False) -> str:
 
     first, *second = both_sides(state)
     body.append(f"y = {call('pool', state.dialect, first)}")
-    if versus and versus.dialect:
-        changes = ", ".join(f"{name}={value!r}" for name, value in versus.changes.items())
+    if versus and versus.observed is None:
+        changes = written(state.changes, state.changes)
         pool = f"pool.replace({changes})" if changes else "pool"
-        body.append(f"versus = {call(pool, versus.dialect, *second)}")
+        body.append(f"versus = {call(pool, versus.dialect or state.dialect, *second)}")
     elif versus and versus.observed is not None:
         body.append(f"versus = {left_out if shortened else _array(versus.observed, imports)}")
     head = [f"import {name}" for name in (*sorted(imports), "numpy as np", "qpool_viz as qv")]
