@@ -150,14 +150,6 @@ def test_a_second_pool_from_the_menu_may_not_fit_another_example():
     assert "is for 2-D pooling" in scene(explorer)["panels"][1]["error"]
 
 
-def test_a_pytorch_layer():
-    nn = pytest.importorskip("torch.nn")
-    explorer = qv.explore([1, 2, 3], PADDED, versus=nn.AvgPool1d(3, 1, 1, count_include_pad=False))
-    assert labels(explorer)[1] == "count_include_pad=False"
-    with pytest.raises(qv.PoolError, match="pools 2 axes, but the input has 1"):
-        explorer.set(versus=nn.AvgPool2d(3))
-
-
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_side_with_no_output_is_named(order):
     first, second = [P(2), P(9, 2)][::order]

@@ -289,3 +289,11 @@ def test_long_adaptive_pools_are_right_or_not_modelled():
         except qv.NotModelled:
             refused.append(size)
     assert 0 < len(refused) < 50
+
+
+def test_a_layer_as_the_explorers_second_pool():
+    layer = torch.nn.AvgPool1d(3, 1, 1, count_include_pad=False)
+    explorer = qv.explore([9, 9, 9], qv.Pool(3, 1, 1), versus=layer)
+    assert "Output of 3 · count_include_pad=False\n  9 9 9" in repr(explorer)
+    with pytest.raises(qv.PoolError, match="pools 2 axes, but the input has 1"):
+        explorer.set(versus=torch.nn.AvgPool2d(3))
