@@ -126,8 +126,11 @@ class Prediction:
     def input_error(self, precision: Precision) -> Array | float:
         """Bound how far the rounding of the samples moves each output."""
         plan, layout = self.plan, self.plan.layer.layout
-        # The largest of some rounded samples is the largest sample, rounded.
-        if plan.layer.kind == "max" or not (precision.half or any(precision.input)):
+        # The largest of some rounded samples is the largest sample, rounded in the same way.
+        if plan.layer.kind == "max":
+            is_unlike = precision.is_stated and precision.input != precision.printed
+            return precision.input_error(self.output) if is_unlike else 0
+        if not (precision.half or any(precision.input)):
             return 0
         errors = precision.input_error(layout.to_planes(self.x))
         if plan.rules.bug:  # it may read any sample

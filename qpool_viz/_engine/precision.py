@@ -1,14 +1,16 @@
 """How finely some floats are known: printed to a few digits, or stored in 16 bits.
 
-An array does not say where its values have been, so this is read from the values themselves. If
-every one of them lies on a coarse grid, each may have been rounded by up to half a step of it.
+Pasted text shows its digits. An array does not say where its values have been, so this is read from
+the values: if all lie on a coarse grid, each may have been rounded by up to half a step of it.
 Exact values can lie on such a grid too, so it counts only where that is unlikely to be chance.
 """
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from qpool_viz._printed import read_printed
 from qpool_viz.quant import Array
 
 # The bits of each type's significand, and the exponent of its smallest step.
@@ -53,6 +55,22 @@ class Printed(NamedTuple):
         counts = range(3 if are_many and has_fractions else 5, _MOST_DIGITS + 1)
         return cls(decimals, next((n for n in counts if cls(None, n).holds(values)), None))
 
+    @classmethod
+    def shown_in(cls, given: object) -> "Printed":
+        """Read the digits of a text. NumPy and people write an exact 0.25 with no more digits."""
+        if not isinstance(given, str):
+            return cls()
+        words = read_printed(given, "text").words
+        numbers = [word.partition("e")[0] for word in words if "." in word]
+        decimals = {len(number.partition(".")[2]) for number in numbers} or {0}
+        digits = max((len(number.replace(".", "").lstrip("+-0")) for number in numbers), default=0)
+        is_padded = "tensor(" in given or any(re.search(r"\.\d+0$", word) for word in words)
+        if max(decimals) < 2 or not (is_padded or min(max(decimals), digits) >= 3):
+            return cls()
+        if any("e" in word for word in words):
+            return cls(None, digits or None)
+        return cls(max(decimals), digits if len(decimals) > 1 else None)  # as %g prints
+
     @np.errstate(all="ignore")
     def step(self, values: Array) -> Any:
         step = np.float64(0 if self.decimals is None else 10.0**-self.decimals)
@@ -85,13 +103,31 @@ class Precision(NamedTuple):
     output: Printed = Printed()
     input: Printed = Printed()
     is_shortest: bool = False  # NumPy prints the fewest digits that tell two float16 apart
+    is_stated: bool = False  # by pasted text, and so not a guess
+
+    @classmethod
+    def stated_by(cls, x: object, observed: object) -> "Precision":
+        """Read what the caller's arguments state, if either of them is text."""
+        dtype = read_printed(observed, "text").dtype if isinstance(observed, str) else ""
+        half = name if (name := dtype.rpartition(".")[2]) in HALF_TYPES else ""
+        of_output, of_input = Printed.shown_in(observed), Printed.shown_in(x)
+        fewest = min(4, of_output.decimals or 0) if isinstance(observed, str) else 4
+        if (of_input.decimals or of_input.digits or 0) < fewest:  # it was typed, and not printed
+            of_input = Printed()
+        is_stated = any([half, *of_output, *of_input])
+        return cls(half, of_output, of_input, is_shortest=dtype == "float16", is_stated=is_stated)
+
+    @property
+    def printed(self) -> Printed:
+        """An output that shows no digits of its own is taken to be printed like its input."""
+        return self.output if any(self.output) else self.input
 
     @property
     def words(self) -> str:
         if self.is_shortest:
             return f"{self.half} as NumPy prints it"
-        if any(self.output):
-            return f"{self.half or 'values'} printed to {self.output.words}"
+        if any(self.printed):
+            return f"{self.half or 'values'} printed to {self.printed.words}"
         return self.half
 
     def is_on_grid(self, values: Array) -> Array:
@@ -106,32 +142,35 @@ class Precision(NamedTuple):
     def output_error(self, observed: Array) -> Any:
         """Return how far rounding may have moved each value."""
         stored = _step_in_type(observed, self.half) if self.half else 0
-        return (stored * (1 + self.is_shortest) + self.output.step(observed)) / 2
+        return (stored * (1 + self.is_shortest) + self.printed.step(observed)) / 2
 
     @np.errstate(all="ignore")
     def input_error(self, x: Array) -> Array:
         """Return how far each sample may lie from the one that was really pooled."""
         stored = abs(x - stored_as(x, self.half)) if self.half else np.zeros(x.shape)
-        # A whole half step on every sample would excuse a whole last digit, and never happens.
-        error = stored + 0.45 * self.input.step(x)
+        # A whole half step on every sample would excuse a whole last digit, so a guess gets less.
+        error = stored + (0.5 if self.is_stated else 0.45) * self.input.step(x)
         return np.where(np.isfinite(error), error, 0)
 
 
 EXACT = Precision()
 
 
-def precisions(x: Array, observed: Array) -> list[Precision]:
+def precisions(x: Array, observed: Array, stated: Precision = EXACT) -> list[Precision]:
     """List the precisions that an output of floats may have, from exact to the coarsest."""
+    known = [EXACT, stated] if stated.is_stated and x.dtype.kind == "f" else [EXACT]
     if observed.dtype.kind != "f" or x.dtype.kind != "f":
-        return [EXACT]
-    values = _distinct(observed)
+        return known
+    values = distinct(observed)
     if not values.any():
-        return [EXACT]
+        return known
     if observed.dtype == np.float16:
-        return [EXACT, Precision("float16")]
+        return [*known, Precision("float16")]
     grids = _grids(x, values) or _input_grid(x)
     found = [each for each in grids if not _may_be_chance(each, x, observed)]
-    return [EXACT, *sorted(found, key=lambda each: np.mean(each.output_error(values)))]
+    if any(stated.output):  # 0.5000 was not rounded to one decimal
+        found = [p._replace(output=stated.output) if any(p.output) else p for p in found]
+    return [*known, *sorted(found, key=lambda each: np.mean(each.output_error(values)))]
 
 
 def _grids(x: Array, values: Array) -> list[Precision]:
@@ -146,7 +185,7 @@ def _grids(x: Array, values: Array) -> list[Precision]:
         digits = output.digits or _MOST_DIGITS + 1
         is_fixed = output.step(values).max() < 2 * 10.0 ** -(output.decimals or 99)
         fewest = min(4, output.decimals or 4 if is_fixed else digits - 1), digits
-        given = zip(Printed.of(_distinct(x)), fewest, strict=True)
+        given = zip(Printed.of(distinct(x)), fewest, strict=True)
         rounded = Printed(*(n if n and n >= least else None for n, least in given))
         found.append(Precision("", output, rounded))
         found += [Precision(n, output, rounded) for n in HALF_TYPES if _was_half(values, output, n)]
@@ -155,7 +194,7 @@ def _grids(x: Array, values: Array) -> list[Precision]:
 
 def _input_grid(x: Array) -> list[Precision]:
     """The input may show fewer digits than the output, as when PyTorch printed only the input."""
-    samples = _distinct(x)
+    samples = distinct(x)
     printed = Printed.of(samples)
     if any(printed) and np.max(printed.step(samples)) < 2e-4:  # with fewer, it was typed
         return [Precision("", printed, printed)]
@@ -171,7 +210,7 @@ def _may_be_chance(precision: Precision, x: Array, observed: Array) -> bool:
         return True
     # One that reads the wrong samples hits the grid about as often as the samples do. It also has
     # to come close, which is likely only if neighbouring samples are close.
-    samples = _some(_distinct(x))
+    samples = _some(distinct(x))
     on_grid = (np.count_nonzero(precision.is_on_grid(samples)) + 1) / (samples.size + 1)
     width = np.max(steps + 2 * precision.input.step(values))
     close = min(1, width / _usual_gap(x))
@@ -188,7 +227,7 @@ def _independent(observed: Array) -> Array:
 @np.errstate(all="ignore")
 def _usual_gap(x: Array) -> float:
     """Return the median gap between unequal neighbours, along the axis where it is smallest."""
-    medians = [abs(_distinct(x)).max(initial=0)]  # a constant differs only from the padding
+    medians = [abs(distinct(x)).max(initial=0)]  # a constant differs only from the padding
     for axis in range(x.ndim):
         gaps = abs(np.diff(x, axis=axis))
         gaps = gaps[np.isfinite(gaps) & (gaps > 0)]
@@ -197,7 +236,7 @@ def _usual_gap(x: Array) -> float:
     return float(min(medians)) or 1.0
 
 
-def _distinct(array: Array) -> Array:
+def distinct(array: Array) -> Array:
     return np.unique(array[np.isfinite(array)]).astype(np.float64)
 
 

@@ -297,3 +297,18 @@ def test_a_layer_as_the_explorers_second_pool():
     assert "Output of 3 · count_include_pad=False\n  9 9 9" in repr(explorer)
     with pytest.raises(qv.PoolError, match="pools 2 axes, but the input has 1"):
         explorer.set(versus=torch.nn.AvgPool2d(3))
+
+
+def test_the_text_of_a_single_right_output_is_cleared():
+    layer = nn.AdaptiveAvgPool2d(1)
+    for seed in range(20):
+        torch.manual_seed(seed)
+        x = torch.rand(1, 1, 4, 4)
+        assert qv.diagnose(str(x), str(layer(x)), layer).nothing_wrong, seed
+
+
+@pytest.mark.parametrize("scale", [0.1, 0.5])
+def test_a_quantized_tensor_without_decimals_is_refused(scale):
+    x = torch.quantize_per_tensor(torch.tensor([0.3, 1.7, 2.2, 12.6]), scale, 3, torch.quint8)
+    with torch._tensor_str.printoptions(precision=0), pytest.raises(qv.PoolError, match="int_repr"):
+        qv.avg_pool(str(x), qv.Pool(2))

@@ -10,6 +10,7 @@ from qpool_viz._dialects.defaults import differing_default
 from qpool_viz._engine.difference import Difference, Prediction
 from qpool_viz._engine.plan import Plan
 from qpool_viz._engine.precision import EXACT, precisions
+from qpool_viz._engine.reals import to_codes
 from qpool_viz._engine.rounding import Lanes
 from qpool_viz._explorer.worksheet import count, real
 from qpool_viz.quant import Array
@@ -19,8 +20,6 @@ from .schema import Panel
 from .side import Side, both_sides, holds_codes, settings_apart
 from .state import State, Versus
 from .values import Values
-
-_SAME_CODE = 0.01  # how far from a code's real value, in steps, a real number still stands for it
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,9 +90,7 @@ def _judge(state: State, sides: list[Side]) -> Verdict | None:
     else:
         theirs = observed
         if (quant := state.layer.out_quant) and not holds_codes(state, observed):
-            steps = observed.astype(np.float64) / np.float32(quant.scale) + quant.zero_point
-            with np.errstate(invalid="ignore"):
-                theirs = np.where(abs(steps - np.rint(steps)) <= _SAME_CODE, np.rint(steps), steps)
+            theirs = to_codes(observed, quant)
             remarks.append("The observed output is read as real values, not as codes.")
         elif quant and observed.dtype.kind == "f":
             remarks.append("The observed output is read as codes, not as real values.")
@@ -134,10 +131,9 @@ def _differing_defaults(state: State, *plans: Plan) -> list[str]:
 
 def _compare(ours: Prediction, theirs: Array, versus: Versus) -> tuple[Difference, list[str]]:
     """Compare as the tool that made this view did, if one did, and say what was allowed for."""
-    if versus.precision or versus.observed is None:
-        readings = [versus.precision or EXACT]
-    else:
-        readings = precisions(ours.x, theirs)
+    readings = [versus.precision or EXACT]
+    if versus.observed is not None and versus.holds_codes is None:  # no tool has judged it
+        readings = precisions(ours.x, theirs, versus.precision or EXACT)
     differences = {each: ours.difference(theirs, precision=each) for each in readings}
     precision, strict = min(differences.items(), key=lambda found: found[1].count)
     remarks = []

@@ -12,6 +12,7 @@ from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._dialects.planning import make_plan
 from qpool_viz._engine.layer import Layer
 from qpool_viz._engine.plan import Plan
+from qpool_viz._engine.reals import are_codes
 from qpool_viz._explorer.worksheet import Worksheet
 from qpool_viz.errors import NotModelled, PoolError
 from qpool_viz.pools import differing_settings
@@ -146,8 +147,4 @@ def holds_codes(state: State, observed: Array) -> bool:
         return bool(quant) and state.versus.holds_codes
     if not (quant and values.quant) or observed.dtype.kind != "f":
         return bool(quant)
-    if not (np.isfinite(observed) & (observed == np.rint(observed))).all():
-        return False
-    typical_real = values.quant.dequantize(values.x).mean()
-    typical_code = typical_real / quant.scale + quant.zero_point
-    return bool(abs(observed.mean() - typical_code) < abs(observed.mean() - typical_real))
+    return are_codes(observed, quant, values.quant.dequantize(values.x))

@@ -36,7 +36,7 @@ class Versus:
     observed: Array | None = None
     # A tool that has judged this side says how, so that the picture agrees with its report.
     holds_codes: bool | None = None  # or else real values; None leaves it to the values
-    precision: Precision | None = None  # None leaves it to the values
+    precision: Precision | None = None  # without `holds_codes`, only what pasted text states
     tolerance: float = 0  # in codes if `holds_codes`, and otherwise in real units
 
     @property
@@ -141,11 +141,11 @@ def read_state(
     if layer.quant and not out_quant and (own := quant_of(versus)) != layer.quant:
         out_quant = own
     state = State(Values.of(array, layer), layer.pool, out_quant, find_dialect(dialect), None)
-    return state.replace(versus=read_versus(versus, array.ndim, out_quant or layer.quant, state))
+    return state.replace(versus=read_versus(versus, array.ndim, out_quant or layer.quant, state, x))
 
 
 def read_versus(
-    versus: Any, ndim: int, out_quant: Quant | None, state: State | None = None
+    versus: Any, ndim: int, out_quant: Quant | None, state: State | None = None, x: object = None
 ) -> Versus | None:
     if versus is None or isinstance(versus, Versus):
         return versus
@@ -161,7 +161,7 @@ def read_versus(
         raise PoolError(
             f"An output for versus= needs the input's {ndim} axes, got shape {observed.shape}."
         )
-    return Versus("observed", observed=observed.copy())
+    return Versus("observed", observed=observed.copy(), precision=Precision.stated_by(x, versus))
 
 
 def _second_pool(given: object, state: State) -> Versus:

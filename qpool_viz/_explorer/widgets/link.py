@@ -184,9 +184,9 @@ def _state(view: dict[str, Any]) -> State:
 def _as_judged(versus: Versus, data: dict[str, Any]) -> Versus:
     """Restore how a tool read the second side. A link may lack these fields."""
     if precision := data.get("precision"):
-        half, *printed, is_shortest = precision
+        half, *printed, is_shortest, is_stated = precision
         of_output, of_input = (Printed(*digits) for digits in printed)
-        precision = Precision(half, of_output, of_input, bool(is_shortest))
+        precision = Precision(half, of_output, of_input, bool(is_shortest), bool(is_stated))
     return dataclasses.replace(
         versus,
         holds_codes={True: True, False: False, None: None}[data.get("holds_codes")],

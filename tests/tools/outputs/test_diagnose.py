@@ -101,7 +101,7 @@ def test_the_nearest_candidate_is_named():
 def test_the_experiment_tells_several_causes_apart():
     pool, quant = qv.Pool(2), qv.Quant(1, 8)
     found = qv.diagnose([8, 9], [9], pool, quant)
-    assert "Several causes" in repr(found)
+    assert repr(found).startswith("Possible causes, the most likely first")
     x = found.experiment.x
     again = qv.diagnose(
         x, qv.avg_pool(x, pool, quant, dialect=IDEAL.replace(rounding="half_away")), pool, quant

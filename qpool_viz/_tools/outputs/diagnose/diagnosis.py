@@ -12,19 +12,21 @@ from numpy.typing import ArrayLike
 from qpool_viz._dialects.case import Case
 from qpool_viz._dialects.catalogue import CURRENT, DIALECTS
 from qpool_viz._dialects.dialect import Dialect, label_for
-from qpool_viz._engine.precision import precisions
+from qpool_viz._engine.layer import check_types
+from qpool_viz._engine.precision import Precision, precisions
 from qpool_viz._explorer.results import Result, state_of
 from qpool_viz._explorer.scene.state import State, Versus
 from qpool_viz._explorer.widgets.explore import open_explorer
 from qpool_viz._explorer.worksheet import count, real
 from qpool_viz.errors import PoolError, whole_number
 from qpool_viz.pools import AnyPool
-from qpool_viz.quant import Array, Quant, as_output, in_shape, quant_of
+from qpool_viz.quant import Array, Quant, as_array, as_output, in_shape, quant_of
 
 from .evidence import Evidence
 from .experiment import Experiment, alike, experiments, tell_apart
-from .hints import describe_errors, misreadings
+from .hints import describe_errors, is_within, misreadings
 from .match import Match
+from .reading import code_readings
 from .search import RIVAL_MARGIN, Search, spare_outputs
 from .suspects import runtimes
 from .theory import Theory, cost, has_runtime, predict
@@ -51,6 +53,7 @@ class Diagnosis(Result):
 
     def __init__(self, evidence: Evidence) -> None:
         self._evidence, self._case = evidence, evidence.case
+        self._reading = ""  # how real values were read as codes
 
     @classmethod
     def _concluded(cls, evidence: Evidence, theories: list[Theory], runtimes: list[str]) -> Self:
@@ -58,7 +61,7 @@ class Diagnosis(Result):
         found = cls(evidence)
         found.matches = [Match(evidence, theory, who="the kernel") for theory in theories]
         found.nearest = None if theories else Match(evidence, ())
-        found.runtimes, found.notes = runtimes, []
+        found.runtimes, found.notes, found._doubt = runtimes, [], ""
         return found
 
     @property
@@ -106,10 +109,11 @@ class Diagnosis(Result):
 
     @cached_property
     def notes(self) -> list[str]:
-        """Warnings of a fit on too few outputs, and signs that the arrays were misread."""
-        if self.nothing_wrong:
-            return []
-        return [*filter(None, [self._warning()]), *misreadings(self._evidence, bool(self.matches))]
+        """How the arrays were read, signs that they were misread, and a fit on too few outputs."""
+        notes = [self._reading]
+        if not self.nothing_wrong:
+            notes += [self._doubt, *misreadings(self._evidence, bool(self.matches))]
+        return list(filter(None, notes))
 
     @cached_property
     def _search(self) -> Search:
@@ -167,15 +171,29 @@ class Diagnosis(Result):
             )
         return ""
 
+    @cached_property
+    def _doubt(self) -> str:
+        """Say why the first cause may fit by chance, if it may."""
+        evidence, expected = self._evidence, self._evidence.as_given
+        warning = self._warning()
+        if warning or self._case.quant or not (self.matches and expected and evidence.shaped(())):
+            return warning
+        is_slight = is_within(0.01, self._case.x, expected.output, evidence.observed)
+        if is_slight and self._wrong_outputs < 4:
+            few = count(self._wrong_outputs, "small difference")
+            return f"This rests on only {few}, as printing can cause. Run a larger input."
+        return ""
+
     def __repr__(self) -> str:
+        notes = [f"Note: {note}" for note in self.notes]
         if self.nothing_wrong:
             label, gap = label_for(self._case.dialect, self._case.layer), self._evidence.tolerance
             amount = count(int(gap), "code") if self._case.quant else real(gap)
             within = f", within {amount}" * bool(gap)
             within += f", at the precision of {self.precision}" * bool(self.precision)
-            return f"Nothing is wrong: this is what the pool gives on {label}{within}."
+            verdict = f"Nothing is wrong: this is what the pool gives on {label}{within}."
+            return "\n".join([verdict, *notes])
         judged = [f"Compared at the precision of {self.precision}."] * bool(self.precision)
-        notes = (f"Note: {note}" for note in self.notes)
         return "\n".join([*self._findings(), *judged, *self._advice(), *notes])
 
     def _findings(self) -> list[str]:
@@ -212,11 +230,12 @@ class Diagnosis(Result):
     def _causes(self) -> list[str]:
         listed = self._listed
         if len(listed) == 1:
-            return [f"Cause: {listed[0].reason}."]
+            return [f"{'Possible cause' if self._doubt else 'Cause'}: {listed[0].reason}."]
         lines = [f"{n}. {match.reason}" for n, match in enumerate(listed, 1)]
+        heading = "Possible causes" if self._doubt else "Several causes fit this output"
         more = len(self.matches) - len(lines)
         return [
-            "Several causes fit this output, the most likely first:",
+            f"{heading}, the most likely first:",
             *lines,
             *[f"({more} more in .matches)"] * bool(more),
         ]
@@ -289,8 +308,8 @@ def diagnose(
     'count_include_pad is False, not True'
 
     Args:
-        x: The input: real numbers, or integer codes if `quant` is given.
-        observed: The output that the kernel or the runtime gave.
+        x: The input: real numbers, or if `quant` is given, codes or their real values.
+        observed: The output that the kernel or the runtime gave, in either of those forms.
         pool: A `Pool`, a `MaxPool` or an `AdaptivePool`.
         quant: The scale and zero point of the codes in `x`.
         out_quant: The scale and zero point of the output. The default is `quant`.
@@ -299,27 +318,47 @@ def diagnose(
         tolerance: How far an output may be off, and still count as explained: in codes, or for
             floats in real units. Printed digits and 16-bit floats are allowed for without it.
     """
-    case = Case.read(x, pool, quant, out_quant, dialect, layout)
-    if case.quant and not out_quant and (own := quant_of(observed, name="observed")):
-        case = Case.read(x, pool, quant, own, dialect, layout)
-    seen = as_output(observed, case.out_quant, "observed")
-    if case.quant and seen.dtype.kind == "f" and not np.array_equal(seen, np.rint(seen)):
+    check_types(layout, quant, out_quant)
+    if quant := quant_of(x, quant):
+        out_quant = out_quant or quant_of(observed, name="observed") or quant
+    given, seen = as_array(x), as_output(observed, out_quant, "observed")
+    stated, gap = Precision.stated_by(x, observed), read_tolerance(tolerance, quant is not None)
+
+    def explain(x: ArrayLike, seen: Array, reading: str = "") -> Diagnosis:
+        case = Case.read(x, pool, quant, out_quant, dialect, layout)
+        if expected := case.try_predict():
+            seen = in_shape(seen, expected.plan.shape)
+        case = case.replace(x=case.x.copy(order="K"))
+        found = _at_its_precision(case, np.array(seen), gap, stated)
+        found._reading = reading
+        return found
+
+    if not (quant and out_quant and given.size and seen.size):
+        return explain(x, seen)
+    found = [
+        explain(x if codes.dtype == given.dtype else codes, output, reading)
+        for codes, output, reading in code_readings(given, seen, quant, out_quant, stated)
+    ]
+    found = [each for each in found if each._evidence.as_given] or found or [explain(x, seen)]
+    if len({each.matches[0].reason if each.matches else "" for each in found}) > 1:
         raise PoolError(
-            "With quant, observed must hold codes, but it holds fractions. "
-            "Use quant.quantize(observed, x.dtype), or the output's quantization if it has one."
+            "The codes may be uint8 or int8, and the answer depends on which. In place of x, pass "
+            "codes of the model's own type, such as quant.quantize(x, 'int8')."
         )
-    if expected := case.try_predict():
-        seen = in_shape(seen, expected.plan.shape)
-    gap = read_tolerance(tolerance, case.quant is not None)
-    return _at_its_precision(case.replace(x=case.x.copy(order="K")), np.array(seen), gap)
+    return found[0]
 
 
-def _at_its_precision(case: Case, observed: Array, tolerance: float) -> Diagnosis:
+def _at_its_precision(
+    case: Case, observed: Array, tolerance: float, stated: Precision
+) -> Diagnosis:
     """Try each precision that the output may have, and keep the finest that explains it."""
     exact = Diagnosis(Evidence(case, observed, tolerance))
-    if case.quant or exact.nothing_wrong or not (coarse := precisions(case.x, observed)[1:]):
+    coarse = [] if case.quant or exact.nothing_wrong else precisions(case.x, observed, stated)[1:]
+    if not coarse:
         return exact
     tries = [exact, *(Diagnosis(Evidence(case, observed, tolerance, each)) for each in coarse)]
+    if stated.is_stated and tries[1].nothing_wrong:
+        return tries[1]
     expected = exact._evidence.is_large and exact._evidence.as_given
     if expected and coarse[-1] not in precisions(case.x, expected.output):
         # So many outputs are not coarse by chance, so one search is enough.

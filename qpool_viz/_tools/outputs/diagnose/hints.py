@@ -7,11 +7,13 @@ import numpy as np
 
 from qpool_viz._engine.difference import Prediction
 from qpool_viz._engine.plan import Plan
+from qpool_viz._engine.precision import Printed, distinct
 from qpool_viz._explorer.worksheet import real
 from qpool_viz.geometry import tap_counts
 from qpool_viz.quant import Array
 
 from .evidence import Evidence, View
+from .numbers import roundest
 from .suspects import line_name
 
 
@@ -102,8 +104,28 @@ def misreadings(evidence: Evidence, is_explained: bool) -> Iterator[str]:
         return
     if _is_like_codes(x, expected, observed):
         yield "observed holds whole numbers. If they are codes, pass x as codes too, with quant."
-    elif not is_explained and _is_like_float16(x, expected, observed):
+    elif not is_explained and looks_quantized(observed) not in ("", looks_quantized(expected)):
+        yield f"{looks_quantized(observed)} If so, pass quant=qv.Quant(scale, zero_point)."
+    elif not is_explained and is_within(0.002, x, expected, observed):
         yield "Every difference is below 0.2% of a typical input, as float16 arithmetic gives."
+
+
+def looks_quantized(observed: Array) -> str:
+    """Name the step of an even grid that holds the observed values, unless chance could."""
+    values = distinct(abs(observed[observed != 0].astype(np.float64)))
+    if not 2 < values.size < 256:
+        return ""
+    digit = np.max(Printed.of(values).step(values))
+    counts = np.arange(1, 256)  # real zero is a code, so the largest value is so many steps from it
+    steps = values[-1] / counts
+    errors = abs(values - np.rint(values / steps[:, None]) * steps[:, None]).max(axis=1)
+    for allowed in 1e-6 * values[-1] + np.array([0, digit]):
+        width = max(2 * allowed, digit * (digit < 0.005))  # many decimals are a grid of their own
+        chances = counts * np.minimum(1, width / steps) ** (values.size - 1)
+        for n in counts[(errors <= allowed) & (chances < 0.01)]:
+            step = f"{roundest((values[-1] - allowed) / n, (values[-1] + allowed) / n):g}"
+            return f"observed looks quantized, with a step of {step}, which would be its scale."
+    return ""
 
 
 @np.errstate(all="ignore")
@@ -113,10 +135,10 @@ def _is_like_codes(x: Array, expected: Array, observed: Array) -> bool:
     return not (observed % 1).any() and bool(abs(expected - observed).max() < 1)
 
 
-def _is_like_float16(x: Array, expected: Array, observed: Array) -> bool:
+def is_within(share: float, x: Array, expected: Array, observed: Array) -> bool:
     with np.errstate(all="ignore"):
         typical = np.maximum(abs(expected), 2 * np.median(abs(x)))
-        return bool((abs(expected - observed) < typical / 500).all())
+        return bool((abs(expected - observed) < share * typical).all())
 
 
 def _rearranged(predicted: Prediction, observed: Array) -> str:
