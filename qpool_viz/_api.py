@@ -206,15 +206,17 @@ def divisors(
 
 
 def _plan(x: Array, layer: Layer, dialect: str | Dialect) -> Plan:
-    plan = _plan_for(layer, dialect if isinstance(dialect, Dialect) else str(dialect))
+    if isinstance(dialect, Dialect):
+        return make_plan(layer, dialect, x)
+    plan = _plan_for(layer, str(dialect))
     if plan.value_checks:
         plan.check_values(x)
     return plan
 
 
 @lru_cache(maxsize=256)  # a loop then gets the same plan, with its divisors, at any size
-def _plan_for(layer: Layer, dialect: str | Dialect) -> Plan:
-    return make_plan(layer, find_dialect(dialect))
+def _plan_for(layer: Layer, name: str) -> Plan:
+    return make_plan(layer, find_dialect(name))
 
 
 def _plan_any_type(

@@ -1,21 +1,24 @@
 """Compile the loops of kernels.py with Numba, when an input is first large enough to need it."""
 
-import contextlib
 import functools
+import hashlib
 import os
+import warnings
 from collections.abc import Callable
 from importlib.util import find_spec
+from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar
 
 import numpy as np
-
-from .errors import PoolError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 HAS_NUMBA = bool(find_spec("numba")) and os.environ.get("NUMBA_DISABLE_JIT", "0") in ("", "0")
 # Python makes this many additions in a few milliseconds. Numba takes half a second to load.
 FEW_ADDITIONS = 2**14
+# NumPy's error model has no test for a zero divisor, which would prevent vector instructions.
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 _steps: list[Callable[..., Any]] = []
 
@@ -32,45 +35,67 @@ class Kernel:
     def __init__(self, function: Callable[..., None]) -> None:
         functools.update_wrapper(self, function)
         self.function = function
-        self.compiled: Any = None
-        self.compiled_types: set[tuple[Any, ...]] = set()
+        self.compiled: dict[tuple[Any, ...], Callable[..., None]] = {}
 
-    def __call__(self, *arguments: Any, additions: int) -> None:
-        types = _dtypes(arguments)
-        if additions < FEW_ADDITIONS and types not in self.compiled_types:
+    def __call__(self, *arguments: Any, additions: int) -> bool:
+        """Run the loop, or return False if Numba does not import."""
+        dtypes = _dtypes(arguments)
+        if dtypes in self.compiled:
+            self.compiled[dtypes](*arguments)
+        elif additions < FEW_ADDITIONS:
             with np.errstate(all="ignore"):
                 self.function(*arguments)
+        elif numba := _load_numba():
+            self.compiled[dtypes] = _compile_and_run(numba, self.function, arguments)
         else:
-            self._run_compiled(arguments)
-            self.compiled_types.add(types)
-
-    def _run_compiled(self, arguments: tuple[Any, ...]) -> None:
-        try:
-            self.compiled = self.compiled or _compiler()(self.function, cache=True)
-            self.compiled(*arguments)
-        except (PoolError, MemoryError):
-            raise
-        except Exception:
-            # The disk cache is full, read-only or damaged. Empty it if that is possible, and go on
-            # without it. An error with any other cause comes again, and is not caught.
-            with contextlib.suppress(Exception):
-                self.compiled.recompile()
-            self.compiled = _compiler()(self.function, cache=False)
-            self.compiled(*arguments)
+            return False
+        return True
 
 
 def _dtypes(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Numba compiles a kernel once for each combination of these."""
+    """These decide Numba's types, since _launch.py gives each argument one layout."""
     firsts = [argument[0] if isinstance(argument, tuple) else argument for argument in arguments]
-    return tuple(getattr(first, "dtype", None) for first in firsts)
+    return tuple([getattr(first, "dtype", None) for first in firsts])
+
+
+def _compile_and_run(numba: Any, function: Callable[..., None], arguments: tuple[Any, ...]) -> Any:
+    signature = tuple(map(numba.typeof, arguments))
+    try:
+        named = _with_own_cache_files(function, f"{signature} {_OPTIONS} {numba.__version__}")
+        compiled = numba.njit(named, cache=True, **_OPTIONS)
+        compiled(*arguments)
+    except Exception:
+        # The disk cache is full, read-only or damaged. It is Numba's, so go on without it. An
+        # error with any other cause comes again, and is not caught.
+        compiled = numba.njit(function, cache=False, **_OPTIONS)
+        compiled(*arguments)
+    return compiled
+
+
+def _with_own_cache_files(function: Callable[..., None], settings: str) -> Callable[..., None]:
+    """Copy a function under a name that only this source with these settings has.
+
+    Numba names its files after the function, and writes their index before the code. If the code
+    then cannot be written, the index points to whatever an older file of that name holds.
+    """
+    source = Path(function.__code__.co_filename).read_bytes()
+    digest = hashlib.sha256(source + settings.encode()).hexdigest()[:16]
+    named = FunctionType(function.__code__, function.__globals__)
+    named.__qualname__ = f"{function.__name__}_{digest}"
+    return named
 
 
 @functools.cache
-def _compiler() -> Callable[..., Any]:
-    import numba
-    from numba.extending import register_jitable
-
-    # NumPy's error model has no test for a zero divisor, which would prevent vector instructions.
+def _load_numba() -> Any:
+    global HAS_NUMBA
+    try:
+        import numba
+        from numba.extending import register_jitable
+    except (ImportError, OSError) as error:  # llvmlite raises OSError if its library does not load
+        HAS_NUMBA = False
+        message = f"Numba does not import ({error}). Pools run in NumPy, which is slower."
+        warnings.warn(message, stacklevel=2)
+        return None
     for function in _steps:
-        register_jitable(forceinline=True, error_model="numpy")(function)
-    return functools.partial(numba.njit, nogil=True, error_model="numpy")
+        register_jitable(forceinline=True, error_model=_OPTIONS["error_model"])(function)
+    return numba

@@ -4,62 +4,119 @@ A compiled loop has no bounds test, so a wrong argument would read or write stra
 """
 
 import contextlib
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ._compile import FEW_ADDITIONS, Kernel
+from . import _compile
 from .errors import PoolError
 from .geometry import Axis, Runs, per_window
 from .quant import CODE_SCALARS, Array, as_array
 
+ONE_CELL = Axis(size=1, kernel=1, outputs=1).runs  # stands in for each axis that a pool lacks
+
 
 class Scratch(NamedTuple):
-    """All the memory that a kernel needs besides its output."""
+    """All the memory that a kernel needs besides its output, and how it may use that."""
 
-    line: Array  # 1 × (width × channels)
-    pixels: Array  # the same memory as the line, as width × channels
-    running: Array  # the total of the line up to each column
-    totals: Array  # outputs in a row × channels
-    is_exact: bool  # whether the sums are integers, which can be subtracted with no rounding error
-
-
-def launch(
-    kernel: Kernel, x: Array, rows: Runs, cols: Runs, dtype: Any, *settings: Any, out: Array
-) -> None:
-    """Run a kernel that works in `dtype`. `x` and `out` end in channels, height and width."""
-    pixels, target = _channels_to_end(x), _channels_to_end(out)
-    height, width, channels = pixels.shape[-3:]
-    images = read_only(pixels, (-1, height, width * channels))
-    result = target
-    if not target.flags.c_contiguous or np.may_share_memory(x, out):
-        result = np.empty(target.shape, out.dtype)
-    line = np.empty((1, width * channels), dtype)
-    work = Scratch(
-        line=line,
-        pixels=line.reshape(width, channels),
-        running=np.zeros(width + 1, np.int64),
-        totals=np.empty(target.shape[-2:], dtype),
-        is_exact=line.dtype.kind != "f",
-    )
-    additions = out.size
-    if additions < FEW_ADDITIONS:  # otherwise the rest need not be counted
-        per_channel = int(rows.length.sum()) * width + len(rows.length) * int(cols.length.sum())
-        additions += len(images) * channels * per_channel
-    outputs = result.reshape(-1, *result.shape[-3:])
-    kernel(images, rows, cols, work, *settings, outputs, additions=additions)
-    if result is not target:
-        target[...] = result
+    line: Array  # width × channels numbers in a row
+    pixels: Array  # the same memory as the line, with a row for each pixel
+    total: Array  # one number for each channel
+    slides_down: bool  # whether a window's sum is made from that of the window before
+    slides_across: bool
 
 
-def channels_last(shape: tuple[int, ...], dtype: Any) -> Array:
-    """Make an output that a kernel can fill with no copy."""
-    if len(shape) == 2:
+class Launch:
+    """A kernel with its windows and settings, which it trusts. It adds or compares in `dtype`."""
+
+    def __init__(
+        self, kernel: _compile.Kernel, runs: Sequence[Runs], dtype: np.dtype[Any], *settings: Any
+    ) -> None:
+        self.kernel, self.dtype, self.settings = kernel, dtype, settings
+        self.is_signal = len(runs) == 1  # a signal is an image with one row
+        self.rows, self.cols = map(_plain_runs, [ONE_CELL, *runs][-2:])
+        # Subtracting a float would leave its rounding error, or its NaN, in later windows.
+        is_exact = dtype.kind != "f"
+        self.slides = is_exact and _slides(self.rows), is_exact and _slides(self.cols)
+        self.row_visits = int(self.rows.length.sum())
+        self.pixel_visits = len(self.rows.length) * int(self.cols.length.sum())
+
+    def __call__(self, x: Array, out: Array) -> bool:
+        """Fill `out`, or return False where there is no Numba. Both end in the pooled axes."""
+        if not _compile.HAS_NUMBA:
+            return False
+        if self.is_signal:
+            x, out = x[..., None, :], out[..., None, :]
+        pixels, target = _channels_to_end(x), _channels_to_end(out)
+        height, width, channels = pixels.shape[-3:]
+        images = read_only(pixels, (-1, height, width * channels))
+        result = target
+        if not target.flags.c_contiguous or np.may_share_memory(x, out):
+            result = np.empty(target.shape, out.dtype)
+        line = np.empty(width * channels, self.dtype)
+        total = np.empty(channels, self.dtype)
+        work = Scratch(line, line.reshape(width, channels), total, *self.slides)
+        per_channel = self.row_visits * width + self.pixel_visits
+        additions = out.size + len(images) * channels * per_channel
+        outputs = result.reshape(-1, *result.shape[-3:])
+        arguments = images, self.rows, self.cols, work, *self.settings, outputs
+        has_run = self.kernel(*arguments, additions=additions)
+        if has_run and result is not target:
+            target[...] = result
+        return has_run
+
+
+def launch_on_volumes(kernel: _compile.Kernel, x: Array, runs: Sequence[Runs]) -> Array | None:
+    """Run a kernel that adds into zeros on three axes. Return None if Numba does not import."""
+    leading, missing = x.shape[: -len(runs)], 3 - len(runs)  # an image has one layer
+    channels = leading[-1] if leading else 1
+    planes = x.reshape(-1, channels, *[1] * missing, *x.shape[-len(runs) :])
+    pixels = np.moveaxis(planes, 1, -1)
+    volumes = read_only(pixels, pixels.shape)
+    outputs = [len(along.first) for along in runs]
+    out = np.zeros((len(volumes), *[1] * missing, *outputs, channels), x.dtype)
+    samples = math.prod(int(along.length.sum()) for along in runs)
+    additions = out.size + samples * math.prod(leading)
+    all_runs = map(_plain_runs, [*[ONE_CELL] * missing, *runs])
+    if not kernel(volumes, *all_runs, out, additions=additions):
+        return None
+    return np.moveaxis(out, -1, 1).reshape(*leading, *outputs)
+
+
+def _slides(runs: Runs) -> bool:
+    """Say whether the windows only move forward, and share so much that sliding is less work."""
+    if runs.step > 1 or len(runs.first) == 1:
+        return False
+    moved = runs.first[-1] - runs.first[0]
+    if 2 * moved >= runs.length[1:].sum() - len(runs.first) + 1:
+        return False
+    leaving = np.diff(runs.first)
+    entering = leaving + np.diff(runs.length)
+    return bool(leaving.min() >= 0 and entering.min() >= 0)
+
+
+def _plain_runs(runs: Runs) -> Runs:
+    return Runs(_plain(runs.first), _plain(runs.length), int(runs.step))
+
+
+def per_output(numbers: Array) -> Array:
+    """Arrange one whole number for each output position as the kernels take them."""
+    return _plain(np.atleast_2d(numbers))
+
+
+def _plain(numbers: Array) -> Array:
+    return np.require(numbers, np.int64, ["C_CONTIGUOUS", "WRITEABLE"])
+
+
+def channels_last(shape: tuple[int, ...], rank: int, dtype: Any) -> Array:
+    """Make an output with `rank` pooled axes that a kernel can fill with no copy."""
+    if len(shape) == rank:
         return np.empty(shape, dtype)
-    *leading, channels, height, width = shape
-    return np.empty((*leading, height, width, channels), dtype).swapaxes(-1, -2).swapaxes(-2, -3)
+    leading, channels, spatial = shape[: -rank - 1], shape[-rank - 1], shape[-rank:]
+    return np.moveaxis(np.empty((*leading, *spatial, channels), dtype), -1, -rank - 1)
 
 
 def _channels_to_end(x: Array) -> Array:
@@ -67,7 +124,7 @@ def _channels_to_end(x: Array) -> Array:
 
 
 def read_only(x: Array, shape: tuple[int, ...]) -> Array:
-    """Numba compiles a kernel again for each kind of array, so give it only one kind."""
+    """A kernel is compiled for one kind of array. This copies only an `x` that is out of order."""
     view = np.ascontiguousarray(x).reshape(shape)
     view.flags.writeable = False
     return view

@@ -21,6 +21,7 @@ def in_order(combine: Combine, x: Array, runs: Sequence[Runs], blank: Any) -> Ar
     `runs` are for the last axes of `x`.
     """
     outputs = tuple(len(along.first) for along in runs)
+    x = np.ascontiguousarray(x)  # or `take` would copy all of it for every sample
     result = np.full(x.shape[: -len(runs)] + outputs, blank)
     with np.errstate(all="ignore"):
         for samples in _each_sample(x, runs, blank):

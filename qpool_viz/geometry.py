@@ -149,11 +149,19 @@ class Axis:
 
 
 class Runs(NamedTuple):
-    """The samples of every window along one axis, which is all that a kernel needs to know."""
+    """The samples of every window along one axis, which is all that a kernel needs to know.
 
-    first: Array
-    length: Array
-    step: int
+    Output i reads the positions first[i] + n × step, for n from 0 to length[i] − 1.
+
+    >>> from qpool_viz import Pool
+    >>> [axis] = windows([4], Pool(3, stride=2, padding=1, ceil_mode=True))
+    >>> axis.runs
+    Runs(first=array([0, 1, 3]), length=array([2, 3, 1]), step=1)
+    """
+
+    first: Array  # the position of each window's first sample, or 0 if it has none
+    length: Array  # how many samples each window has; padding and overhang are left out
+    step: int  # from one sample to the next, which is the dilation
 
 
 @dataclass(frozen=True)
@@ -172,11 +180,12 @@ class AdaptiveAxis(Axis):
     """An adaptive pool shares the input out among `parts` windows, which may overlap by one."""
 
     parts: int = 1
+    whole: int = 1  # the size of the input that is shared out, of which this axis may hold a part
 
     def window(self, output: Any) -> tuple[Any, Any]:
-        start = (self.skipped + output) * self.size // self.parts
-        stop = divide_up((self.skipped + output + 1) * self.size, self.parts)
-        return start, stop - start
+        start = (self.skipped + output) * self.whole // self.parts
+        stop = divide_up((self.skipped + output + 1) * self.whole, self.parts)
+        return start - self.shift, stop - start
 
 
 Axes = tuple[Axis, ...]
@@ -285,12 +294,15 @@ def adaptive_axis(size: int, parts: int) -> Axis:
         return Axis(size, size // parts, size // parts, outputs=parts)
     # A window is longest if it starts as late in a sample as any does: gcd / parts from its end.
     longest = divide_up(size + parts - math.gcd(size, parts), parts)
-    return AdaptiveAxis(size, longest, max(1, size // parts), outputs=parts, parts=parts)
+    return AdaptiveAxis(
+        size, longest, max(1, size // parts), outputs=parts, parts=parts, whole=size
+    )
 
 
 def per_window(counts: Iterable[Array]) -> Array:
     """Multiply one count for each axis into one for each output: 2 rows × 3 columns is 6 taps."""
-    return reduce(np.multiply.outer, counts)
+    # Starting from True, or 1, gives a new array even for one axis, which a caller may change.
+    return reduce(np.multiply.outer, counts, np.array(True))
 
 
 def has_padding(axes: Iterable[Axis]) -> bool:

@@ -18,13 +18,13 @@ Padding is real zero, so it adds nothing and is never read: there is no padded c
 test. If the output has a scale of its own, the mean is also multiplied by scale / out_scale.
 
 Neighbouring windows share most of their samples, so the kernels add in two passes. For each row of
-outputs, they add the window's rows into one *line*, and then each window's part of that line.
-Here is a 2x2 pool:
+outputs, they add the window's rows into one *line*. For each output in that row, they add its
+window's part of the line into a *total*, and finish the output at once. Here is a 2x2 pool:
 
     row 0     1    2    3    4
     row 1     5    6    7    8
     line      6    8   10   12
-    totals      14        22
+    total       14        22
 
 The channels of a pixel lie side by side in memory, and the innermost loops run over them. Numba
 turns such a loop into vector instructions, which work on 8 to 32 channels at once.
@@ -34,26 +34,18 @@ The kernels come first, and trust their arguments. The functions after them do t
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _compile, _without_numba
+from . import _compile, _launch, _without_numba
 from ._compile import Kernel, step
-from ._launch import (
-    Scratch,
-    channels_last,
-    check_arrays,
-    launch,
-    read_only,
-    read_samples,
-    read_sum_type,
-)
+from ._launch import ONE_CELL, Launch, Scratch, per_output, read_samples
 from .errors import PoolError
-from .geometry import Axes, Axis, Runs, window_taps
+from .geometry import Axis, Runs
 from .quant import (
     VALUE_TYPES,
     Array,
@@ -68,10 +60,7 @@ from .quant import (
 
 __all__ = ["Codes", "Runs", "average", "average_codes", "maxima", "sums"]
 
-FEW_CHANNELS = 8  # fewer do not fill a vector
-LONG_WINDOW = 20  # from this width, running totals are quicker even than vectors
 FLOAT64_BITS = 52  # with no more, a division in float64 rounds to the right code
-ONE_CELL = Axis(size=1, kernel=1, outputs=1).runs  # stands in for each axis that a pool lacks
 NUMBA_TYPES = {np.dtype(name) for name in (*VALUE_TYPES, "uint16", "int32", "int64")}
 
 
@@ -101,10 +90,12 @@ class Codes(NamedTuple):
         if min(self.numerator, self.denominator) < 1:
             raise PoolError(f"The ratio of the scales must be positive, got {self}.")
 
-    def bits(self, samples: int, divisor: int, dtype: np.dtype[Any]) -> int:
+    def bits(self, runs: Sequence[Runs], divisors: Array, dtype: np.dtype[Any]) -> int:
         """Count the bits that a mean's fraction can need, above or below the line."""
-        largest_total = samples * (256**dtype.itemsize - 1)
-        return int(max(largest_total * self.numerator, divisor * self.denominator)).bit_length()
+        largest_total = _most_samples(runs) * (256**dtype.itemsize - 1)
+        largest_divisor = max(int(divisors.max()), 1)
+        largest = max(largest_total * self.numerator, largest_divisor * self.denominator)
+        return int(largest).bit_length()
 
 
 @Kernel
@@ -112,19 +103,19 @@ def _average(
     x: Array, rows: Runs, cols: Runs, work: Scratch, divisors: Array, q: Codes, out: Array
 ) -> None:
     real = type(q.numerator)  # float32 where that gives the exact result, and otherwise float64
-    totals = work.totals
+    line, pixels, total, slides_down, slides_across = work
     for image in range(out.shape[0]):
         for i in range(out.shape[1]):
             # Add the samples. Padding is real zero, so it adds nothing.
-            _add_rows(x[image], rows, i, work)
-            _add_columns(work, cols, totals)
+            _add(x[image], rows, i, line, slides_down)
             for j in range(out.shape[2]):
+                _add(pixels, cols, j, total, slides_across)
                 zero_points = real(rows.length[i] * cols.length[j]) * q.zero_point
                 divisor = real(max(divisors[i, j], 1)) * q.denominator
-                for c in range(out.shape[3]):
-                    total = real(totals[j, c]) - zero_points
+                for c in range(len(total)):
+                    centred = real(total[c]) - zero_points
                     # Divide, in steps of the output's scale.
-                    mean = total * q.numerator / divisor
+                    mean = centred * q.numerator / divisor
                     # Round to the nearest integer, and a tie to the even one.
                     code = np.rint(mean)
                     # Shift by the zero point, and clamp.
@@ -137,36 +128,54 @@ def _look_up(
     x: Array, rows: Runs, cols: Runs, work: Scratch, offsets: Array, table: Array, out: Array
 ) -> None:
     """Average with another runtime's rounding, which is a table from each total to its code."""
-    totals = work.totals
+    line, pixels, total, slides_down, slides_across = work
     for image in range(out.shape[0]):
         for i in range(out.shape[1]):
-            _add_rows(x[image], rows, i, work)
-            _add_columns(work, cols, totals)
+            _add(x[image], rows, i, line, slides_down)
             for j in range(out.shape[2]):
+                _add(pixels, cols, j, total, slides_across)
                 offset = offsets[i, j]
-                for c in range(out.shape[3]):
-                    entry = offset + totals[j, c]
+                for c in range(len(total)):
+                    entry = offset + total[c]
                     if entry < 0 or entry >= len(table):
                         raise PoolError("The table lacks a total that this input has.")
                     out[image, i, j, c] = table[entry]
 
 
 @Kernel
-def _sums(x: Array, rows: Runs, cols: Runs, work: Scratch, out: Array) -> None:
+def _means(x: Array, rows: Runs, cols: Runs, work: Scratch, divisors: Array, out: Array) -> None:
+    """Average float32. The line and the total are float64, so only the last step loses digits."""
+    line, pixels, total, _, _ = work
     for image in range(out.shape[0]):
         for i in range(out.shape[1]):
-            _add_rows(x[image], rows, i, work)
-            _add_columns(work, cols, out[image, i])
+            _combine(operator.add, 0, x[image], rows, i, line)
+            for j in range(out.shape[2]):
+                _combine(operator.add, 0, pixels, cols, j, total)
+                divisor = np.float64(divisors[i, j])
+                for c in range(len(total)):
+                    out[image, i, j, c] = total[c] / divisor
 
 
 @Kernel
 def _maxima(x: Array, rows: Runs, cols: Runs, work: Scratch, blank: Any, out: Array) -> None:
+    line, pixels, _, _, _ = work
     for image in range(out.shape[0]):
         for i in range(out.shape[1]):
-            _combine(_larger, blank, x[image], rows, i, work.line, 0)
-            best = out[image, i]
+            _combine(_larger, blank, x[image], rows, i, line)
             for j in range(out.shape[2]):
-                _combine(_larger, blank, work.pixels, cols, j, best, j)
+                _combine(_larger, blank, pixels, cols, j, out[image, i, j])
+
+
+@Kernel
+def _sums(x: Array, rows: Runs, cols: Runs, work: Scratch, out: Array) -> None:
+    line, pixels, total, slides_down, slides_across = work
+    for image in range(out.shape[0]):
+        for i in range(out.shape[1]):
+            _add(x[image], rows, i, line, slides_down)
+            for j in range(out.shape[2]):
+                _add(pixels, cols, j, total, slides_across)
+                for c in range(len(total)):
+                    out[image, i, j, c] = total[c]
 
 
 @Kernel
@@ -191,56 +200,42 @@ def _add_in_order(pixels: Array, cols: Runs, totals: Array) -> None:
 
 
 @step
-def _add_rows(image: Array, rows: Runs, i: int, work: Scratch) -> None:
-    """Add the rows of window `i` into the line, which holds the sum for the window before."""
-    line, first, length = work.line, rows.first[i], rows.length[i]
-    if work.is_exact and rows.step == 1 and i > 0:
-        # A tall window shares most rows with the one before, so only the others need a visit.
-        leaving = first - rows.first[i - 1]
-        entering = leaving + length - rows.length[i - 1]
-        if leaving >= 0 and entering >= 0 and leaving + entering < length - 1:
-            for row in range(first - leaving, first):
-                for k in range(line.shape[1]):
-                    line[0, k] -= image[row, k]
-            for row in range(first + length - entering, first + length):
-                for k in range(line.shape[1]):
-                    line[0, k] += image[row, k]
-            return
-    _combine(operator.add, 0, image, rows, i, line, 0)
-
-
-@step
-def _add_columns(work: Scratch, cols: Runs, totals: Array) -> None:
-    """Add each window's part of the line."""
-    pixels, running = work.pixels, work.running
-    width, channels = pixels.shape
-    is_long = cols.length[len(totals) // 2] >= LONG_WINDOW
-    if work.is_exact and cols.step == 1 and (channels < FEW_CHANNELS or is_long):
-        # A window's sum is the running total at its end, less that at its start.
-        for c in range(channels):
-            total = running[0]
-            for column in range(width):
-                total += pixels[column, c]
-                running[column + 1] = total
-            for j in range(len(totals)):
-                totals[j, c] = running[cols.first[j] + cols.length[j]] - running[cols.first[j]]
+def _add(source: Array, runs: Runs, window: int, total: Array, slides: bool) -> None:
+    """Add one window's rows of `source` into `total`, which holds the sum of the window before."""
+    if slides and window > 0:
+        _slide(source, runs, window, total)
     else:
-        for j in range(len(totals)):
-            _combine(operator.add, 0, pixels, cols, j, totals, j)
+        _combine(operator.add, 0, source, runs, window, total)
 
 
 @step
-def _combine(
-    combine: Any, blank: Any, source: Array, runs: Runs, window: int, out: Array, at: int
-) -> None:
-    """Combine one window's rows of `source` into `out[at]`. A window with none gives `blank`."""
+def _slide(source: Array, runs: Runs, window: int, total: Array) -> None:
+    """A long window shares most rows with the one before, so only the others need a visit."""
+    old_first, first = runs.first[window - 1], runs.first[window]
+    for leaving in range(old_first, first):
+        for k in range(len(total)):
+            total[k] -= source[leaving, k]
+    for entering in range(old_first + runs.length[window - 1], first + runs.length[window]):
+        for k in range(len(total)):
+            total[k] += source[entering, k]
+
+
+@step
+def _combine(combine: Any, blank: Any, source: Array, runs: Runs, window: int, out: Array) -> None:
+    """Combine one window's rows of `source` into `out`. A window with none gives `blank`."""
     first, length = runs.first[window], runs.length[window]
-    for k in range(source.shape[1]):
-        out[at, k] = source[first, k] if length else blank
-    for nth in range(1, length):
+    widen = out.dtype.type
+    if length < 2:
+        for k in range(len(out)):
+            out[k] = source[first, k] if length else blank
+    else:
+        second = first + runs.step
+        for k in range(len(out)):
+            out[k] = combine(widen(source[first, k]), source[second, k])
+    for nth in range(2, length):
         row = first + nth * runs.step
-        for k in range(source.shape[1]):
-            out[at, k] = combine(out[at, k], source[row, k])
+        for k in range(len(out)):
+            out[k] = combine(out[k], source[row, k])
 
 
 @step
@@ -271,7 +266,8 @@ def average(
         raise PoolError(f"quant and out_quant must each be a Quant, got {quant} and {out_quant}.")
     quant_of(x, quant)
     codes = as_codes(read_samples(x, axes, most_axes=2), quant.zero_point, out_quant.zero_point)
-    out = np.empty(_output_shape(codes, axes), codes.dtype)
+    outputs = [axis.outputs for axis in axes]
+    out = np.empty((*codes.shape[: -len(axes)], *outputs), codes.dtype)
     q = Codes.of(quant, out_quant, codes.dtype)
     counts = as_array(divisors, "divisors")
     if len(axes) == 1:  # a signal is an image with one row
@@ -284,47 +280,31 @@ def average(
 
 def average_codes(x: Array, rows: Runs, cols: Runs, divisors: Array, q: Codes, out: Array) -> None:
     """Do the work of `average`, and write the codes to `out`. `rows` and `cols` are `Axis.runs`."""
-    check_arrays(x, rows, cols, divisors, out)
+    _launch.check_arrays(x, rows, cols, divisors, out)
     if not isinstance(q, Codes):
         raise PoolError(f"q must come from Codes.of, got {q!r:.80}.")
     q.check(x.dtype)
-    _prepare_average(rows, cols, divisors, q, x.dtype)(x, out)
+    runs = [rows, cols]
+    if q.bits(runs, divisors, x.dtype) > 62:
+        raise PoolError(f"With {q}, 64 bits could overflow. Use qv.avg_pool.")
+    launch = _prepare_average(runs, divisors, q, x.dtype)
+    if not (launch and launch(x, out)):
+        totals = _pool(x, runs, _sum_type(x.dtype, runs))
+        out[...] = _without_numba.to_codes(totals, runs, divisors, q)
 
 
 def _prepare_average(
-    rows: Runs, cols: Runs, divisors: Array, q: Codes, dtype: np.dtype[Any]
-) -> Callable[[Array, Array], None]:
-    """Choose the number types once. The result takes `x` and `out`, and trusts them."""
-    samples = int(rows.length.max() * cols.length.max())
-    bits = q.bits(max(samples, 1), max(int(divisors.max()), 1), dtype)
-    if bits > 62:
-        raise PoolError(f"With {q}, 64 bits could overflow. Use qv.avg_pool.")
-    narrow = _sum_type(dtype, samples)
+    runs: Sequence[Runs], divisors: Array, q: Codes, dtype: np.dtype[Any]
+) -> Launch | None:
+    """Choose the narrowest float that gives the exact codes, if there is one."""
+    bits = q.bits(runs, divisors, dtype)
+    if bits > FLOAT64_BITS:
+        return None
     # A mean n / d that is no tie is at least 1 / 2d from one. A division in float32 errs by at
     # most n / d × 2^-24, which is less than that if n has 23 bits. So it rounds to the right code.
     real = np.float32 if bits <= 23 else np.float64
-    settings = np.ascontiguousarray(divisors, np.int64), Codes(*map(real, q))
-
-    def run(x: Array, out: Array) -> None:
-        if bits <= FLOAT64_BITS and _compile.HAS_NUMBA:
-            launch(_average, x, rows, cols, narrow, *settings, out=out)
-        else:
-            totals = _pool(x, [rows, cols], narrow)
-            out[...] = _without_numba.to_codes(totals, [rows, cols], divisors, q)
-
-    return run
-
-
-def average_by_table(x: Array, axes: Axes, offsets: Array, table: Array, out: Array) -> None:
-    """Give each window the entry of `table` at its offset plus the sum of its samples."""
-    shape = _output_shape(read_samples(x, axes), axes)
-    if out.shape != shape or offsets.shape != shape[-len(axes) :]:
-        raise PoolError(f"out and offsets must fit the output, which has shape {shape}.")
-    dtype = _sum_type(x.dtype, window_taps(axes))
-    if len(axes) == 2 and _compile.HAS_NUMBA:
-        launch(_look_up, x, axes[0].runs, axes[1].runs, dtype, offsets, table, out=out)
-    else:
-        out[...] = table.take(offsets + sums(x, axes, dtype))
+    in_floats = Codes(*map(real, q))
+    return Launch(_average, runs, _sum_type(dtype, runs), per_output(divisors), in_floats)
 
 
 def sums(x: ArrayLike, axes: Sequence[Axis], dtype: DTypeLike = "float64") -> Array:
@@ -337,10 +317,10 @@ def sums(x: ArrayLike, axes: Sequence[Axis], dtype: DTypeLike = "float64") -> Ar
     Floats are added one at a time, row by row, unless `dtype` is wider than their own type.
     """
     array = read_samples(x, axes)
-    kind = read_sum_type(dtype, array)
+    kind = _launch.read_sum_type(dtype, array)
     runs = [axis.runs for axis in axes]
     if array.dtype.kind != "f" and array.itemsize < 8:
-        narrow = _sum_type(array.dtype, window_taps(axes))  # narrow integers fit more in a vector
+        narrow = _sum_type(array.dtype, runs)  # narrow integers fit more in a vector
         return _pool(array, runs, narrow).astype(kind, copy=False)
     if kind.itemsize > array.itemsize:
         return _pool(array, runs, kind)
@@ -356,45 +336,31 @@ def maxima(x: ArrayLike, axes: Sequence[Axis]) -> Array:
 def _pool(x: Array, runs: list[Runs], dtype: np.dtype[Any], is_max: bool = False) -> Array:
     """Find sums or maxima, one axis after the other."""
     blank = lowest(dtype) if is_max else dtype.type(0)
-    if not (_compile.HAS_NUMBA and {x.dtype, dtype} <= NUMBA_TYPES):
-        return _without_numba.axis_by_axis(np.maximum if is_max else np.add, x, runs, blank)
-    if len(runs) == 1:  # a signal is an image with one row
-        return _pool(x[..., None, :], [ONE_CELL, *runs], dtype, is_max)[..., 0, :]
-    if len(runs) == 3:  # pool the depth first, as a signal at every pixel
-        layers = _pool(np.moveaxis(x, -3, -1), runs[:1], dtype, is_max)
-        return _pool(np.moveaxis(layers, -1, -3), runs[1:], dtype, is_max)
-    rows, cols = runs
-    out = channels_last((*x.shape[:-2], len(rows.first), len(cols.first)), dtype)
-    if is_max:
-        launch(_maxima, x, rows, cols, dtype, blank, out=out)
-    else:
-        launch(_sums, x, rows, cols, dtype, out=out)
-    return out
+    if _compile.HAS_NUMBA and {x.dtype, dtype} <= NUMBA_TYPES:
+        if len(runs) == 3:  # pool the depth first, as a signal at every pixel
+            layers = _pool(np.moveaxis(x, -3, -1), runs[:1], dtype, is_max)
+            return _pool(np.moveaxis(layers, -1, -3), runs[1:], dtype, is_max)
+        shape = (*x.shape[: -len(runs)], *(len(along.first) for along in runs))
+        out = _launch.channels_last(shape, len(runs), dtype)
+        launch = Launch(_maxima, runs, dtype, blank) if is_max else Launch(_sums, runs, dtype)
+        if launch(x, out):
+            return out
+    return _without_numba.axis_by_axis(np.maximum if is_max else np.add, x, runs, blank)
 
 
 def _pool_in_order(x: Array, runs: list[Runs]) -> Array:
-    if not (_compile.HAS_NUMBA and x.dtype in NUMBA_TYPES):
-        return _without_numba.in_order(np.add, x, runs, x.dtype.type(0))
-    if len(runs) < 3:  # an image is a volume with one layer
-        volumes = np.expand_dims(x, -len(runs) - 1)
-        return _pool_in_order(volumes, [ONE_CELL, *runs]).squeeze(-len(runs) - 1)
-    if x.ndim == 3:
-        return _pool_in_order(x[None], runs).squeeze(0)
-    pixels = np.moveaxis(x, -4, -1)
-    volumes = read_only(pixels, (-1, *pixels.shape[-4:]))
-    outputs = (*(len(along.first) for along in runs), pixels.shape[-1])
-    out = np.zeros((len(volumes), *outputs), x.dtype)
-    samples = math.prod(int(along.length.sum()) for along in runs)
-    additions = out.size + samples * math.prod(x.shape[:-3])
-    _sums_in_order(volumes, *runs, out, additions=additions)
-    return np.moveaxis(out.reshape(*x.shape[:-4], *outputs), -1, -4)
+    if _compile.HAS_NUMBA and x.dtype in NUMBA_TYPES:
+        out = _launch.launch_on_volumes(_sums_in_order, x, runs)
+        if out is not None:
+            return out
+    return _without_numba.in_order(np.add, x, runs, x.dtype.type(0))
 
 
-def _sum_type(dtype: np.dtype[Any], samples: int) -> np.dtype[Any]:
-    """Return the narrowest integer type that holds the sum of this many samples."""
-    largest = samples * 256**dtype.itemsize
+def _most_samples(runs: Sequence[Runs]) -> int:
+    return math.prod(max(int(along.length.max()), 1) for along in runs)
+
+
+def _sum_type(dtype: np.dtype[Any], runs: Sequence[Runs]) -> np.dtype[Any]:
+    """Return the narrowest integer type that holds the sum of any of these windows."""
+    largest = _most_samples(runs) * 256**dtype.itemsize
     return np.dtype("int16" if largest < 2**15 else "int32" if largest < 2**31 else "int64")
-
-
-def _output_shape(x: Array, axes: Sequence[Axis]) -> tuple[int, ...]:
-    return *x.shape[: -len(axes)], *(axis.outputs for axis in axes)

@@ -20,7 +20,7 @@ _NEUTRAL = {"ceil_mode": False, "dilation": 1, "divisor_override": None}
 
 def make_plan(layer: Layer, dialect: Dialect, x: Array | None = None) -> Plan:
     """Plan a layer that is to be computed, on the values `x` if given, or raise why not."""
-    plan = _remembered(layer, dialect) or plan_shapes(layer, dialect)
+    plan = _remembered(layer, dialect, id(dialect)) or plan_shapes(layer, dialect)
     if plan.rules.declared_size and plan.declared_shape != plan.shape:
         raise NotModelled(
             f"{dialect.label} declares the shape {plan.declared_shape} but computes "
@@ -32,7 +32,8 @@ def make_plan(layer: Layer, dialect: Dialect, x: Array | None = None) -> Plan:
 
 
 @lru_cache(maxsize=256)
-def _remembered(layer: Layer, dialect: Dialect) -> Plan | None:
+def _remembered(layer: Layer, dialect: Dialect, identity: int) -> Plan | None:
+    # An equal dialect is not enough: its rounding may be another object, which has changed since.
     # A plan holds arrays as long as its axes, so a very long one is not kept.
     plan = plan_shapes(layer, dialect)
     return plan if math.prod(plan.spatial[:-1]) + plan.spatial[-1] <= _LARGEST_REMEMBERED else None

@@ -5,7 +5,6 @@ Only the ideal and the textbook choices are here. choices.py and each runtime ad
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from qpool_viz._engine.average import Rounding
@@ -131,11 +130,8 @@ def checked(rule: str, value: Any) -> Any:
 
 def choice_of(rule: str, value: Any) -> Choice:
     """Look up a checked value: a name, or for a rounding also a `Rounding` or a function."""
-    return CHOICES[rule][value] if isinstance(value, str) else _own_choice(value)
-
-
-@lru_cache(maxsize=64)
-def _own_choice(value: Any) -> Choice:
+    if isinstance(value, str):
+        return CHOICES[rule][value]
     behaviour = value if isinstance(value, Rounding | Bug) else own_rounding(value)
     return Choice(behaviour.words, behaviour)
 

@@ -23,8 +23,8 @@ from qpool_viz.quant import Array, half_even
 
 from .layer import Layer
 
-# The operator yields each step as (its name, a template to print, its values). `avg_pool` keeps the
-# last values and `trace` prints every step, so the two cannot disagree. {x} is the previous value.
+# The operator yields each step as (its name, a template to print, its values). `trace` prints every
+# step, and the last values are the output. {x} is the previous value.
 Step = tuple[str, str, Array]
 Steps = Iterator[Step]
 Result = Generator[Step, None, Array]  # steps that also return their last values
@@ -207,6 +207,7 @@ class Rounding:
     steps: Callable[[Terms], Steps]
     adds: Literal["centred", "codes", "reals"] = "centred"  # centred is code − zero point
     is_exact: bool = False  # whether no step has a rounding error of its own
+    is_own: bool = False  # whether it calls a user's function, whose results must not be kept
 
 
 HALF_EVEN = Rounding(

@@ -18,27 +18,27 @@ PLANES_AT_ONCE = 64  # a block is copied to channels last, which is slow from mo
 Block = tuple[Array, Axes, tuple[slice, ...]]
 
 
-def blocks(planes: Array, axes: Axes, trims: bool = True) -> Iterator[Block]:
-    """Cover the outputs of an N, C, spatial array. With `trims=False`, a block has whole planes."""
+def blocks(planes: Array, axes: Axes) -> Iterator[Block]:
+    """Cover the outputs of an N, C, spatial array."""
     shape = (*planes.shape[:2], *(axis.outputs for axis in axes))
     if planes.size + math.prod(shape) <= MOST_POSITIONS and not any(a.skipped for a in axes):
         yield planes, axes, ()
         return
-    sizes = _block_shape(shape, axes, trims, abs(planes.strides[1]) > abs(planes.strides[-1]))
+    sizes = _block_shape(shape, axes, abs(planes.strides[1]) > abs(planes.strides[-1]))
     for starts in itertools.product(*map(range, [0] * len(shape), shape, sizes)):
         place = tuple(slice(start, start + size) for start, size in zip(starts, sizes, strict=True))
         windows, cells = [], []
         for axis, outputs in zip(axes, place[2:], strict=True):
             cropped = axis.crop(range(axis.outputs)[outputs])
-            kept, reached = trim(cropped) if trims else (cropped, slice(None))
+            kept, reached = trim(cropped)
             windows.append(kept)
             cells.append(reached)
         yield planes[*place[:2], *cells], tuple(windows), place
 
 
-def _block_shape(shape: tuple[int, ...], axes: Axes, trims: bool, is_planar: bool) -> list[int]:
+def _block_shape(shape: tuple[int, ...], axes: Axes, is_planar: bool) -> list[int]:
     """Fill a block in the kernels' order: with channels, then columns, then rows, then images."""
-    window = math.prod(min(axis.span, axis.size) if trims else axis.size for axis in axes)
+    window = math.prod(min(axis.span, axis.size) for axis in axes)
     channels = min(shape[1], MOST_OUTPUTS, max(1, MOST_INPUTS // window))
     if is_planar and math.prod(shape[2:]) > PLANES_AT_ONCE:
         channels = min(channels, PLANES_AT_ONCE)
@@ -58,8 +58,11 @@ def trim(axis: Axis) -> tuple[Axis, slice]:
     first = max(0, -axis.before)  # negative padding crops
     stop = axis.size + min(0, axis.after)
     origin, end = axis.origin, axis.end
-    if isinstance(axis, AdaptiveAxis) or origin >= stop or end <= first:
+    if origin >= min(stop, end) or end <= first:
         return axis, slice(None)
+    if isinstance(axis, AdaptiveAxis):
+        kept = dataclasses.replace(axis, size=end - origin, shift=axis.shift + origin)
+        return kept, slice(origin, end)
     start = origin if origin >= first else 0
     if end <= stop:
         axis = dataclasses.replace(axis, size=end, after=0)

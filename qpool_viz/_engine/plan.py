@@ -8,7 +8,7 @@ from typing import Any
 
 from qpool_viz import kernels
 from qpool_viz.errors import NotModelled
-from qpool_viz.geometry import Axes, Axis, WindowRules
+from qpool_viz.geometry import Axes, Axis, Runs, WindowRules
 from qpool_viz.quant import Array
 
 from .average import Rounding, Steps, Sums, average, counted_taps, divisors
@@ -39,15 +39,6 @@ class Rules(WindowRules, MaxRules):
     clip_bounds: ClipBounds | None = None  # where it is not `layer.bounds_to_codes`
 
 
-# Whatever these rules choose, an output depends only on the sum or the maximum of its own window's
-# samples, and on its counts. Any other rule may need the whole plane, unless it is ideal.
-_LOCAL_RULES = {
-    *(field.name for field in dataclasses.fields(WindowRules)),
-    *("declared_size", "padding_counts", "overhang_counts", "padding_fill", "overhang_fill"),
-    *("empty_window", "nan_samples", "rounding", "overflow", "empty_max", "clip_bounds"),
-}
-
-
 @dataclass(frozen=True, eq=False)
 class Plan:
     """All that kernels, traces and pictures need besides the values."""
@@ -66,12 +57,9 @@ class Plan:
     def spatial(self) -> tuple[int, ...]:
         return tuple(axis.outputs for axis in self.axes)
 
-    @cached_property
-    def has_only_local_rules(self) -> bool:
-        others = vars(self.rules).keys() - _LOCAL_RULES
-        if self.layer.kind != "max":
-            others -= {"max_padding"}
-        return all(getattr(self.rules, rule) == getattr(Rules, rule, None) for rule in others)
+    @property
+    def runs(self) -> list[Runs]:
+        return [axis.runs for axis in self.axes]
 
     @property
     def declared_shape(self) -> tuple[int, ...]:

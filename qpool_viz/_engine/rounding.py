@@ -86,7 +86,7 @@ def own_rounding(function: Callable[..., Any]) -> Rounding:
     takes_fraction = _argument_count(function) == 2
     to_integer = partial(_apply, function, name, takes_fraction)
     steps = partial(round_once, words=f"by {name}", to_integer=to_integer)
-    return Rounding(f"rounds the mean with {name}, then adds the zero point", steps)
+    return Rounding(f"rounds the mean with {name}, then adds the zero point", steps, is_own=True)
 
 
 def _argument_count(function: Callable[..., Any]) -> int:

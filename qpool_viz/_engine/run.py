@@ -1,24 +1,25 @@
 """Run a plan on an input, with the kernels.
 
 The operator's steps, in average.py and maximum.py, define every output. They take their sums and
-maxima from the kernels, and do the rest in NumPy. For most plans on codes, one kernel does it all.
+maxima from a kernel, and do the rest in NumPy, a block at a time. Where one kernel can do the whole
+job, it runs in their place: it reads the input where it is, and writes the output directly.
 """
 
 import dataclasses
 import math
-from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 
 from qpool_viz import _compile, kernels
-from qpool_viz.geometry import Axes, window_taps
-from qpool_viz.quant import CODE_SCALARS, Array
+from qpool_viz._launch import Launch, per_output
+from qpool_viz.geometry import Axes
+from qpool_viz.quant import CODE_SCALARS, Array, lowest
 
 from .average import HALF_EVEN, Steps, clamp, fills, last
 from .blocks import MOST_POSITIONS, blocks, trim
 from .plan import Plan, Rules
-from .table import tabulate
+from .table import average_by_table
 
 
 @np.errstate(all="ignore")
@@ -35,7 +36,7 @@ def run(x: Array, plan: Plan) -> Array:
         out = to_planes(output)[:, channels]
         if _needs_no_blocks(planes, plan) and _run_one_kernel(planes, plan, rules, out):
             continue
-        for block, axes, place in blocks(planes, plan.axes, trims=plan.has_only_local_rules):
+        for block, axes, place in blocks(planes, plan.axes):
             part = plan if axes is plan.axes else _with_axes(plan, axes)
             if not _run_one_kernel(block, part, rules, out[place]):
                 out[place] = last(part.steps(block, rules))
@@ -44,11 +45,8 @@ def run(x: Array, plan: Plan) -> Array:
 
 def steps(planes: Array, plan: Plan) -> Steps:
     """Yield every step of the operator on an N, C, spatial array, as `trace` prints them."""
-    if plan.has_only_local_rules:
-        axes, cells = zip(*map(trim, plan.axes), strict=True)
-        planes = planes[..., *cells]
-        plan = dataclasses.replace(plan, axes=axes)
-    return plan.steps(planes, plan.rules)
+    axes, cells = zip(*map(trim, plan.axes), strict=True)
+    return dataclasses.replace(plan, axes=axes).steps(planes[..., *cells], plan.rules)
 
 
 @lru_cache(maxsize=16)
@@ -59,46 +57,63 @@ def _with_axes(plan: Plan, axes: Axes) -> Plan:
 
 def _needs_no_blocks(planes: Array, plan: Plan) -> bool:
     """Say whether a kernel can read the input where it is, and needs little memory besides."""
-    if not _compile.HAS_NUMBA or plan.layer.rank != 2 or math.prod(plan.spatial) > MOST_POSITIONS:
+    if not _compile.HAS_NUMBA or plan.layer.rank == 3 or math.prod(plan.spatial) > MOST_POSITIONS:
         return False
-    return planes.transpose(0, 2, 3, 1).flags.c_contiguous
+    return planes.transpose(0, *range(2, planes.ndim), 1).flags.c_contiguous
 
 
 def _run_one_kernel(planes: Array, plan: Plan, rules: Rules, out: Array) -> bool:
-    """Average codes with no step in NumPy, and say whether the plan allows that."""
+    """Pool with no step in NumPy, and say whether the plan allows that."""
     layer = plan.layer
-    has_codes = planes.dtype == layer.dtype and layer.dtype in CODE_SCALARS
-    if layer.kind == "max" or not has_codes or not plan.has_only_local_rules:
+    # The bugs of `diagnose` may pass wider codes, and a narrow sum is a step of its own.
+    is_usual = layer.dtype in (CODE_SCALARS if layer.quant else (np.float32, np.float64))
+    if not is_usual or planes.dtype != layer.dtype or rules.accumulator:
         return False
-    average = _ideal_average(plan, rules)
-    if average:
-        if layer.rank == 1:  # a signal is an image with one row
-            planes, out = planes[:, :, None], out[:, :, None]
-        average(planes, out)
+    launch = _whole_job(plan, rules)
+    if launch and launch(planes, out):
         return True
-    table = tabulate(plan, rules, out.size)
-    if table:
-        kernels.average_by_table(planes, plan.axes, table.offsets, table.codes, out)
-        return True
-    return False
+    averages_codes = layer.kind != "max" and layer.quant is not None
+    return averages_codes and average_by_table(planes, plan, rules, out)
 
 
 @lru_cache(maxsize=16)
-def _ideal_average(plan: Plan, rules: Rules) -> Callable[[Array, Array], None] | None:
-    """Prepare the kernel of `kernels.average_codes`, if it has this plan's arithmetic."""
+def _whole_job(plan: Plan, rules: Rules) -> Launch | None:
+    """Prepare the kernel that has this plan's arithmetic, so that no step has to follow it."""
     layer = plan.layer
+    if layer.rank == 3:
+        return None
+    has_plain_floats = not layer.clip and rules.nan_samples == "spread" and rules.overflow is clamp
+    if layer.quant is None and not has_plain_floats:
+        return None
+    if layer.kind == "max":
+        return _prepare_maxima(plan, rules)
+    return _prepare_average(plan, rules) if layer.quant else _prepare_means(plan, rules)
+
+
+def _prepare_maxima(plan: Plan, rules: Rules) -> Launch | None:
+    layer = plan.layer
+    if layer.requantizes or layer.clip or rules.max_padding or rules.empty_max is not lowest:
+        return None
+    return Launch(kernels._maxima, plan.runs, layer.dtype, lowest(layer.dtype))
+
+
+def _prepare_means(plan: Plan, rules: Rules) -> Launch | None:
+    divisors = plan.shared_divisors
+    if plan.layer.dtype != np.float32:  # float64 has no wider type, so it is added in order
+        return None
+    if rules.empty_window and not divisors.all():
+        return None
+    return Launch(kernels._means, plan.runs, np.dtype(np.float64), per_output(divisors))
+
+
+def _prepare_average(plan: Plan, rules: Rules) -> Launch | None:
+    layer, divisors = plan.layer, plan.shared_divisors
     assert layer.quant
     assert layer.out_quant
     is_ideal = rules.rounding is HALF_EVEN and rules.overflow is clamp
-    override = layer.divisor_override or 1
-    if not is_ideal or any(fills(layer, rules)) or override < 0 or layer.rank == 3:
+    if not is_ideal or any(fills(layer, rules)) or divisors.min() < 0:
         return None
     codes = kernels.Codes.of(layer.quant, layer.out_quant, layer.dtype)
     if layer.clip:
         codes = codes._replace(low=layer.clip[0], high=layer.clip[1])
-    taps = window_taps(plan.axes)
-    if codes.bits(taps, max(taps, override), layer.dtype) > kernels.FLOAT64_BITS:
-        return None
-    rows = plan.axes[0].runs if layer.rank == 2 else kernels.ONE_CELL
-    divisors = np.atleast_2d(plan.shared_divisors)
-    return kernels._prepare_average(rows, plan.axes[-1].runs, divisors, codes, layer.dtype)
+    return kernels._prepare_average(plan.runs, divisors, codes, layer.dtype)

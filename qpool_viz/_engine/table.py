@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qpool_viz import kernels
+from qpool_viz._launch import Launch, per_output
 from qpool_viz.geometry import Axis, per_window, window_taps
 from qpool_viz.quant import Array
 
@@ -26,6 +28,7 @@ class Table(NamedTuple):
 
     codes: Array
     offsets: Array  # for each output position
+    launch: Launch | None  # the kernel that adds and looks up, which takes one or two axes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,19 +42,29 @@ class _Picked(Axis):
         return self.whole.window(np.array(self.picks)[output])
 
 
+def average_by_table(planes: Array, plan: Plan, rules: Rules, out: Array) -> bool:
+    """Average codes into `out`, unless a table would be more work than its outputs."""
+    table = tabulate(plan, rules, out.size)
+    if table is None:
+        return False
+    if not (table.launch and table.launch(planes, out)):
+        out[...] = table.codes.take(table.offsets + kernels.sums(planes, plan.axes, np.int64))
+    return True
+
+
 def tabulate(plan: Plan, rules: Rules, outputs: int) -> Table | None:
-    """Return the table for an average of codes, if it is less work than this many outputs."""
     most = min(outputs, LARGEST_TABLE)
     if _totals_of_a_window(plan) > most:
         return None
-    return _tabulate(plan, rules, most)
+    if rules.rounding.is_own:  # it may read a global, and so round otherwise the next time
+        return _tabulate(plan, rules, most)
+    return _remembered(plan, rules, most)
 
 
 def _totals_of_a_window(plan: Plan) -> int:
     return int(window_taps(plan.axes) * (256**plan.layer.dtype.itemsize - 1) + 1)
 
 
-@lru_cache(maxsize=16)
 def _tabulate(plan: Plan, rules: Rules, most: int) -> Table | None:
     layer = plan.layer
     assert layer.quant
@@ -75,7 +88,15 @@ def _tabulate(plan: Plan, rules: Rules, most: int) -> Table | None:
     labels = np.arange(math.prod(shape)).reshape(shape)[np.ix_(*kinds)]
     samples = per_window(axis.counts.samples for axis in plan.axes)
     offsets = labels * count - base * samples - least
-    return Table(np.moveaxis(codes, 0, -1).ravel(), offsets)
+    codes = np.moveaxis(codes, 0, -1).flatten()
+    if layer.rank == 3:
+        return Table(codes, offsets, None)
+    sum_type = kernels._sum_type(layer.dtype, plan.runs)
+    launch = Launch(kernels._look_up, plan.runs, sum_type, per_output(offsets), codes)
+    return Table(codes, offsets, launch)
+
+
+_remembered = lru_cache(maxsize=16)(_tabulate)
 
 
 def _kinds_of_window(plan: Plan, axis: Axis) -> tuple[Axis, Array]:

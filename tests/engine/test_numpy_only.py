@@ -1,6 +1,7 @@
 """The core and the analysis tools work with nothing but NumPy, and survive Numba's troubles."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -52,6 +53,23 @@ def test_any_size_works_with_the_compiler_turned_off():
     assert python(LARGE + "print('equal')", NUMBA_DISABLE_JIT="1") == "equal\n"
 
 
+def test_a_numba_that_does_not_import_warns_once(tmp_path):
+    (tmp_path / "numba.py").write_text("raise ImportError('Numba needs NumPy 2.0 or less')")
+    firsts = "qv.avg_pool(x, qv.Pool(2))", "qv.avg_pool(x, qv.Pool(2), qv.Quant(1, 0))"
+    firsts += ("qv.avg_pool(x, qv.Pool(3), qv.Quant(1, 0), dialect='pytorch')",)
+    firsts += ("qv.max_pool(x, qv.MaxPool(2))", "qv.avg_pool(x.astype('float32'), qv.Pool(2))")
+    for first in firsts:
+        code = f"""
+import warnings, numpy as np, qpool_viz as qv
+warnings.simplefilter("always")
+warnings.showwarning = lambda message, *_: print(message)
+x = np.full((200, 200), 7)
+assert ({first} == 7).all()
+"""
+        [warning] = python(code + LARGE, PYTHONPATH=str(tmp_path)).splitlines()
+        assert "Numba does not import (Numba needs NumPy 2.0 or less)" in warning
+
+
 def test_the_explorer_runs_the_kernels_and_waits_for_no_compiler():
     code = """
 import sys, qpool_viz as qv
@@ -67,7 +85,7 @@ for name, value in moves.items():
     sys.setprofile(note)
     explorer.controls[name].value = value
     sys.setprofile(None)
-    print("_add_rows" in ran)
+    print("_add" in ran)
 sys.setprofile(note)
 explorer.result
 print("_average" in ran, "numba" in sys.modules)
@@ -82,7 +100,7 @@ x, quant = np.zeros((300, 300), "uint8"), qv.Quant(1, 0)
 qv.avg_pool(x, qv.Pool(3), quant)
 qv.avg_pool(x[:13, :13], qv.Pool(13), quant)  # a wider sum
 qv.avg_pool(x[:3, :3], qv.Pool(3), quant, qv.Quant(0.3, 0))  # a division in float64
-print(len(qv.kernels._average.compiled.signatures))
+print(len(qv.kernels._average.compiled))
 """
     assert python(code) == "1\n"
 
@@ -96,14 +114,13 @@ print(total, bool(kernels._sums_in_order.compiled))
 """
 
 
-def test_a_damaged_cache_is_compiled_again(tmp_path):
+def test_a_damaged_cache_is_left_alone(tmp_path):
     assert python(ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == "90000.0 True\n"
     for pattern in "*.nbc", "*.nbi":
         [path] = tmp_path.rglob(pattern)
         path.write_bytes(b"damaged")
-        for _ in range(2):
-            assert python(ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == "90000.0 True\n"
-        assert path.read_bytes() != b"damaged"
+        assert python(ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == "90000.0 True\n"
+        assert path.read_bytes() == b"damaged"
 
 
 FULL_DISK = """
@@ -125,3 +142,41 @@ def test_a_cache_that_cannot_be_saved_fails_no_call(trouble, tmp_path):
     options = {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
     assert python(trouble + ONE_KERNEL, **options) == "90000.0 True\n"
     assert not list(tmp_path.rglob("*.nbc"))
+
+
+CODES = """
+import numpy as np, qpool_viz as qv
+x = np.random.default_rng(0).integers(0, 256, (1, 8, 64, 64), "uint8").view("{dtype}")
+means = np.rint(x.reshape(1, 8, 32, 2, 32, 2).mean((3, 5)))
+print(np.count_nonzero(qv.avg_pool(x, qv.Pool(2), qv.Quant(1, 0)) != means))
+"""
+
+
+def wrong_codes(dtype, cache, before=""):
+    options = {"NUMBA_CACHE_DIR": str(cache), "PYTHONDONTWRITEBYTECODE": "1"}
+    return int(python(before + CODES.format(dtype=dtype), **options))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+def test_a_write_that_fails_harms_no_later_process(tmp_path):
+    assert wrong_codes("uint8", tmp_path / "first") == 0
+    for limit in 500, 20_000, 60_000:  # no file fits, only the index does, and part of the code
+        cache = shutil.copytree(tmp_path / "first", tmp_path / str(limit))
+        assert wrong_codes("int8", cache, FULL_DISK.replace("10, 10", f"{limit}, {limit}")) == 0
+        assert len(list(cache.rglob("*.nbc"))) == 1
+        assert wrong_codes("int8", cache) == wrong_codes("uint8", cache) == 0
+
+
+def test_a_cache_under_the_name_that_the_release_used_is_not_read(tmp_path):
+    """The release could point the entry for int8 at the code for uint8. Make such a cache."""
+    as_released = """
+from qpool_viz import _compile
+_compile._with_own_cache_files = lambda function, settings: function
+"""
+    assert wrong_codes("uint8", tmp_path, as_released) == 0
+    assert wrong_codes("int8", tmp_path, as_released) == 0
+    for_uint8, for_int8 = sorted(tmp_path.rglob("*.nbc"))
+    assert for_uint8.name.startswith("kernels._average-")
+    for_int8.write_bytes(for_uint8.read_bytes())
+    assert wrong_codes("int8", tmp_path) == 0
+    assert len(list(tmp_path.rglob("*.nbc"))) == 3

@@ -1,5 +1,6 @@
 """Every way to run a pool gives what the operator's steps give in NumPy alone."""
 
+import dataclasses
 import math
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ import pytest
 import qpool_viz as qv
 from qpool_viz import _compile, kernels
 from qpool_viz._dialects.rules import CHOICES
-from qpool_viz._engine import blocks, run
+from qpool_viz._engine import blocks, run, table
 
 QUANT = qv.Quant(0.05, 120)
 IDEAL = qv.DIALECTS["ideal"]
@@ -45,7 +46,7 @@ def kernels_used(x, pool, *quants, **options):
 
     def spy(kernel, *arguments, **work):
         used.add(kernel.__name__)
-        call(kernel, *arguments, **work)
+        return call(kernel, *arguments, **work)
 
     with mock.patch.object(_compile.Kernel, "__call__", spy):
         got = pooled(x, pool, *quants, **options)
@@ -153,7 +154,7 @@ def test_any_windows_as_plain_python(kind, dtype, monkeypatch):
     """Python also tests every index, which the compiled loops do not."""
     monkeypatch.setattr(_compile, "FEW_ADDITIONS", 2**16)
     for kernel in KERNELS.values():
-        monkeypatch.setattr(kernel, "compiled_types", mock.MagicMock(__contains__=lambda *_: False))
+        monkeypatch.setattr(kernel, "compiled", {})
     assert try_layers(41, wild_layer, kind, dtype, requantizes=True) == 41
 
 
@@ -180,8 +181,8 @@ def test_every_dialect_and_kind(name, monkeypatch):
     ("rule", "choice"), [(rule, name) for rule in CHOICES for name in list(CHOICES[rule])[1:]]
 )
 def test_every_rule(rule, choice, monkeypatch):
-    dialect, tabulate = IDEAL.replace(**{rule: choice}), run.tabulate
-    monkeypatch.setattr(run, "tabulate", lambda plan, rules, _: tabulate(plan, rules, math.inf))
+    dialect, tabulate = IDEAL.replace(**{rule: choice}), table.tabulate
+    monkeypatch.setattr(table, "tabulate", lambda plan, rules, _: tabulate(plan, rules, math.inf))
     checked = try_layers(4, usual_layer, "average", "uint8", dialect, requantizes=True)
     assert checked + try_layers(2, usual_layer, "max", "uint8", dialect)
 
@@ -254,6 +255,75 @@ def test_uneven_windows_and_extreme_scales():
     x = random_values(np.random.default_rng(0), (200, 201), "uint8")
     assert kernels_used(x, qv.AdaptivePool(7), QUANT)
     assert kernels_used(x, qv.Pool(3), qv.Quant(1.0, 120), qv.Quant(2.0**-42, 9))
+
+
+@pytest.mark.parametrize("has_numba", [True, False])
+def test_a_rounding_that_reads_a_global_is_asked_again(has_numba, monkeypatch):
+    monkeypatch.setattr(_compile, "HAS_NUMBA", has_numba)
+    x, now = random_values(np.random.default_rng(0), (1, 8, 64, 64), "uint8"), {}
+    mine = qv.Dialect("mine", rounding=lambda mean: now["rounding"](mean))
+    means = x.reshape(1, 8, 32, 2, 32, 2).mean((3, 5))
+    for now["rounding"] in np.floor, np.ceil:
+        assert (qv.avg_pool(x, qv.Pool(2), QUANT, dialect=mine) == now["rounding"](means)).all()
+
+
+@pytest.mark.parametrize("is_hashable", [True, False])
+def test_an_equal_rounding_does_not_stand_in_for_mine(is_hashable):
+    @dataclasses.dataclass(unsafe_hash=is_hashable)
+    class Rounding:
+        function: object = dataclasses.field(compare=False)
+
+        def __call__(self, mean):
+            return self.function(mean)
+
+    for function, code in (math.floor, 1), (math.ceil, 2):
+        mine = qv.Dialect("mine", rounding=Rounding(function))
+        assert qv.avg_pool([1, 2], qv.Pool(2), QUANT, dialect=mine) == code
+
+
+@pytest.mark.parametrize(
+    ("dtype", "pool", "kernel"),
+    [
+        ("uint8", qv.Pool(3, 2, 1), "_average"),
+        ("uint8", qv.AdaptivePool(7), "_average"),
+        ("float32", qv.Pool(3, 2, 1), "_means"),
+        ("uint8", qv.MaxPool(3, 2, 1), "_maxima"),
+        ("float32", qv.MaxPool(3, 2, 1), "_maxima"),
+    ],
+)
+@pytest.mark.parametrize("layout", ["NHWC", "NWC"])
+def test_a_kernel_that_does_the_whole_job_needs_no_copy(dtype, pool, kernel, layout):
+    x = random_values(np.random.default_rng(0), (100, 60, 60, 64)[-len(layout) :], dtype)
+    layer = x, pool, QUANT if dtype == "uint8" else None
+    assert kernels_used(*layer, layout=layout) == {kernel}
+    tracemalloc.start()
+    output = pooled(*layer, layout=layout)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak - output.nbytes < 40_000  # a line of float64 has 30,720 bytes
+
+
+@pytest.mark.parametrize(
+    ("pool", "dialect"),
+    [
+        (qv.AdaptivePool((3001, 30)), "ideal"),
+        (qv.Pool(2), IDEAL.replace(accumulator="int16")),
+        (qv.MaxPool(2, padding=1), IDEAL.replace(max_padding="zero")),
+    ],
+)
+def test_a_block_reads_only_its_own_part_of_the_input(pool, dialect, monkeypatch):
+    x, read = random_values(np.random.default_rng(0), (7000, 64), "uint8"), []
+
+    def noting(*arguments):
+        for block in blocks.blocks(*arguments):
+            read.append(block[0].size)
+            yield block
+
+    assert kernels_used(x, pool, QUANT, dialect=dialect)
+    monkeypatch.setattr(run, "blocks", noting)
+    pooled(x, pool, QUANT, dialect=dialect)
+    assert len(read) > 2
+    assert sum(read) < 1.01 * x.size
 
 
 def test_a_rounding_may_fail_on_totals_that_do_not_occur():

@@ -132,3 +132,9 @@ axes = geometry.windows([3], Pool(3))
 print(kernels.average(np.uint8([250, 251, 0]), axes, [3], Quant(1, 200)))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[167]\n"
+
+
+def test_changing_the_divisors_changes_no_window():
+    axes = geometry.windows([4], qv.Pool(3, 2, 1))
+    geometry.divisors(axes, count_include_pad=False)[:] = 1
+    assert kernels.sums([6, 12, 18, 24], axes).tolist() == [18, 54]

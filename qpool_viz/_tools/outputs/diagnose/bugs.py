@@ -86,8 +86,8 @@ LOOPS_TOO_FAR = _axes_bug(
 @dataclasses.dataclass(frozen=True)
 class _RoundedDown(AdaptiveAxis):
     def window(self, output: Any) -> tuple[Any, Any]:
-        start, stop = ((self.skipped + output + i) * self.size // self.parts for i in (0, 1))
-        return start, stop - start
+        start, stop = ((self.skipped + output + i) * self.whole // self.parts for i in (0, 1))
+        return start - self.shift, stop - start
 
 
 ENDS_ROUNDED_DOWN = _axes_bug(
