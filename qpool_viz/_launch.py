@@ -90,8 +90,9 @@ def _slides(runs: Runs) -> bool:
     """Say whether the windows only move forward, and share so much that sliding is less work."""
     if runs.step > 1 or len(runs.first) == 1:
         return False
-    moved = runs.first[-1] - runs.first[0]
-    if 2 * moved >= runs.length[1:].sum() - len(runs.first) + 1:
+    # Sliding visits each row twice, as it enters and as it leaves, and is slower to set up.
+    visits = 2 * (runs.first[-1] - runs.first[0]) + 2 * len(runs.first)
+    if visits >= runs.length.sum():
         return False
     leaving = np.diff(runs.first)
     entering = leaving + np.diff(runs.length)
