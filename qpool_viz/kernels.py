@@ -224,15 +224,20 @@ def _slide(source: Array, runs: Runs, window: int, total: Array) -> None:
 def _combine(combine: Any, blank: Any, source: Array, runs: Runs, window: int, out: Array) -> None:
     """Combine one window's rows of `source` into `out`. A window with none gives `blank`."""
     first, length = runs.first[window], runs.length[window]
+    second, third = first + runs.step, first + 2 * runs.step
     widen = out.dtype.type
+    # Most windows have two or three rows, and one loop over them all is quicker than one for each.
     if length < 2:
         for k in range(len(out)):
             out[k] = source[first, k] if length else blank
-    else:
-        second = first + runs.step
+    elif length == 2:
         for k in range(len(out)):
             out[k] = combine(widen(source[first, k]), source[second, k])
-    for nth in range(2, length):
+    else:
+        for k in range(len(out)):
+            two = combine(widen(source[first, k]), source[second, k])
+            out[k] = combine(two, source[third, k])
+    for nth in range(3, length):
         row = first + nth * runs.step
         for k in range(len(out)):
             out[k] = combine(out[k], source[row, k])
