@@ -107,9 +107,15 @@ def _average(
     for image in range(out.shape[0]):
         for i in range(out.shape[1]):
             # Add the samples. Padding is real zero, so it adds nothing.
-            _add(x[image], rows, i, line, slides_down)
+            if slides_down and i > 0:
+                _slide(x[image], rows, i, line)
+            else:
+                _combine(operator.add, 0, x[image], rows, i, line)
             for j in range(out.shape[2]):
-                _add(pixels, cols, j, total, slides_across)
+                if slides_across and j > 0:
+                    _slide(pixels, cols, j, total)
+                else:
+                    _combine(operator.add, 0, pixels, cols, j, total)
                 zero_points = real(rows.length[i] * cols.length[j]) * q.zero_point
                 divisor = real(max(divisors[i, j], 1)) * q.denominator
                 for c in range(len(total)):
@@ -131,9 +137,15 @@ def _look_up(
     line, pixels, total, slides_down, slides_across = work
     for image in range(out.shape[0]):
         for i in range(out.shape[1]):
-            _add(x[image], rows, i, line, slides_down)
+            if slides_down and i > 0:
+                _slide(x[image], rows, i, line)
+            else:
+                _combine(operator.add, 0, x[image], rows, i, line)
             for j in range(out.shape[2]):
-                _add(pixels, cols, j, total, slides_across)
+                if slides_across and j > 0:
+                    _slide(pixels, cols, j, total)
+                else:
+                    _combine(operator.add, 0, pixels, cols, j, total)
                 offset = offsets[i, j]
                 for c in range(len(total)):
                     entry = offset + total[c]
@@ -171,9 +183,15 @@ def _sums(x: Array, rows: Runs, cols: Runs, work: Scratch, out: Array) -> None:
     line, pixels, total, slides_down, slides_across = work
     for image in range(out.shape[0]):
         for i in range(out.shape[1]):
-            _add(x[image], rows, i, line, slides_down)
+            if slides_down and i > 0:
+                _slide(x[image], rows, i, line)
+            else:
+                _combine(operator.add, 0, x[image], rows, i, line)
             for j in range(out.shape[2]):
-                _add(pixels, cols, j, total, slides_across)
+                if slides_across and j > 0:
+                    _slide(pixels, cols, j, total)
+                else:
+                    _combine(operator.add, 0, pixels, cols, j, total)
                 for c in range(len(total)):
                     out[image, i, j, c] = total[c]
 
@@ -200,17 +218,8 @@ def _add_in_order(pixels: Array, cols: Runs, totals: Array) -> None:
 
 
 @step
-def _add(source: Array, runs: Runs, window: int, total: Array, slides: bool) -> None:
-    """Add one window's rows of `source` into `total`, which holds the sum of the window before."""
-    if slides and window > 0:
-        _slide(source, runs, window, total)
-    else:
-        _combine(operator.add, 0, source, runs, window, total)
-
-
-@step
 def _slide(source: Array, runs: Runs, window: int, total: Array) -> None:
-    """A long window shares most rows with the one before, so only the others need a visit."""
+    """Turn `total` from the sum of the window before into this one's. Long windows share much."""
     old_first, first = runs.first[window - 1], runs.first[window]
     for leaving in range(old_first, first):
         for k in range(len(total)):

@@ -85,7 +85,7 @@ for name, value in moves.items():
     sys.setprofile(note)
     explorer.controls[name].value = value
     sys.setprofile(None)
-    print("_add" in ran)
+    print("_combine" in ran)
 sys.setprofile(note)
 explorer.result
 print("_average" in ran, "numba" in sys.modules)
