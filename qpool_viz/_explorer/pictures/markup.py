@@ -103,6 +103,8 @@ def _grid(shown: Shown) -> str:
                 rows.append([td(SMALL, cell.at[-2])] if len(axes) > 1 else [])
             style = f"padding:0;min-width:{width - 2}px;height:{height - 2}px;line-height:13px"
             number, small, mark = shown.words(cell)
+            if cell.kind == "differs":  # before the number, it would read as "not 10"
+                small, mark = f"{mark} {small}".strip(), ""
             content = f"<b>{number}</b>" if cell.at in shown.lit else number
             content = mark + content + text_block(small, "font-size:10px")
             if cell.place in shown.frames:  # the window's frame hangs from its first cell
