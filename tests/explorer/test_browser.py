@@ -375,7 +375,7 @@ CLEARS_THE_MARK = """(cell) => {
 
 
 def test_the_mark_of_a_difference_clears_the_divisor_on_a_phone(notebook):
-    source = "qv.explore(np.ones((12, 12)), qv.Pool(3, 2, 1, ceil_mode=True), versus='openvino')"
+    source = "qv.explore(np.full((12, 12), 36.0), versus='openvino')"  # short numbers, small cells
     notebook.run(PREAMBLE + source, width=390)
     cells = notebook.explorer().locator(".qv-output .differs")
     assert cells.evaluate_all(f"all => all.map({CLEARS_THE_MARK})") == [True] * 26
