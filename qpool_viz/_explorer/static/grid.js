@@ -7,7 +7,7 @@ export function product(axes) {
   return axes.reduce((all, axis) => all.flatMap((head) => axis.map((i) => [...head, i])), [[]]);
 }
 
-const GUTTER = 8; // pixels at the left of each cell, for the ≠ mark
+const GUTTER = 10; // pixels at the left of each cell, for the ≠ mark
 const tick = () => setAttributes(html("div", "qv-tick"), { "aria-hidden": true });
 const makeCell = (column) => (column ? setAttributes(html("div"), { role: "gridcell" }) : tick());
 const makeRow = () => setAttributes(html("div", "qv-line"), { role: "row" });
