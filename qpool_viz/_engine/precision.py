@@ -60,12 +60,15 @@ class Printed(NamedTuple):
         """Read the digits of a text. NumPy and people write an exact 0.25 with no more digits."""
         if not isinstance(given, str):
             return cls()
-        words = read_printed(given, "text").words
+        text = read_printed(given, "text")
+        words = text.words
         numbers = [word.partition("e")[0] for word in words if "." in word]
         decimals = {len(number.partition(".")[2]) for number in numbers} or {0}
         digits = max((len(number.replace(".", "").lstrip("+-0")) for number in numbers), default=0)
         is_padded = "tensor(" in given or any(re.search(r"\.\d+0$", word) for word in words)
-        if max(decimals) < 2 or not (is_padded or min(max(decimals), digits) >= 3):
+        is_whole = text.last_digit <= 1 and all(float(word).is_integer() for word in words)
+        is_long = min(max(decimals), digits) >= 3 and not is_whole  # 3.9745e+04 is just 39745
+        if max(decimals) < 2 or not (is_padded or is_long):
             return cls()
         if any("e" in word for word in words):
             return cls(None, digits or None)
@@ -196,7 +199,8 @@ def _input_grid(x: Array) -> list[Precision]:
     """The input may show fewer digits than the output, as when PyTorch printed only the input."""
     samples = distinct(x)
     printed = Printed.of(samples)
-    if any(printed) and np.max(printed.step(samples)) < 2e-4:  # with fewer, it was typed
+    # Whole numbers, and those with fewer decimals, were typed.
+    if any(printed) and (samples % 1).any() and np.max(printed.step(samples)) < 2e-4:
         return [Precision("", printed, printed)]
     return []
 

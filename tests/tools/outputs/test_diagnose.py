@@ -315,3 +315,17 @@ def test_a_pool_without_padding_is_not_blamed_on_count_include_pad():
 def test_every_suspect_runs_on_an_axis_of_one_sample(shape, pool):
     observed = np.full(qv.output_shape(shape, pool), 77.7)
     assert not repr(qv.diagnose(np.ones(shape), observed, pool)).startswith("Nothing")
+
+
+def test_a_rounding_that_reads_a_global_is_run_afresh():
+    way = [np.floor]
+    mine = qv.Dialect("mine", rounding=lambda mean: int(way[0](float(mean))))
+    x = np.random.default_rng(0).integers(0, 256, (1, 8, 64, 64), np.uint8)
+    layer = qv.Pool(3, 1, 1), QUANT
+    for way[0], name in (np.floor, "down"), (np.trunc, "toward_zero"):
+        same = qv.Dialect("same", rounding=name)
+        right = qv.avg_pool(x, *layer, dialect=same)
+        assert qv.diagnose(x, right, *layer, dialect=mine).nothing_wrong
+        wrong = qv.avg_pool(x, *layer, dialect=same.replace(padding_fill="code_zero"))
+        [first, *_] = qv.diagnose(x, wrong, *layer, dialect=mine).matches
+        assert first.reason == "the runtime fills padding with code 0"

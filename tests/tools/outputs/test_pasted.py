@@ -35,7 +35,7 @@ def test_real_values_are_read_as_their_codes(show, dtype, quant, out_quant):
     right, wrong = (show(model(x, pool, dtype, quant, out_quant)) for pool in (POOL, EXCLUDING))
     found = qv.diagnose(show(x), right, POOL, quant, out_quant)
     assert found.nothing_wrong
-    assert f"observed as real values. The codes are taken as {dtype}." in repr(found)
+    assert f"observed as real values. They are compared as {dtype} codes." in repr(found)
     assert "differ: none" in repr(found.explore())
     codes = quant.quantize(x, dtype)
     assert "differ: none" in repr(qv.explore(codes, POOL, quant, out_quant, versus=right))
@@ -47,7 +47,7 @@ def test_the_input_is_quantized_and_clamped_as_the_model_does():
     found = qv.diagnose(X * 3, model(X * 3, POOL, "int8"), POOL, QUANT)
     assert found.nothing_wrong
     clamped = np.count_nonzero(abs(np.rint(X * 3 / 0.019) + 18.5) > 128)
-    assert f"int8, which clamps {clamped} of the 36 samples" in found.notes[0]
+    assert f"int8 codes, which clamps {clamped} of the 36 samples" in found.notes[0]
 
 
 def test_each_array_may_hold_codes_or_real_values():
@@ -70,7 +70,7 @@ def test_codes_past_eight_bits_are_int16():
     for given in x, X:
         found = qv.diagnose(given, model(x, POOL, "int16", quant), POOL, quant)
         assert found.nothing_wrong
-        assert "taken as int16." in repr(found)
+        assert "as int16 codes." in repr(found)
 
 
 def test_an_open_type_is_asked_for_only_if_the_answer_depends_on_it():
@@ -86,7 +86,7 @@ def test_a_runtime_with_one_type_settles_it():
     y = model(abs(X), EXCLUDING, "int8", dialect="tosa")
     found = qv.diagnose(abs(X), y, EXCLUDING, QUANT, dialect="tosa")
     assert found.nothing_wrong
-    assert "taken as int8" in repr(found)
+    assert "as int8 codes" in repr(found)
 
 
 def test_values_that_are_no_codes_are_refused_with_their_step():
@@ -136,6 +136,7 @@ def test_a_maximum_may_show_more_digits_than_its_input():
     [
         ("tensor([0.1234, 0.5678])", "tensor([0.3458])"),
         ("[0.1 0.2 0.3 0.4]", "[0.2 0.4]"),  # NumPy writes no zeros at the end
+        ("[3.9745e+04 5.2208e+04]", "[45976.]"),
         ("[0.001, 0.002]", "[0.002]"),
         ("torch.tensor([0.25, 0.50])", "tensor([0.3790])"),
         (printed(X[0]), printed(qv.avg_pool(X[0], qv.Pool(2)).round(2))),

@@ -103,6 +103,7 @@ def test_an_error_that_the_digits_show_is_not_excused(copy, factor):
         ([1, 2, 5, 6, 2, 3], [2.0, 6.0, 2.0], qv.Pool(2)),
         ([0.1, 0.2, 0.3, 0.4], [0.2, 0.4], qv.Pool(2)),
         ([0.1, 0.2, 0.4], [0.25], qv.Pool(3)),
+        ([1, 2, 4], [2.3334123], qv.Pool(3)),
         ([200, 201, 130, 131], [200.0, 130.0], qv.MaxPool(2)),
         (np.arange(128.0, 192), np.arange(129.0, 192, 2), qv.Pool(2)),
         (np.float16([256, 257, 300, 301]), np.float16([256, 300]), qv.MaxPool(2)),

@@ -41,7 +41,9 @@ def code_readings(
     for name in types or ["int16"]:
         codes = quant.quantize(reals, name)
         how = ["real values" if is_real else "codes" for is_real in (x_is_real, y_is_real)]
-        words = f"x is read as {how[0]}, and observed as {how[1]}. The codes are taken as {name}"
+        words = (
+            f"x is read as {how[0]}, and observed as {how[1]}. They are compared as {name} codes"
+        )
         if clamped := np.count_nonzero(abs(codes - x_codes) > 1):
             words += f", which clamps {clamped:,} of the {x.size:,} samples"
         yield codes, y_codes.astype(np.int64), f"{words}."

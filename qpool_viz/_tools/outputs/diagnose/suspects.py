@@ -69,7 +69,7 @@ def known_suspects(layer: Layer, choices: Settings) -> Iterator[Suspect]:
             is_idle = rule == "accumulator" and not _can_show(choice.behaviour, layer)
             is_idle |= name == "lowest_float" and layer.kind != "max"
             if name not in (choices[rule], "ignored") and not (choice.check or is_idle):
-                yield _rule_change(rule, name, choices[rule])
+                yield _rule_change(rule, name, choices["overflow"])
     if choices["ignores"]:
         yield _HONOURS_ALL
     if layer.kind == "average" and not layer.count_include_pad:
@@ -86,7 +86,7 @@ def code_bug(cost: float, value: Any, fix: str, numbers: int = 0, brief: str = "
 
 
 @cache
-def _rule_change(rule: str, name: str, expected: Any) -> Suspect:
+def _rule_change(rule: str, name: str, expected_overflow: str) -> Suspect:
     cost = 1.1 if name in _COMMON_CHOICES else 1.4
     if rule == "rounding" and not choice_of(rule, name).behaviour.is_exact:
         cost = 2.3  # float32 or fixed-point steps, as only some runtime takes them
@@ -94,10 +94,10 @@ def _rule_change(rule: str, name: str, expected: Any) -> Suspect:
         cost = 1.05
     fix = f"Change the kernel so that it {{rule[{rule}]}}."
     words = describe(rule, name)
-    if rule == "overflow" and expected == "clamp":
+    if rule == "overflow" and expected_overflow == "clamp":
         fix = _OVERFLOW_FIXES.get(name, fix)
-    if rule == "overflow" and name == "clamp" and expected != "wrap":
-        kept = "fractions" if expected == "truncate" else "infinity and NaN"
+    if rule == "overflow" and name == "clamp" and expected_overflow != "wrap":
+        kept = "fractions" if expected_overflow == "truncate" else "infinity and NaN"
         words = f"lets {kept} reach the output"
     return Suspect(cost, f"{{who}} {words}", fix, rules={rule: name})
 
