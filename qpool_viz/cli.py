@@ -118,6 +118,7 @@ def _parser() -> argparse.ArgumentParser:
     vectors.add_argument("--dtype", default="uint8")
     vectors.add_argument("--rank", type=int, default=2, help="the number of spatial axes")
     vectors.add_argument("--layout", help="such as NHWC; the default is channels first")
+    vectors.add_argument("--large", action="store_true", help="add the sizes of real networks")
     vectors.add_argument("-o", "--output", type=Path, help="the default is standard output")
     vectors.add_argument("--overwrite", action="store_true", help="replace an existing file")
     vectors.set_defaults(command=_vectors)
@@ -188,7 +189,7 @@ def _fix(options: argparse.Namespace) -> int:
 
 def _vectors(options: argparse.Namespace) -> int:
     from ._tools.outputs.check.header import c_header
-    from ._tools.outputs.check.suite import make_suite
+    from ._tools.outputs.check.suite import json_lines, make_suite
 
     path = options.output
     if path:
@@ -196,7 +197,8 @@ def _vectors(options: argparse.Namespace) -> int:
     suite = make_suite(options.dialect, options.dtype, options.rank, options.layout, options.kind)
     if suite.dtype == "float16":
         raise PoolError("Test vectors have no float16. Use float32, or qv.check(dtype='float16').")
-    lines = [c_header(suite)] if options.format == "c" else suite.json_lines()
+    vectors = suite.vectors + suite.large_vectors if options.large else suite.vectors
+    lines = [c_header(suite, vectors)] if options.format == "c" else json_lines(vectors)
     if path:
         write_file(path, "".join(lines).encode(), options.overwrite)
     else:

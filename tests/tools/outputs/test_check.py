@@ -162,8 +162,9 @@ def test_the_kernel_sees_its_layout_and_a_spelt_out_pool():
         x[...] = 0
         return y
 
-    assert qv.check(kernel, dialect="litert", layout="NHWC")
-    assert sizes == sorted(sizes)
+    report = qv.check(kernel, dialect="litert", layout="NHWC")
+    assert report
+    assert sizes == sorted(sizes[: report.run]) + sorted(sizes[report.run :])
 
 
 @pytest.mark.parametrize(
@@ -206,15 +207,16 @@ def test_a_counterexample_has_round_numbers():
 
 
 def test_a_tolerance_passes_a_sound_fixed_point_kernel_and_counts_its_errors():
-    kernel, errors = with_rules(rounding=qv.FixedPoint(31)), []
+    kernel, by_case = with_rules(rounding=qv.FixedPoint(31)), []
 
     def watched(*case):
-        errors.extend((kernel(*case).astype(int) - qv.avg_pool(*case)).flat)
+        by_case.append((kernel(*case).astype(int) - qv.avg_pool(*case)).ravel())
         return kernel(*case)
 
     assert "A tolerance of 1 would accept" in repr(qv.check(kernel, rank=1))
     report = qv.check(watched, tolerance=1, rank=1)
     assert report.passed
+    errors = np.concatenate(by_case[: report.run]).tolist()  # the large cases are not counted
     assert (report.too_high, report.too_low) == (errors.count(1), errors.count(-1))
     assert f"{errors.count(1):,} too high" in repr(report)
 

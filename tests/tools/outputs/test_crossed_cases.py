@@ -147,7 +147,7 @@ def test_a_kernel_whose_windows_cannot_tie_passes_without_ties():
 def test_the_report_names_what_went_untested():
     report = check_only(lambda x, pool, a, b: max(pool.dilation) == 1 and a == b, with_rules())
     assert report.passed
-    assert repr(report).endswith(" skipped.\nNot tested: requantizing, dilation, clip.")
+    assert " skipped.\nNot tested: requantizing, dilation, clip.\n" in repr(report)
     assert qv.check(qv.avg_pool, dtype="float32", rank=1).untested == ("clip", "NaN", "infinity")
 
 

@@ -71,7 +71,8 @@ def check(capsys):
 def test_the_sound_kernel_passes(folder, check, vectors):
     status, report = check(folder / vectors, run_c(folder))
     assert status == 0
-    assert re.fullmatch(r"Passed: 7\d\d cases run, 0 skipped.\nNot tested: clip.\n", report)
+    passed = r"Passed: 7\d\d cases run, 0 skipped.\nNot tested: clip.\n"
+    assert re.fullmatch(passed + r"Largest case: 9,248 samples.*\n", report)
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ class Geometry(NamedTuple):
 class Arithmetic(NamedTuple):
     aim: str
     zero_point: int = 0
-    values: str = "random"  # see `_Maker.values`
+    values: str = "random"  # see `Maker.values`
     out_quant: Quant | None = None
     scale: float = 0.25
 
@@ -82,17 +82,16 @@ _TWO_SIZES_AT_ONCE = (Size(2, 16), Size(2, 2, 32), Size(1, 8, 16))
 
 
 def edge_cases(dtype: np.dtype[Any], rank: int, kind: str) -> list[Case]:
-    maker = {"average": _Maker, "max": _MaxMaker, "adaptive": _AdaptiveMaker}[kind]
-    cases = maker(dtype, rank).all()
+    cases = MAKERS[kind](dtype, rank).all()
     return sorted(cases, key=lambda case: (case.x.size, window_taps(case.layer.axes)))
 
 
-def _quant(scale: float, zero_point: int) -> Quant:
+def exact_quant(scale: float, zero_point: int) -> Quant:
     """Scales are exact in float32, so that a kernel may also use them in float64."""
     return Quant(float(np.float32(scale)), zero_point)
 
 
-class _Maker:
+class Maker:
     """Makes the cases of an average pool."""
 
     axes = _SLIDING
@@ -183,6 +182,11 @@ class _Maker:
         yield Geometry("3x3 layer", axes, {"count_include_pad": False})
         yield Geometry("7x7 layer", (self.whole(7),) * 2, {})
 
+    def large_images(self, side: int) -> Iterator[Geometry]:
+        """The second has as many outputs as samples."""
+        yield Geometry("large image", (Axis(side, 2, 2),) * 2, {})
+        yield Geometry("large image", (Axis(side, 3, 1, 1, 1),) * 2, {"count_include_pad": False})
+
     def whole(self, size: int) -> Axis:
         return Axis(size, size)
 
@@ -202,12 +206,14 @@ class _Maker:
             return
         yield Arithmetic("tie", self.middle, "ties", scale=1.0)
         yield Arithmetic("tie", self.odd, "ties", scale=0.1)
-        yield Arithmetic("tie", self.odd, "steps", _quant(0.5, self.middle - 27))
+        yield Arithmetic("tie", self.odd, "steps", exact_quant(0.5, self.middle - 27))
         yield Arithmetic("extreme codes", self.low, "highest first")
         yield Arithmetic("extreme codes", self.high, "lowest first")
-        yield Arithmetic("output quantization", self.odd, out_quant=_quant(0.25, self.middle))
-        yield Arithmetic("output quantization", self.middle, out_quant=_quant(0.37, self.middle))
-        yield Arithmetic("saturation", self.middle - 27, out_quant=_quant(1 / 16, self.odd))
+        yield Arithmetic("output quantization", self.odd, out_quant=exact_quant(0.25, self.middle))
+        yield Arithmetic(
+            "output quantization", self.middle, out_quant=exact_quant(0.37, self.middle)
+        )
+        yield Arithmetic("saturation", self.middle - 27, out_quant=exact_quant(1 / 16, self.odd))
 
     def values(self, arithmetic: Arithmetic, shape: tuple[int, ...], window: int) -> Array:
         """Fill an N, C, spatial array, whose windows are `window` columns wide."""
@@ -258,7 +264,7 @@ class _Maker:
         window = Geometry("tie", (self.whole(14)._replace(stride=14),), {})
         by_divisor = Arithmetic("tie", self.middle, "wide ties", scale=0.1)
         cell = Geometry("tie", (_POINT,), {})
-        by_scale = Arithmetic("tie", self.middle, "odd sevens", _quant(1.4, self.middle), 0.1)
+        by_scale = Arithmetic("tie", self.middle, "odd sevens", exact_quant(1.4, self.middle), 0.1)
         for size in (_VECTOR, Size(2, 3, 3), _LONG_ROW):
             yield self.case(window, by_divisor, size)
             yield self.case(cell, by_scale, size)
@@ -289,11 +295,11 @@ class _Maker:
         case.x[...] = self.values(arithmetic, shape, case.layer.axes[-1].kernel)
         if self.dtype.kind == "f":
             return case
-        quant = _quant(arithmetic.scale, arithmetic.zero_point)
+        quant = exact_quant(arithmetic.scale, arithmetic.zero_point)
         return case.replace(quant=quant, out_quant=arithmetic.out_quant or quant)
 
 
-class _MaxMaker(_Maker):
+class _MaxMaker(Maker):
     """The same windows, less what only an average has, and with inputs that 0 would beat."""
 
     def all(self) -> Iterator[Case]:
@@ -314,7 +320,7 @@ class _MaxMaker(_Maker):
         yield from (each for each in super().arithmetics() if each.values != "ties")
 
 
-class _AdaptiveMaker(_Maker):
+class _AdaptiveMaker(Maker):
     axes = _ADAPTIVE
 
     def flags(self) -> Iterator[dict[str, Any]]:
@@ -331,6 +337,10 @@ class _AdaptiveMaker(_Maker):
         yield Geometry("2x2 layer", (Axis(2, 1), Axis(2, 1), Axis(4, 2)), {})
         yield Geometry("7x7 layer", (self.whole(7),) * 2, {})
 
+    def large_images(self, side: int) -> Iterator[Geometry]:
+        for outputs in (7, side - 1):
+            yield Geometry("large image", (Axis(side, outputs),) * 2, {})
+
     def whole(self, size: int) -> Axis:
         return Axis(size, 1)
 
@@ -341,3 +351,6 @@ class _AdaptiveMaker(_Maker):
 
     def pool(self, axes: list[Axis], options: dict[str, Any]) -> AnyPool:
         return AdaptivePool([axis.kernel for axis in axes])
+
+
+MAKERS = {"average": Maker, "max": _MaxMaker, "adaptive": _AdaptiveMaker}

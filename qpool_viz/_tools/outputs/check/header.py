@@ -32,8 +32,8 @@ def checksum(vectors: Sequence[Vector]) -> str:
     return f"{zlib.crc32(json.dumps(list(rows)).encode()):08x}"
 
 
-def c_header(suite: Suite) -> str:
-    vectors, dtype = suite.vectors, suite.dtype.name
+def c_header(suite: Suite, vectors: list[Vector]) -> str:
+    dtype = suite.dtype.name
     inputs, outputs = [v.case.x for v in vectors], [v.expected.output for v in vectors]
     starts = (np.cumsum([0, *(a.size for a in arrays[:-1])]) for arrays in (inputs, outputs))
     cases = [

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from qpool_viz._dialects.case import Case
 from qpool_viz._tools.outputs.cases.generator import Generator, Menu
+from qpool_viz._tools.outputs.cases.large import is_large
 from qpool_viz._tools.outputs.diagnose.diagnosis import Diagnosis
 from qpool_viz._tools.outputs.diagnose.experiment import alike
 from qpool_viz._tools.outputs.diagnose.match import Match
@@ -60,7 +61,8 @@ class Inquiry:
     def _explain(self, start: Theory, lead: Outcome) -> list[Theory]:
         """Return the additions to `start` that best predict the sample, cheapest first."""
         candidates, best = list[Theory](), list[Theory]()
-        for _ in range(_LEADS):
+        # A search of a large case is slow, so there only the shrunken example is searched.
+        for _ in range(1 if is_large(lead.vector.case) else _LEADS):
             found = Search(lead.evidence, start, most=1 if start else 2).found
             found += self._tails() if lead is self._example else ()
             candidates += [t for t in found if not has_runtime(t) and self._fits(t, self._example)]

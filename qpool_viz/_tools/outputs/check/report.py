@@ -1,5 +1,6 @@
 """`check`: a conformance test for someone's own kernel."""
 
+import dataclasses
 from collections import Counter
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from qpool_viz._explorer.results import Result, state_of
 from qpool_viz._explorer.scene.state import State
 from qpool_viz._explorer.worksheet import count
 from qpool_viz._progress import progress
+from qpool_viz._tools.outputs.cases.large import is_large
 from qpool_viz._tools.outputs.diagnose.diagnosis import Diagnosis, read_tolerance
 from qpool_viz.errors import PoolError
 from qpool_viz.quant import Array
@@ -59,7 +61,10 @@ class Counterexample(Result, Picture):
 
 @dataclass(frozen=True, repr=False)
 class Report(Result):
-    """Counts of the cases `run`, `skipped` and `failed`. It is true if the kernel passed."""
+    """Counts of the cases `run`, `skipped` and `failed`. It is true if the kernel passed.
+
+    The counts include the large cases only if one of them fails.
+    """
 
     run: int
     skipped: int
@@ -73,6 +78,7 @@ class Report(Result):
     untested: tuple[str, ...] = ()  # the features that no case that ran has
     _needed: tuple[str, ...] = ()  # those of them that a kernel may not skip
     _tolerance_note: str = ""
+    _size_note: str = ""
 
     @property
     def passed(self) -> bool:
@@ -95,11 +101,12 @@ class Report(Result):
                 lines = [f"Not passed: {counts}", f"The kernel skipped every case with {needed}."]
             if self.untested:
                 lines.append(f"Not tested: {', '.join(self.untested)}.")
-            return lines
+            return [*lines, self._size_note]
         aims = ", ".join(f"{aim} ({n})" for aim, n in list(self.failures_by_aim.items())[:4])
         lines = [
             f"Failed: {self.failed} of {self.run} cases run, {self.skipped} skipped.",
             f"Most failures are in the cases aimed at: {aims}.",
+            self._size_note,
             f"Smallest counterexample:\n{self.counterexample}",
         ]
         if self.diagnosis:
@@ -117,7 +124,35 @@ class Report(Result):
 
 
 def judge(outcomes: list[Outcome], rerun: Rerun | None = None) -> Report:
-    """Judge a kernel's answers. With `rerun`, also shrink a failure and run experiments."""
+    """Judge a kernel's answers. With `rerun`, also shrink a failure and run experiments.
+
+    The large cases count only if the rest pass. If they pass too, they get just a line.
+    """
+    small = [outcome for outcome in outcomes if not is_large(outcome.vector.case)]
+    large = [outcome for outcome in outcomes if is_large(outcome.vector.case)]
+    report = _judge(small or large, rerun)
+    if not report.passed:
+        return report
+    if all(outcome.verdict in ("passed", "skipped") for outcome in large):
+        return dataclasses.replace(report, _size_note=_largest(outcomes, large))
+    note = f"All {report.run} small cases pass, so the bug needs a real network's sizes or values."
+    return dataclasses.replace(_judge(outcomes, rerun), _size_note=note)
+
+
+def _largest(outcomes: list[Outcome], large: list[Outcome]) -> str:
+    """Say how far the cases that passed reach."""
+    cases = [outcome.vector.case for outcome in outcomes if outcome.verdict == "passed"]
+    longest = np.max([case.x.shape for case in cases], axis=0)
+    axes = zip(cases[0].layer.layout.letters, longest, strict=True)
+    line = f"Largest case: {max(case.x.size for case in cases):,} samples. "
+    line += f"Longest axes: {', '.join(f'{letter} {size}' for letter, size in axes)}. "
+    if not large:
+        return f"{line}Write the vectors with --large to go further."
+    passed = sum(outcome.verdict == "passed" for outcome in large)
+    return f"{line}Also run: {count(passed, 'large case')}, {len(large) - passed} skipped."
+
+
+def _judge(outcomes: list[Outcome], rerun: Rerun | None) -> Report:
     ran = [outcome for outcome in outcomes if outcome.verdict != "skipped"]
     failures = [outcome for outcome in ran if outcome.verdict != "passed"]
     aims = dict(Counter(failure.vector.case.aim for failure in failures).most_common())
@@ -126,7 +161,9 @@ def judge(outcomes: list[Outcome], rerun: Rerun | None = None) -> Report:
         example = min(failures, key=lambda outcome: distractions(outcome.vector.case))
         example = shrink(example, rerun) if rerun else example
         if example.got is not None:
-            diagnosis, doubt = Inquiry(example, ran, rerun).conclude()
+            # A bug that only large cases show is narrow, so the cases that pass rule out no cause.
+            answers = failures if is_large(example.vector.case) else ran
+            diagnosis, doubt = Inquiry(example, answers, rerun).conclude()
         counterexample = Counterexample(example, diagnosis)
     high, low, note = _deviations([outcome for outcome in ran if outcome.verdict == "passed"])
     if not note and failures and all(map(_is_within_one, failures)):
@@ -215,4 +252,7 @@ def check(
         return attempt(fn, vector, gap) if vector else None
 
     outcomes = [attempt(fn, vector, gap) for vector in progress("check", "case", suite.vectors)]
-    return judge(outcomes, rerun)
+    if not (report := judge(outcomes, rerun)):
+        return report
+    large = progress("check", "large case", suite.large_vectors)
+    return judge(outcomes + [attempt(fn, vector, gap) for vector in large], rerun)

@@ -7,22 +7,24 @@ import numpy as np
 
 from qpool_viz._dialects.case import Case
 from qpool_viz._progress import progress
+from qpool_viz._tools.outputs.cases.large import is_large
 from qpool_viz.quant import Quant
 
 from .suite import Outcome, Rerun
 
-_MOST_TRIES = 600
+_MOST_TRIES, _MOST_SAMPLES = 600, 2_000_000
 _LARGEST_TO_EDIT = 16
 _ROUND = (0, 10, 100, 1, 2, -10, -100, -1, -2, 3, 20, 200, -20, 128, 250, 120, -120, 10000, 30000)
 
 
 def shrink(failure: Outcome, rerun: Rerun) -> Outcome:
     """Try simpler cases, and keep each one on which the kernel fails in the same way."""
-    simpler = _simpler(failure.vector.case)
+    simpler, samples = _simpler(failure.vector.case), 0
     with progress("shrink", "case") as bar:
         for _ in range(_MOST_TRIES):
-            if (case := next(simpler, None)) is None:
+            if (case := next(simpler, None)) is None or samples > _MOST_SAMPLES:
                 break
+            samples += case.x.size
             outcome = distractions(case) <= distractions(failure.vector.case) and rerun(case)
             if outcome and outcome.verdict == failure.verdict:
                 failure, simpler = outcome, _simpler(case)
@@ -46,6 +48,8 @@ def _simpler(case: Case) -> Iterator[Case]:
     planes, pool = case.planes, case.pool
     for axis, size in enumerate(planes.shape):
         cuts = [np.s_[: size // 2], np.s_[size // 2 :], np.s_[:-1], np.s_[1:]] if size > 1 else []
+        if is_large(case):  # one cell at a time would take too long
+            cuts[1:2] = [np.s_[: -(size >> shift)] for shift in range(2, size.bit_length() - 1)]
         for cut in cuts:
             yield case.with_planes(planes[(np.s_[:],) * axis + (cut,)])
     for name, plain in (("ceil_mode", False), ("divisor_override", None)):

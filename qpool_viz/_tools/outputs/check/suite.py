@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from qpool_viz._dialects.case import Case
-from qpool_viz._dialects.catalogue import find_dialect
+from qpool_viz._dialects.catalogue import DIALECTS, find_dialect
 from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._engine.difference import Prediction
 from qpool_viz._engine.layer import Layout, read_layout
 from qpool_viz._engine.precision import Precision, to_half
 from qpool_viz._tools.outputs.cases.edges import edge_cases
+from qpool_viz._tools.outputs.cases.large import large_cases
 from qpool_viz._tools.outputs.cases.rows import as_lists, to_row
 from qpool_viz._tools.outputs.diagnose.evidence import Evidence
 from qpool_viz.errors import PoolError, unknown, whole_number
@@ -81,18 +82,26 @@ def attempt(fn: Kernel, vector: Vector, tolerance: float) -> Outcome:
 
 class Suite:
     def __init__(self, dialect: Dialect, dtype: np.dtype[Any], layout: Layout, kind: str) -> None:
-        self.dialect, self.dtype, self.layout = dialect, dtype, layout
+        self.dialect, self.dtype, self.layout, self.kind = dialect, dtype, layout, kind
         self.rank = len(layout.spatial)
         self.options = {"dialect": dialect.name, "dtype": dtype.name, "rank": self.rank}
         self.options |= {"layout": layout.letters, "kind": kind}
-        name = f"{kind}-{dtype}-{self.rank}d".removeprefix("average-")
-        answered = filter(None, map(self.answer, edge_cases(dtype, self.rank, kind)))
-        self.vectors = [dataclasses.replace(v, id=f"{name}-{n:04}") for n, v in enumerate(answered)]
+        self.vectors = self._numbered(edge_cases(dtype, self.rank, kind), first=0)
         if not self.vectors:
             raise PoolError(
                 f"{dialect.label} answers no case in {dtype} with layout {layout.letters} for "
                 f"{kind} pools. Choose another dtype, rank, layout or kind."
             )
+
+    @cached_property
+    def large_vectors(self) -> list[Vector]:
+        cases = large_cases(self.dtype, self.rank, self.kind)
+        return self._numbered(cases, first=len(self.vectors))
+
+    def _numbered(self, cases: list[Case], first: int) -> list[Vector]:
+        name = f"{self.kind}-{self.dtype}-{self.rank}d".removeprefix("average-")
+        answered = enumerate(filter(None, map(self.answer, cases)), first)
+        return [dataclasses.replace(vector, id=f"{name}-{n:04}") for n, vector in answered]
 
     def answer(self, case: Case) -> Vector | None:
         """Add the expected output, unless the dialect gives none."""
@@ -102,18 +111,19 @@ class Suite:
         expected = case.try_predict()
         return Vector(case, expected, half=half) if expected else None
 
-    def json_lines(self) -> Iterator[str]:
-        for vector in self.vectors:
-            output = vector.expected.output
-            row = {
-                "format": VECTOR_FORMAT,
-                "id": vector.id,
-                "aim": vector.case.aim,
-                **to_row(vector.case),
-                "output_shape": output.shape,
-                "output": as_lists(output),
-            }
-            yield json.dumps(row, separators=(",", ":"), allow_nan=False) + "\n"
+
+def json_lines(vectors: list[Vector]) -> Iterator[str]:
+    for vector in vectors:
+        output = vector.expected.output
+        row = {
+            "format": VECTOR_FORMAT,
+            "id": vector.id,
+            "aim": vector.case.aim,
+            **to_row(vector.case),
+            "output_shape": output.shape,
+            "output": as_lists(output),
+        }
+        yield json.dumps(row, separators=(",", ":"), allow_nan=False) + "\n"
 
 
 def make_suite(
@@ -129,7 +139,10 @@ def make_suite(
     axes = read_layout((1,) * len(letters), Pool(1), letters)
     if (spatial := len(axes.spatial)) != rank:
         raise PoolError(f"layout={layout!r} has {spatial} spatial axes. Set rank to {spatial}.")
-    return _remembered(find_dialect(dialect), _read_type(dtype), axes, name)
+    found = find_dialect(dialect)
+    # A user's own dialect may hold a function, which can answer otherwise the next time.
+    make = _remembered if found is DIALECTS.get(found.name) else Suite
+    return make(found, _read_type(dtype), axes, name)
 
 
 _remembered = lru_cache(maxsize=8)(Suite)
