@@ -1,10 +1,12 @@
 """Compile the loops of kernels.py with Numba, when an input is first large enough to need it."""
 
+import contextlib
 import functools
 import hashlib
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from importlib.util import find_spec
 from pathlib import Path
 from types import FunctionType
@@ -21,6 +23,17 @@ FEW_ADDITIONS = 2**14
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 _steps: list[Callable[..., Any]] = []
+_may_wait = ContextVar("may_wait", default=True)
+
+
+@contextlib.contextmanager
+def may_wait(is_allowed: bool) -> Iterator[None]:
+    """Say whether pools may wait for Numba. If not, NumPy stands in for a kernel not yet loaded."""
+    token = _may_wait.set(is_allowed)
+    try:
+        yield
+    finally:
+        _may_wait.reset(token)
 
 
 def step(function: Function) -> Function:
@@ -38,14 +51,14 @@ class Kernel:
         self.compiled: dict[tuple[Any, ...], Callable[..., None]] = {}
 
     def __call__(self, *arguments: Any, additions: int) -> bool:
-        """Run the loop, or return False if Numba does not import."""
+        """Run the loop, or return False if NumPy has to do the work."""
         dtypes = _dtypes(arguments)
         if dtypes in self.compiled:
             self.compiled[dtypes](*arguments)
         elif additions < FEW_ADDITIONS:
             with np.errstate(all="ignore"):
                 self.function(*arguments)
-        elif numba := _load_numba():
+        elif _may_wait.get() and (numba := _load_numba()):
             self.compiled[dtypes] = _compile_and_run(numba, self.function, arguments)
         else:
             return False

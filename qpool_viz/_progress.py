@@ -18,8 +18,8 @@ class _Bar(tqdm):  # type: ignore[misc]
 class _CellOutput(io.StringIO):
     """Text on stderr would be saved with a notebook, and then fail its test on a faster machine.
 
-    So the bar is drawn by updates to a blank output. nbval ignores updates, and _nbval.py drops
-    the blank.
+    So the bar is drawn by updates to a blank output. nbval ignores updates, and our pytest plugin
+    drops the blank.
     """
 
     _handle: Any = None

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ._course.png import png
-from .quant import Array
+from ._fingerprint import Fingerprint, as_metadata, fingerprint
+from .errors import PoolError
+from .quant import Array, as_array
 
 if TYPE_CHECKING:
     from ._course.network.view import Network
@@ -26,13 +28,14 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 64, 480, 14, 214
 @dataclass(frozen=True, repr=False)
 class _Output:
     text: str
-    pictures: Mapping[str, str]
+    html: str
+    fingerprint: Fingerprint
 
     def __repr__(self) -> str:
         return self.text
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, str], dict[str, Any]]:
-        return {"text/plain": self.text, **self.pictures}, {"qpool_viz": {}}
+        return {"text/plain": self.text, "text/html": self.html}, as_metadata(self.fingerprint)
 
 
 def photograph() -> Array:
@@ -57,18 +60,41 @@ def side_by_side(images: Mapping[str, Array]) -> _Output:
 
     >>> side_by_side({"original": photograph(), "negative": 255 - photograph()})
     From left to right: original; negative.
+    Shown here: only the captions.
 
     Args:
-        images: Maps a caption to an RGB image of `uint8` in the layout "HWC".
+        images: Maps a caption to an image with values from 0 to 255: greyscale in the layout
+            "HW", or greyscale, RGB or RGBA in "HWC".
     """
+    pixels = {str(caption): _as_rgba(caption, image) for caption, image in images.items()}
     figures = []
-    for caption, image in images.items():
-        opaque = np.pad(image, [(0, 0), (0, 0), (0, 1)], constant_values=255)
-        source = f"data:image/png;base64,{png(opaque)}"
+    for caption, rgba in pixels.items():
+        source = f"data:image/png;base64,{png(rgba)}"
         picture = f'<img alt="" src="{source}" style="display:block;margin:0">'
         figures.append(f'<div style="font-size:13px">{picture}{html.escape(caption)}</div>')
     row = f'<div style="display:flex;flex-wrap:wrap;gap:8px 16px">{"".join(figures)}</div>'
-    return _Output(f"From left to right: {'; '.join(images)}.", {"text/html": row})
+    text = f"From left to right: {'; '.join(pixels)}.\nShown here: only the captions."
+    return _Output(text, row, fingerprint(pixels=pixels.values()))
+
+
+def _as_rgba(caption: str, image: Array) -> Array:
+    array = as_array(image, f"The image {caption!r}")
+    channels = array.shape[2] if array.ndim == 3 else 1
+    if array.ndim not in (2, 3) or channels not in (1, 3, 4) or array.size == 0:
+        raise PoolError(
+            f"The image {caption!r} has shape {array.shape}. Give it the layout 'HW', or 'HWC' "
+            "with 1, 3 or 4 channels."
+        )
+    # A pool with no Quant gives real means, which are rounded. Floats up to 1 may mean 0 to 255.
+    is_unclear = array.dtype.kind == "f" and 0 < array.max() <= 1
+    if is_unclear or not (array.min() >= 0 and array.max() <= 255):
+        raise PoolError(
+            f"The image {caption!r} has values from {array.min()} to {array.max()}. Scale them "
+            "to the range 0 to 255, and pass them as uint8."
+        )
+    rgba = np.full((*array.shape[:2], 4), 255, np.uint8)
+    rgba[..., : max(channels, 3)] = np.rint(np.atleast_3d(array))
+    return rgba
 
 
 def network(*, controls: Sequence[str] | None = None, **settings: Any) -> "Network":
@@ -129,9 +155,13 @@ def line_plot(
     )
     rows = [f"{name}: " + " ".join(f"{v:z.2f}" for v in values) for name, values in lines.items()]
     text = "\n".join([f"{ylabel}, for {xlabel} = {', '.join(f'{at:g}' for at in x)}", *rows])
+    numbers = [np.array(values, np.float64) for values in (x, *lines.values())]
+    if not all(np.allclose(values.round(2), values, 1e-9, 0) for values in numbers[1:]):
+        text += "\nShown here: two decimal places."
     # An untrusted notebook shows SVG only inside an <img>.
     source = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
-    return _Output(text, {"text/html": f'<img alt="{html.escape(text)}" src="{source}">'})
+    picture = f'<img alt="{html.escape(text)}" src="{source}">'
+    return _Output(text, picture, fingerprint(values=numbers))
 
 
 def _ticks(values: Array) -> list[float]:

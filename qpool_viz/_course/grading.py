@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from qpool_viz._explorer.results import Result
+from qpool_viz._fingerprint import Fingerprint
 from qpool_viz.errors import PoolError, unknown
 
 from .answers import (
@@ -44,6 +45,9 @@ class Grade(Result):
 
     def __repr__(self) -> str:
         return self.message
+
+    def _fingerprint(self) -> Fingerprint:
+        return self._picture._fingerprint() if self._picture is not None else {}
 
     def _repr_html_(self) -> str:
         return self._html() + (self._picture._repr_html_() if self._picture is not None else "")

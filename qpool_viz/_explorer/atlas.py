@@ -16,10 +16,12 @@ from qpool_viz._dialects.defaults import differing_default
 from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._engine.difference import Prediction
 from qpool_viz._engine.plan import Plan
+from qpool_viz._fingerprint import fingerprint
 from qpool_viz.errors import NotModelled, PoolError, flag, unknown
 from qpool_viz.pools import Pool
 from qpool_viz.quant import Array, Quant
 
+from . import fingerprints
 from .pictures import markup
 from .scene.differences import divisors_differ, on_a_difference
 from .scene.state import State, read_state
@@ -190,12 +192,14 @@ class Atlas(w.VBox):  # type: ignore[misc]
     def __repr__(self) -> str:
         counts = Counter(self.verdicts.values())
         lines = [f"  {counts[name]:>3} {VERDICTS[name][2]}" for name in VERDICTS if counts[name]]
-        return "\n".join([self._title(), *lines])
+        return "\n".join([self._title(), *lines, "Shown here: how many layers have each verdict."])
 
     def _repr_mimebundle_(self, **options: Any) -> Bundle:
         live = super()._repr_mimebundle_(**options) | {"text/plain": repr(self)}
         title = markup.text_block(self._title(), "font-weight:bold")
-        return with_picture(live, markup.picture(title, self._chart.picture))
+        found = fingerprint(verdicts=[" ".join(self.verdicts.values())])
+        found |= fingerprints.of_state(self.explorer._state)
+        return with_picture(live, markup.picture(title, self._chart.picture), found)
 
     def _title(self) -> str:
         chart = self._chart

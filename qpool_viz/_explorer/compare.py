@@ -14,10 +14,12 @@ from qpool_viz._dialects.defaults import differing_default
 from qpool_viz._dialects.dialect import Dialect, choices_for
 from qpool_viz._engine.difference import Prediction
 from qpool_viz._engine.run import run
+from qpool_viz._fingerprint import Fingerprint
 from qpool_viz.errors import NotModelled, PoolError
 from qpool_viz.pools import AnyPool
 from qpool_viz.quant import Array, Quant
 
+from . import fingerprints
 from .pictures import markup
 from .results import Result, state_of
 from .widgets.explore import open_explorer
@@ -177,7 +179,14 @@ class Comparison(Result):
             )
             body = [*(" ".join(row).rstrip() for row in cells), *self._remarks(group)]
             lines += [self._labels(group), *(f"    {line}" for line in body)]
-        return "\n".join(lines + self._footnotes())
+        lines += self._footnotes()
+        if not all(any(self._rows(group)) for group in self.groups):
+            lines.append("Shown here: only the shapes of large outputs. See .outputs.")
+        return "\n".join(lines)
+
+    def _fingerprint(self) -> Fingerprint:
+        plans = [prediction.plan for prediction in self._predictions.values()]
+        return fingerprints.of_plans(self._case.x, plans, [group.output for group in self.groups])
 
     def _html(self) -> str:
         def cell(text: str, differs: bool) -> str:

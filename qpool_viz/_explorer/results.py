@@ -1,17 +1,19 @@
-"""How a result appears in a notebook: its text for nbval, and HTML for the reader."""
+"""How a result appears in a notebook: its text and fingerprint for nbval, and HTML for people."""
 
 import html
 from typing import Any
 
 from qpool_viz._dialects.case import Case
+from qpool_viz._fingerprint import Fingerprint, as_metadata
 
+from . import fingerprints
 from .pictures.markup import scene_html
 from .scene.build import build_scene
 from .scene.state import State, read_state
 
 
 class Result:
-    """The one display protocol. A result has a `__repr__`, and may replace either hook below."""
+    """The one display protocol. A result has a `__repr__`, and may replace the hooks below."""
 
     def _html(self) -> str:
         headline, _, rest = repr(self).partition("\n")
@@ -26,13 +28,18 @@ class Result:
         """Return what to picture under the text."""
         return None
 
+    def _fingerprint(self) -> Fingerprint:
+        """Record whatever the text leaves out."""
+        state = self._illustration()
+        return fingerprints.of_state(state) if state else {}
+
     def _repr_html_(self) -> str:
         state = self._illustration()
         return self._html() + (scene_html(build_scene(state, only_pinned=True)) if state else "")
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, str], dict[str, Any]]:
-        """By the metadata, _nbval.py knows to compare only the text."""
-        return {"text/plain": repr(self), "text/html": self._repr_html_()}, {"qpool_viz": {}}
+        data = {"text/plain": repr(self), "text/html": self._repr_html_()}
+        return data, as_metadata(self._fingerprint())
 
 
 def state_of(case: Case, versus: object = None) -> State:

@@ -93,6 +93,16 @@ print("_average" in ran, "numba" in sys.modules)
     assert python(code).split() == ["True"] * 5 + ["False"]
 
 
+def test_displaying_a_layer_of_a_network_waits_for_no_compiler():
+    code = """
+import sys, numpy as np, qpool_viz as qv
+x = np.zeros((1, 64, 112, 112), "uint8")
+_, saved = qv.explore(x, qv.Pool(3, 2, 1), qv.Quant(1, 0))._repr_mimebundle_()
+print(len(saved["qpool_viz_fingerprint"]["outputs"]), "numba" in sys.modules)
+"""
+    assert python(code) == "1 False\n"
+
+
 def test_a_tiny_input_never_compiles_even_after_a_large_one():
     code = """
 import numpy as np, qpool_viz as qv

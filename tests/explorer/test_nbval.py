@@ -1,6 +1,7 @@
 """`pytest --nbval` on a user's own notebook, outside this project."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -34,7 +35,9 @@ def saved_cell(source, text, picture):
 
 
 def text_of(source):
-    return repr(eval(source, {"qv": qv, "lessons": lessons, "x": [6, 12, 18, 24]}))
+    """Return the text as the releases saved it, which did not say what it left out."""
+    text = repr(eval(source, {"qv": qv, "lessons": lessons, "x": [6, 12, 18, 24]}))
+    return re.sub(r"\nShown here: .*", "", text)
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +64,7 @@ def report(tmp_path_factory):
 
 def test_an_older_look_fails_nothing(report):
     assert f"2 failed, {2 + len(RESULTS) * len(OLD_LOOKS)} passed" in report
+    assert "only the text of its results was compared" in report
 
 
 def test_a_flipped_flag_shows_the_lines_that_changed(report):

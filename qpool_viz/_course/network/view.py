@@ -18,6 +18,7 @@ from qpool_viz._explorer.scene.state import State, Versus, read_state
 from qpool_viz._explorer.widgets.channel import Bundle, with_picture
 from qpool_viz._explorer.widgets.session import Session
 from qpool_viz._explorer.widgets.widget import Explorer
+from qpool_viz._fingerprint import fingerprint
 from qpool_viz.errors import PoolError, unknown
 from qpool_viz.pools import Pool
 from qpool_viz.quant import Array
@@ -157,7 +158,8 @@ class Network(w.VBox):  # type: ignore[misc]
 
     def _repr_mimebundle_(self, **options: Any) -> Bundle:
         live = super()._repr_mimebundle_(**options) | {"text/plain": repr(self)}
-        return with_picture(live, self._picture.value)
+        found = fingerprint(outputs=self._run.codes.values())
+        return with_picture(live, self._picture.value, found)
 
     def _html(self) -> str:
         first = f"The first {_MOST_PICTURES}" if len(self._changed) > _MOST_PICTURES else "The"

@@ -70,7 +70,7 @@ def listed(parts: Sequence[str]) -> str:
 
 
 def part_shown(state: State, sides: list[Side], panels: list[Panel]) -> str:
-    """Say which outputs are in view, unless all are. _nbval.py knows this line by its opening."""
+    """Say which outputs are in view, unless all are. The pytest plugin knows the opening."""
     layout, blocks = state.values.layout, {}
     for side, panel in zip(sides, panels, strict=True):
         if tuple(map(len, side.block)) != side.spatial:

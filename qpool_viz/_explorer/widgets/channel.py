@@ -39,6 +39,7 @@ import ipywidgets
 import traitlets
 
 from qpool_viz._explorer import assets
+from qpool_viz._fingerprint import Fingerprint, as_metadata
 
 Bundle = tuple[dict[str, Any], dict[str, Any]]
 
@@ -76,9 +77,9 @@ class Canvas(anywidget.AnyWidget):  # type: ignore[misc]
         super().__init__(channel=f"anywidget:{channel.model_id}")
 
 
-def with_picture(live: dict[str, Any], picture: str, **view: object) -> Bundle:
+def with_picture(live: dict[str, Any], picture: str, found: Fingerprint, **view: object) -> Bundle:
     """Add what a saved notebook shows until it is run. notebook.js looks for the metadata.
 
     From `view`, the site makes an explorer that needs no Python.
     """
-    return live | {"text/html": picture}, {"qpool_viz": {"saved_as": "text/html", **view}}
+    return live | {"text/html": picture}, as_metadata(found, saved_as="text/html", **view)

@@ -8,6 +8,7 @@ import ipywidgets
 import numpy as np
 
 from qpool_viz._engine.run import run
+from qpool_viz._explorer import fingerprints
 from qpool_viz._explorer.pictures.markup import scene_html
 from qpool_viz._explorer.pictures.page import packed_scenes, settings_text
 from qpool_viz._explorer.pictures.picture import Picture
@@ -142,7 +143,8 @@ class Explorer(Picture, ipywidgets.VBox):  # type: ignore[misc]
         self._session.note_display()
         self._answer(self._problem)
         picture = scene_html(self._scene, settings_text(self._state, self._shown))
-        return with_picture(live, picture, controls=list(self._shown), **self._for_the_site())
+        view = {"controls": list(self._shown), **self._for_the_site()}
+        return with_picture(live, picture, fingerprints.of_state(self._state), **view)
 
     def _for_the_site(self) -> dict[str, str]:
         """Return a link, from which the site works out other settings, or else this scene alone."""

@@ -11,6 +11,7 @@ from qpool_viz._dialects.defaults import default_for
 from qpool_viz._dialects.dialect import Dialect, choices_for, label_for
 from qpool_viz._engine.layer import Layer, read_input, read_shape
 from qpool_viz._explorer.results import Result
+from qpool_viz._fingerprint import Fingerprint, fingerprint
 from qpool_viz.errors import NotModelled, PoolError
 from qpool_viz.pools import AnyPool
 from qpool_viz.quant import Array, Quant
@@ -99,6 +100,9 @@ class Rewrite(Result):
         headline = f"To get the result of {self._source.label} on {self._target.label}:"
         steps = (f"{number}. {step}" for number, step in enumerate(self.steps, 1))
         return "\n".join([headline, *steps, *self.caveats])
+
+    def _fingerprint(self) -> Fingerprint:
+        return fingerprint(factors=[] if self.factor is None else [self.factor])
 
 
 def _roundings(runtime: Dialect, layer: Layer) -> list[object]:

@@ -15,6 +15,7 @@ from qpool_viz._explorer.scene.differences import verdict_of
 from qpool_viz._explorer.scene.side import both_sides
 from qpool_viz._explorer.scene.state import State, Versus, read_state
 from qpool_viz._explorer.widgets.explore import open_explorer
+from qpool_viz._fingerprint import Fingerprint, fingerprint
 from qpool_viz._tools.models.importers import runtimes_for
 from qpool_viz._tools.models.reading import format_of, read_pools
 from qpool_viz.errors import PoolError, flag, unknown
@@ -116,6 +117,14 @@ class Scan(Result):
 
     def __repr__(self) -> str:
         return report.text(self.nodes)
+
+    def _fingerprint(self) -> Fingerprint:
+        """The text groups pools that share a finding, and leaves out the settings of some."""
+        pools, verdicts = [], []
+        for node in self.nodes:
+            pools.append((node.name, node.shape, node.pool, node.dtype, node.quant, node.out_quant))
+            verdicts += [(v.runtime, v.status, v.output_shape, v.departs) for v in node.runtimes]
+        return fingerprint(pools=[str(pools)], verdicts=[str(verdicts)])
 
     def _html(self) -> str:
         return report.table(self.nodes)

@@ -14,10 +14,12 @@ from qpool_viz._dialects.catalogue import CURRENT, DIALECTS
 from qpool_viz._dialects.dialect import Dialect, label_for
 from qpool_viz._engine.layer import check_types
 from qpool_viz._engine.precision import Precision, precisions
+from qpool_viz._explorer import fingerprints
 from qpool_viz._explorer.results import Result, state_of
 from qpool_viz._explorer.scene.state import State, Versus
 from qpool_viz._explorer.widgets.explore import open_explorer
 from qpool_viz._explorer.worksheet import count, real
+from qpool_viz._fingerprint import Fingerprint
 from qpool_viz.errors import PoolError, whole_number
 from qpool_viz.pools import AnyPool
 from qpool_viz.quant import Array, Quant, as_array, as_output, in_shape, quant_of
@@ -252,6 +254,12 @@ class Diagnosis(Result):
     def explore(self) -> "Explorer":
         """Open the expected output beside the observed one, at the first difference."""
         return open_explorer(self._pictured())
+
+    def _fingerprint(self) -> Fingerprint:
+        expected, observed = self._evidence.as_given, self._evidence.observed
+        if expected is None:
+            return fingerprints.of_plans(self._case.x, [], [observed])
+        return fingerprints.of_plans(self._case.x, [expected.plan], [expected.output, observed])
 
     def _pictured(self) -> State:
         evidence, case = self._evidence, self._case
