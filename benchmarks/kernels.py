@@ -10,14 +10,17 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import tracemalloc
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
+from unittest import mock
 
 import numpy as np
 
 import qpool_viz as qv
+from qpool_viz import _compile
 
 from .cases import Case
 from .peers import INSTALLED, Array
@@ -82,6 +85,7 @@ def main() -> None:
     past_the_table()
     window_growth()
     memory()
+    growth()
     whole_calls()
     first_calls()
 
@@ -204,6 +208,42 @@ def memory() -> None:
     print_table(
         "Memory", ["MiB beyond the output, uint8", "`ideal`", "`pytorch`", "The most"], rows
     )
+
+
+def growth() -> None:
+    """Pool ten times the rows. Time and memory are linear if neither grows by much over ten."""
+    side = {"uint8": 256, "float32": 256, "float64": 64}
+    pools: dict[str, Callable[[int], Any]] = {
+        "average 3/1/1": lambda rows: qv.Pool(3, 1, 1),
+        "max 3/2/1": lambda rows: qv.MaxPool(3, 2, 1),
+        "adaptive, to 3/7 of the rows": lambda rows: qv.AdaptivePool((rows * 3 // 7, 100)),
+        "adaptive, to 7×7": lambda rows: qv.AdaptivePool(7),
+        "global": lambda rows: qv.AdaptivePool(1),
+    }
+    table = []
+    for (title, pool_for), dtype in itertools.product(pools.items(), side):
+        calls = {}
+        for rows in 2 * side[dtype], 20 * side[dtype]:
+            case = Case((1, 3, rows, side[dtype]), 1, 1, 0, dtype, channels_last=False)
+            function = qv.max_pool if title.startswith("max") else qv.avg_pool
+            calls[rows] = partial(function, case.random_input(), pool_for(rows), case.quant)
+        cells = []
+        for has_numba in _compile.HAS_NUMBA, False:
+            with mock.patch.object(_compile, "HAS_NUMBA", has_numba):
+                small, large = (min(timeit.repeat(call, number=1)) for call in calls.values())
+                least, most = map(peak_bytes, calls.values())
+            cells += [times(large / small), times(most / least)]
+        table.append([f"{dtype} {title}", *cells])
+    head = ["Ten times the rows", "Time", "Memory", "Time without Numba", "Memory without Numba"]
+    print_table("Growth", head, table)
+
+
+def peak_bytes(call: Call) -> int:
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def whole_calls() -> None:
