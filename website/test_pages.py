@@ -50,6 +50,37 @@ def test_a_box_that_the_text_says_to_tick_is_there_or_needs_python(page, server)
     assert asked
 
 
+def test_a_page_that_says_to_press_reset_has_it(page, server):
+    asked = []
+    for name in COURSE:
+        page.goto(server.address + reading.address(name))
+        if not page.locator("main strong").get_by_text("Reset", exact=True).count():
+            continue
+        asked.append(name)
+        explorer = page.locator("[data-scenes]:has([name=count_include_pad])").first
+        flag = explorer.get_by_role("checkbox", name="count_include_pad")
+        expect(flag).to_be_checked()
+        outputs = explorer.locator('[data-role="output"] [data-at]')
+        at_first = outputs.all_text_contents()
+        flag.click()
+        explorer.get_by_role("slider").first.press("ArrowRight")
+        explorer.get_by_role("button", name="Reset").click(timeout=PATIENCE // 10)
+        expect(flag).to_be_checked()
+        expect(outputs).to_have_text(at_first)
+    assert asked
+
+
+def test_the_lesson_on_rounding_steps_through_every_zero_point(page, server):
+    page.goto(server.address + reading.address("160-rounding.ipynb"))
+    explorer = page.locator("[data-scenes]").first
+    slider = explorer.get_by_role("slider")
+    for zero_point in range(2, 7):
+        slider.press("ArrowRight")
+        expect(explorer.locator(".qv-choices output")).to_have_text(str(zero_point))
+        assert ("4 of 4" in explorer.inner_text()) == (zero_point % 2 == 1)
+    assert slider.get_attribute("max") == "255"
+
+
 def test_a_student_walks_from_the_front_page_to_the_last_lesson(page, server):
     page.goto(server.address)
     page.get_by_role("link", name="Read the first lesson").click()

@@ -87,6 +87,8 @@ def _controls(state: State, names: Collection[str]) -> dict[str, tuple[list[Any]
     if quant := state.values.quant:
         limits = np.iinfo(state.values.dtype)
         spread = range(limits.min, limits.max, (limits.max + 1 - limits.min) // 4)
+        if list(names) == ["zero_point"] and limits.bits == 8:  # alone, it has room for every step
+            return {"zero_point": (list(range(limits.min, limits.max + 1)), quant.zero_point)}
         controls["zero_point"] = sorted({*spread, limits.max, quant.zero_point}), quant.zero_point
     offered = {name: controls[name] for name in names if name in controls}
     while math.prod(len(choices) for choices, _ in offered.values()) > _MOST_SCENES:

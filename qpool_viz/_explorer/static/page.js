@@ -19,7 +19,17 @@ async function openScenes(root) {
     dragged = input.type === "range" ? input : null;
     repaint(true);
   }
-  const choices = html("div", "qv-choices", ...controls.map((each) => drawChoice(each, onChange)));
+  const atFirst = controls.map((control) => control.chosen);
+  const choices = html("div", "qv-choices");
+  const reset = html("button", "", "Reset");
+  const drawChoices = () => choices.replaceChildren(...controls.map((each) => drawChoice(each, onChange)), reset);
+  reset.onclick = () => {
+    controls.forEach((control, place) => (control.chosen = atFirst[place]));
+    drawChoices();
+    reset.focus();
+    onChange(reset);
+  };
+  if (controls.length) drawChoices();
   choices.addEventListener("pointerdown", () => (dragged = null));
   root.replaceChildren(choices);
   const view = createView(root);
