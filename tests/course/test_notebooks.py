@@ -155,6 +155,34 @@ def test_the_solved_steps_make_a_kernel_that_passes(compiled):
     assert "second bug" not in str(names["report"])
 
 
+def test_a_step_without_njit_is_named(capsys):
+    name = "240-write-the-kernel.ipynb"
+    names = {"np": np, "qv": qv, "geometry": qv.geometry, "njit": njit}
+    [assembly] = (cell.source for cell in NOTEBOOKS[name].cells if "def my_pool" in cell.source)
+    for source in (*blocks(name, "python"), assembly):
+        exec(source.replace("@njit\ndef centre", "def centre"), names)
+    assert capsys.readouterr().out == "Still to fix: centre needs @njit\n"
+
+
+def test_the_tour_explains_the_words_that_its_pictures_show():
+    cells = NOTEBOOKS["110-tour.ipynb"].cells
+    assert "*Axis W*" in cells[2].source  # a note says this once the first explorer's kernel is 3
+    for word in ("ties to even", "clamp"):
+        [first, *_] = (n for n, cell in enumerate(cells) if word in str(cell.get("outputs")))
+        assert f"*{word}*" in cells[first - 1].source + cells[first + 1].source
+
+
+def test_the_pytorch_case_study_says_which_padding_to_try():
+    text = "".join(cell.source for cell in NOTEBOOKS["310-case-pytorch.ipynb"].cells)
+    paddings = re.search(r"For the padding, compare (\d) with (\d)", text).groups()
+    for padding in map(int, paddings):
+        layer = np.full((2, 2), 168, np.uint8), qv.Pool(2, 1, padding), qv.Quant(0.25, 128)
+        before, after = (
+            qv.avg_pool(*layer, dialect=f"pytorch-{w}-28260") for w in ("before", "after")
+        )
+        assert np.array_equal(before, after) == (padding == 0)
+
+
 def test_the_compile_script_prints_what_the_case_study_says():
     torch, name = pytest.importorskip("torch"), "370-case-pytorch-compile.ipynb"
     printed = subprocess.check_output([sys.executable, "-c", blocks(name, "python")[0]], text=True)
