@@ -50,6 +50,17 @@ def test_the_input_is_quantized_and_clamped_as_the_model_does():
     assert f"int8 codes, which clamps {clamped} of the 36 samples" in found.notes[0]
 
 
+def test_a_printed_sample_near_a_tie_may_have_had_either_code():
+    x = np.float32([0.00951, 0.00951, 0.5, 0.5])  # just past the tie, which is what 0.0095 is
+    y = model(x, qv.Pool(2), "int8")
+    found = qv.diagnose(printed(x), printed(y), qv.Pool(2), QUANT)
+    assert found.nothing_wrong
+    assert "so near a tie" in repr(found)
+    assert not qv.diagnose(
+        printed(x), printed(y + np.array([0, 0.019])), qv.Pool(2), QUANT
+    ).nothing_wrong
+
+
 def test_each_array_may_hold_codes_or_real_values():
     codes = QUANT.quantize(X, "int8")
     y = qv.avg_pool(codes, POOL, QUANT)

@@ -14,6 +14,7 @@ from qpool_viz._dialects.catalogue import CURRENT, DIALECTS
 from qpool_viz._dialects.dialect import Dialect, label_for
 from qpool_viz._engine.layer import check_types
 from qpool_viz._engine.precision import Precision, precisions
+from qpool_viz._engine.reals import is_whole
 from qpool_viz._explorer import fingerprints
 from qpool_viz._explorer.results import Result, state_of
 from qpool_viz._explorer.scene.state import State, Versus
@@ -28,7 +29,7 @@ from .evidence import Evidence
 from .experiment import Experiment, alike, experiments, tell_apart
 from .hints import describe_errors, is_within, misreadings
 from .match import Match
-from .reading import code_readings
+from .reading import code_readings, tie_error
 from .search import RIVAL_MARGIN, Search, spare_outputs
 from .suspects import runtimes
 from .theory import Theory, cost, has_runtime, predict
@@ -337,7 +338,10 @@ def diagnose(
         if expected := case.try_predict():
             seen = in_shape(seen, expected.plan.shape)
         case = case.replace(x=case.x.copy(order="K"))
-        found = _at_its_precision(case, np.array(seen), gap, stated)
+        is_rounded = quant and any(stated.input) and given.dtype.kind == "f" and not is_whole(given)
+        if error := tie_error(case, seen, given, stated.input) if is_rounded else 0:
+            reading += " Some samples lie so near a tie that their digits allow either code."
+        found = _at_its_precision(case, np.array(seen), max(gap, error), stated)
         found._reading = reading
         return found
 

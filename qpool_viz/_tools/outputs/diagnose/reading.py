@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from qpool_viz._engine.precision import Precision
+from qpool_viz._dialects.case import Case
+from qpool_viz._engine.precision import Precision, Printed
 from qpool_viz._engine.reals import are_codes, is_whole, to_codes
 from qpool_viz.errors import PoolError
 from qpool_viz.quant import CODE_TYPES, Array, Quant
@@ -44,9 +45,20 @@ def code_readings(
         words = (
             f"x is read as {how[0]}, and observed as {how[1]}. They are compared as {name} codes"
         )
-        if clamped := np.count_nonzero(abs(codes - x_codes) > 1):
+        if clamped := np.count_nonzero(abs(codes - x_codes) > 0.51):
             words += f", which clamps {clamped:,} of the {x.size:,} samples"
         yield codes, y_codes.astype(np.int64), f"{words}."
+
+
+def tie_error(case: Case, observed: Array, reals: Array, shown: Printed) -> int:
+    """A printed sample near a tie may have had either code. Return the error that this explains."""
+    assert case.quant
+    ends = (reals + side * shown.step(reals) / 2 for side in (-1, 1))
+    low, high = (case.replace(x=case.quant.quantize(x, case.x.dtype)).try_predict() for x in ends)
+    if not (low and high) or low.plan.shape != observed.shape:
+        return 0
+    is_between = (low.output <= observed) & (observed <= high.output)
+    return int(abs(observed - case.predict().output.astype(int)).max()) if is_between.all() else 0
 
 
 def _types_for(*codes: Array | int) -> list[str]:
