@@ -140,4 +140,4 @@ def failing_line(error: BaseException, function: Callable[..., Any]) -> str:
     """Quote the last line that ran in the file or cell where `function` was written."""
     file = getattr(getattr(function, "__code__", None), "co_filename", None)
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
-    return f"Line {frames[-1].lineno}: {frames[-1].line}".rstrip(": ") if frames else ""
+    return f"Line {frames[-1].lineno}: {frames[-1].line}".removesuffix(": ") if frames else ""

@@ -75,3 +75,11 @@ def centre(total, samples, divisor, zero_point):
 def test_the_line_that_numba_refuses_is_named(line, words, tmp_path):
     centre = run_cell(CENTRE.format(line), tmp_path)["centre"]
     assert words in qv.grade("kernel.zero_point", centre).message
+
+
+def test_check_names_the_refused_line_and_says_nothing_of_layouts(tmp_path):
+    centre = run_cell(CENTRE.format("plain(total)"), tmp_path)["centre"]
+    report = repr(qv.check(lambda *case: centre(4, 1, 1, 0), rank=1))
+    assert "line 11, `plain(total)`, because `plain` has no @njit" in report
+    assert "layout" not in report
+    assert "TypingError" not in report

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
+from qpool_viz._course.compiled import compilers_refusal
 from qpool_viz._dialects.case import Case
 from qpool_viz._dialects.dialect import Dialect
 from qpool_viz._explorer.pictures.picture import Picture
@@ -38,6 +39,7 @@ class Counterexample(Result, Picture):
         self.error: Exception | None = outcome.error
 
     def __repr__(self) -> str:
+        error = compilers_refusal(self.error) or repr(self.error)
         parts = {
             "id": self._id,
             "x": _briefly(self.x),
@@ -45,7 +47,7 @@ class Counterexample(Result, Picture):
             "quant": self.quant,
             "out_quant": self.out_quant != self.quant and self.out_quant,
             "expected": _briefly(self.expected),
-            "got": repr(self.error) if self.got is None else _briefly(self.got),
+            "got": error if self.got is None else _briefly(self.got),
         }
         return "\n".join(f"  {name:<9} {value}" for name, value in parts.items() if value)
 
@@ -115,7 +117,7 @@ class Report(Result):
         example = self.counterexample
         if example and self.failed > 0.9 * self.run and not is_explained:
             hint = f"x comes as {example._case.layout}; pass layout= if that is wrong."
-            if not isinstance(example.error, BufferError):
+            if not (isinstance(example.error, BufferError) or compilers_refusal(example.error)):
                 lines.append(f"Nearly all fail. {hint}")
         return lines
 
