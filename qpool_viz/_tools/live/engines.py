@@ -177,7 +177,6 @@ def answer(engine: str, model: Any, inputs: list[Any], optimized: bool = True) -
     return found | {"version": release(engine)}
 
 
-@cache
 def release(runtime: str) -> str:
     packages = {
         "litert": "ai-edge-litert",
