@@ -143,7 +143,7 @@ def rewritten_from(case, runtime):
         return "no steps"
     if y is None:
         return "no steps"
-    if "That gives another" in repr(rewrite):
+    if "the runtime's may differ" in repr(rewrite):
         return "the default is named"
     if not is_close(attempt(runtime, case), y, rewrite._recipes[case.layer.type_name].tolerance):
         return "ANOTHER RESULT"

@@ -75,7 +75,7 @@ class Rewrite(Result):
         if source != self._source:
             yield f"the result is that of {self._source.name}'s default, {source.name}."
         elif (default := departing_default(source, layer)) and default.only:
-            yield f"the result is that of the dialect. {default.sentence} That gives another."
+            yield f"this is the dialect's result, and the runtime's may differ. {default.sentence}"
         if recipe is None:
             yield "no rewrite was found."
             return
