@@ -20,7 +20,7 @@ Output = dict[str, Any]
 _FINGERPRINT = "qpool_viz_fingerprint"
 _PROGRESS = {"text/latex": ""}  # what a progress bar leaves behind
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e[-+]\d+)?)")
-# Notebooks that were saved with no fingerprint also lack these lines.
+# Notebooks that were saved with 0.1 have no fingerprint, and lack these lines.
 _NEWER_LINES = re.compile(r"\n(Shown here: |Largest case|  float32 ).*")
 _ONLY_TEXT = (
     "This notebook was saved with qpool_viz 0.1, so only the text of its results was compared. "
@@ -45,6 +45,9 @@ def pytest_itemcollected(item: Any) -> None:
 
     def compare_outputs(now: list[Output], saved: list[Output], *more: Any, **named: Any) -> bool:
         now, saved = without_progress(now), without_progress(saved)
+        if not any(_NEWER_LINES.search(output["text"]) for output in _streams(saved)):
+            for output in _streams(now):  # a result that the cell prints
+                output["text"] = _NEWER_LINES.sub("", output["text"])
         changes = []
         for old, new in zip(_displays(saved), _displays(now), strict=False):
             if "qpool_viz" in new.get("metadata", {}):
@@ -60,6 +63,10 @@ def pytest_itemcollected(item: Any) -> None:
 
 def _displays(outputs: list[Output]) -> list[Output]:
     return [output for output in outputs if "data" in output]
+
+
+def _streams(outputs: list[Output]) -> list[Output]:
+    return [output for output in outputs if "text" in output]
 
 
 def _changes(old: Output, new: Output, sanitize: Any) -> list[str]:

@@ -43,11 +43,13 @@ def text_of(source):
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     flipped = "qv.explore(x, qv.Pool(3, 1, 1, count_include_pad=False))"
+    printed = new_output("stream", text=text_of(RESULTS[5]) + "\n")
     cells = [
         new_code_cell(SETUP, execution_count=1),
         saved_cell(flipped, text_of(RESULTS[0]), OLD_LOOKS[0]),
         saved_cell(TABLE, "<IPython.core.display.HTML object>", {"text/html": "<b>1</b>"}),
         saved_cell(DROPPED, text_of(DROPPED).replace("1 5  ", "1 5 ×"), OLD_LOOKS[1]),
+        new_code_cell(f"print({RESULTS[5]})", execution_count=1, outputs=[printed]),
         *(saved_cell(source, text_of(source), look) for source in RESULTS for look in OLD_LOOKS),
     ]
     folder = tmp_path_factory.mktemp("project")
@@ -63,7 +65,7 @@ def report(tmp_path_factory):
 
 
 def test_an_older_look_fails_nothing(report):
-    assert f"2 failed, {2 + len(RESULTS) * len(OLD_LOOKS)} passed" in report
+    assert f"2 failed, {3 + len(RESULTS) * len(OLD_LOOKS)} passed" in report
     assert "only the text of its results was compared" in report
 
 
