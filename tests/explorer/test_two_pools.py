@@ -55,7 +55,14 @@ def test_each_side_has_its_own_name_divisors_and_sum():
             (1, 1),
             "13.5 and the second gives 6, because the second is clipped",
         ),
-        (CEIL, P(2), (0, 0), "their windows reach past the input by different amounts"),
+        (CEIL, P(2), (0, 0), "first counts 5 padding cells, and the second counts only samples"),
+        # Both windows reach equally far past the input, one into overhang and one into padding.
+        (
+            P(3, 2, ceil_mode=True),
+            P(3, 2, "same"),
+            (0, 1),
+            "the first counts only samples, and the second counts 3 padding cells",
+        ),
         (P(2, 1), P(2, 1, dilation=(1, 2)), (0, 0), "and columns 0 to 2 in steps of 2"),
         (P(1), P(1, 1, 1), (0, 0), "reads row 0 and column 0, and the second reads no sample"),
         (qv.MaxPool(2), qv.MaxPool(3, 2), (0, 0), "second reads rows 0 to 2 and columns 0 to 2"),
@@ -72,6 +79,21 @@ def test_the_sentence_says_why(first, second, at, cause):
 def test_a_setting_that_changes_the_runtimes_rules_names_the_rule():
     explorer = qv.explore(pool=CEIL, versus=FLOOR, dialect="openvino-qdq")
     assert "for the second, openvino-qdq fills padding with code 0" in repr(explorer)
+
+
+def test_a_rule_is_not_blamed_on_a_window_that_it_leaves_alone():
+    # With padding, OpenVINO counts overhang. But the padded pool's window has none.
+    padded, bare = P(2, 2, "same", ceil_mode=True), P(2, 2, ceil_mode=True)
+    for first, second in ((padded, bare), (bare, padded)):
+        text = repr(qv.explore([2.0, 4, 6], first, versus=second, dialect="openvino"))
+        assert "they divide the same samples" in text
+        assert "counts overhang" not in text
+
+
+def test_a_window_past_the_input_is_not_said_to_fit_in_part():
+    floor = P(1, 2)
+    text = repr(qv.explore([2.0, 4], floor, versus=P(1, 2, ceil_mode=True), dialect="openvino"))
+    assert "because ceil mode keeps a last window that starts past the input." in text
 
 
 def test_random_pairs_agree_with_the_oracle():

@@ -1,7 +1,7 @@
 """Why two sides differ at one output."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from .side import Side
 from .state import State, written
 from .two_pools import ORDINALS, why_apart, why_only
 
-Gaps = dict[Index, float]  # how far each output is from the second side's; 0 if it is the same
+Gaps = dict[Index, float]  # how far each output is from one side's; 0 if it is the same
 
 
 class Reasons:
@@ -36,7 +36,7 @@ class Reasons:
             fact, rules = f"Only {(second, first)[has[0]].label} has this output", self._for_shape
         elif index in self._ours and index in self._theirs:
             fact = self._gives(self._ours[index], self._theirs[index], (first.label, second.label))
-            rules = self._for_value(index)
+            rules = self._for_value(index, second)
         else:
             return "The two differ here. The other one's output lies outside the view."
         cause = self._words(tuple(rules))
@@ -62,8 +62,9 @@ class Reasons:
         fact = self._gives(ours, theirs, ("The first pool", "the second"))
         causes = why_apart(*workings)
         # A setting can make the runtime follow other rules, as ceil_mode does in openvino-qdq.
-        rules = self._for_value(index) if index in self._theirs else []
-        for ordinal, plan in zip(ORDINALS, self._plans, strict=True):
+        for ordinal, side, plan in zip(ORDINALS, sides, self._plans, strict=True):
+            is_in_view = all(map(range.__contains__, side.block, index))
+            rules = self._for_value(index, side) if is_in_view else []
             if words := departure(rules, plan, self._state.channel):
                 causes.append(f"for {ordinal}, {plan.dialect.name} {words}")
         return f"{fact}, because {'; '.join(causes)}." if causes else f"{fact}."
@@ -76,15 +77,20 @@ class Reasons:
         return causes.needed(self._second.spatial.__eq__)
 
     @cached_property
-    def _causes(self) -> Causes[Gaps] | None:
-        if not self._plans:
-            return None
-        return Causes(self._state.second_layer, *self._plans, self._gaps)
+    def _causes(self) -> list[Causes[Gaps]]:
+        """For each side, try its own pool under the other side's rules."""
+        assert self._plans
+        first, second = self._plans
+        return [
+            Causes(self._state.layer, second, first, partial(self._gaps, self._first)),
+            Causes(self._state.second_layer, first, second, partial(self._gaps, self._second)),
+        ]
 
-    def _for_value(self, index: Index) -> list[str]:
-        """List the rules that are needed, the one that explains most of the gap first."""
-        if not (causes := self._causes):
+    def _for_value(self, index: Index, side: Side) -> list[str]:
+        """List the rules that a side's output needs, the one that explains most of it first."""
+        if not self._plans:
             return []
+        causes = self._causes[0 if side is self._first else 1]
         rules = causes.needed(lambda gaps: gaps.get(index) == 0)
 
         def gap_without(rule: str) -> float:
@@ -93,16 +99,14 @@ class Reasons:
 
         return sorted(rules, key=lambda rule: (-gap_without(rule), rule == "rounding"))
 
-    def _gaps(self, plan: Plan) -> Gaps:
-        block = self._second.block
+    def _gaps(self, side: Side, plan: Plan) -> Gaps:
+        block = side.block
         shared = [range(b.start, min(b.stop, n)) for b, n in zip(block, plan.spatial, strict=True)]
         if not all(shared):
             raise PoolError("These rules give no output in view.")
         cropped = plan.plane(self._state.channel).crop(shared)
         prediction = Prediction(self._state.plane, cropped)
-        theirs = self._second.values.reshape([len(b) for b in block])[
-            tuple(map(slice, cropped.shape))
-        ]
+        theirs = side.values.reshape([len(b) for b in block])[tuple(map(slice, cropped.shape))]
         with np.errstate(all="ignore"):
             distance = np.nan_to_num(abs(prediction.output.astype(np.float64) - theirs), nan=np.inf)
         gaps = np.where(prediction.difference(theirs).mask, distance, 0)

@@ -14,9 +14,11 @@ def why_only(having: Plan, lacking: Plan, index: Index) -> str:
     """Say why one pool has an output that the other lacks."""
     number = next(n for n, at in enumerate(index) if at >= lacking.spatial[n])
     axis = having.axes[number]
-    hangs_over = axis.kind(axis.taps(index[number])[-1]) == "overhang"
+    taps = axis.taps(index[number])
+    hangs_over = axis.kind(taps[-1]) == "overhang"
     if hangs_over and having.layer.ceil_mode and not lacking.layer.ceil_mode:
-        return "ceil mode keeps a last window that only partly fits"
+        place = "starts past the input" if taps[0] >= axis.size else "only partly fits"
+        return f"ceil mode keeps a last window that {place}"
     length = count(axis.outputs, AXIS_NOUNS[len(index)][number])
     return f"its output has {length}, and the other's has {lacking.spatial[number]:,}"
 
@@ -45,12 +47,25 @@ def _divisors(*workings: Working) -> str:
     plans = [sheet.plan for sheet, _ in workings]
     overridden = [plan.layer.divisor_override is not None for plan in plans]
     counting = [plan.counts_padding for plan in plans]
+    both_hold_padding = all(sheet.tap_counts[position][1] for sheet, position in workings)
     if all(overridden):
         why = "divisor_override sets both divisors"
     elif any(overridden):
         why = f"divisor_override sets {ORDINALS[overridden.index(True)]} divisor"
-    elif not all(counting) and any(counting):
+    elif both_hold_padding and counting[0] != counting[1]:
         why = f"only {ORDINALS[counting.index(True)]} counts the padding"
     else:
-        why = "their windows reach past the input by different amounts"
+        first, second = map(_counted_beyond_samples, workings)
+        why = f"the first counts {first}, and the second counts {second}"
     return f"they divide the same samples by {divisors[0]} and by {divisors[1]}: {why}"
+
+
+def _counted_beyond_samples(working: Working) -> str:
+    sheet, position = working
+    _, padding, overhang = sheet.tap_counts[position]
+    cells = []
+    if padding and sheet.plan.counts_padding:
+        cells.append(count(padding, "padding cell"))
+    if overhang and sheet.plan.counts_overhang:
+        cells.append(count(overhang, "overhang cell"))
+    return " and ".join(cells) or "only samples"
