@@ -42,6 +42,9 @@ def ask(answer: Any, arguments: Arguments, seconds: float | None = None) -> Repl
     except OutOfTime as stop:
         value = Endless(f"it was still running after {seconds:g} s")
         value.__traceback__ = stop.__traceback__
+    except SystemExit as stop:
+        value = RuntimeError("it calls exit() and does not return")
+        value.__traceback__ = stop.__traceback__
     except Exception as error:
         value = error
     return Reply(value, printed.getvalue())

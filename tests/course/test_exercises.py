@@ -1,6 +1,7 @@
 """`qv.Exercise` and `qv.grade`. test_notebooks.py runs each exercise's starter and solution."""
 
 import re
+import sys
 from decimal import Decimal
 from fractions import Fraction
 
@@ -51,6 +52,7 @@ def test_an_exception_gets_its_line_and_no_pooling_hint():
         ("ceil.size", 3, "takes (size, kernel, stride, padding)"),
         ("ceil.size", lambda size: size, "takes"),
         ("ceil.size", lambda n, k, s, p: None, "end in a return"),
+        ("ceil.size", lambda n, k, s, p: sys.exit(), "calls exit()"),
         ("tour.last", lambda: 6, "asks for a number"),
         ("tour.last", "six", "Your answer is 'six'"),
         ("tour.last", 10**400, "Not quite"),
