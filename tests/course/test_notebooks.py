@@ -172,14 +172,12 @@ def test_the_tour_explains_the_words_that_its_pictures_show():
         assert f"*{word}*" in cells[first - 1].source + cells[first + 1].source
 
 
-def test_the_pytorch_case_study_says_which_padding_to_try():
-    text = "".join(cell.source for cell in NOTEBOOKS["310-case-pytorch.ipynb"].cells)
-    paddings = re.search(r"For the padding, compare (\d) with (\d)", text).groups()
-    for padding in map(int, paddings):
-        layer = np.full((2, 2), 168, np.uint8), qv.Pool(2, 1, padding), qv.Quant(0.25, 128)
-        before, after = (
-            qv.avg_pool(*layer, dialect=f"pytorch-{w}-28260") for w in ("before", "after")
-        )
+def test_every_padding_in_the_pytorch_case_study_has_a_result():
+    exec(NOTEBOOKS["310-case-pytorch.ipynb"].cells[1].source, names := {})
+    x, pool, quant = names["x"], names["pool"], names["quant"]
+    for padding in range(qv.explore(x, pool, quant).controls["padding"].max + 1):
+        layer = x, pool.replace(padding=padding), quant
+        before, after = (qv.avg_pool(*layer, dialect=names[w]) for w in ("BEFORE", "AFTER"))
         assert np.array_equal(before, after) == (padding == 0)
 
 
