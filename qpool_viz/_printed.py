@@ -25,16 +25,17 @@ _NO_VALUES = re.compile(
 )
 _ARITHMETIC = re.compile(  # with the array written as []
     r"[-+*/] *+(?:[\w.]++\()*+\[\]"  # 2 * array([])
-    r"|[\])] *+(?:[-+*/] *+[\w.(]|\.\w)"  # [] / 255 and array([]).T
-    r"|\b(?!\w*(?i:array|tensor|matrix|constant))\w++\((?:[\w.]++\()*+\[\]"  # ones([])
+    r"|[\])] *+(?:[-+*/] *+-?[\w.(]|[*/<>]{2} *+\d)"  # [] / 255 and [] ** 2
+    r"|[\])] *+\.\w|\)\["  # array([]).T and array([])[::-1]
+    r"|\b(?!\w*(?i:array|tensor|matrix|constant))\w++\((?:[\w.]*+\(|\d++, *+)*+\[\]"  # ones([])
 )
 _DTYPE = re.compile(r"(?:\bdtype *+[=:](?! *+<dtype)|,(?= *+np\.))[ '\"]*+([\w.<>]*\w)")
 # The names that NumPy lacks, or reads otherwise. Float32 holds a 16-bit float's printed digits.
 _TYPES = {"long": "int64", "torch.int": "int32", "torch.float": "float32", "bfloat16": "float32"}
 _SEVERAL = "It holds two arrays or more, or other numbers too. Paste one alone."
 _AMBIGUOUS = (
-    "Its numbers could be read in two ways: 1,5 and 1,000 may each be one number or two. "
-    "Write fractions with a point, and put a space after each comma between numbers."
+    "Its numbers could be read in two ways: 1,5 and 1,000 may each be one number or two, and 010 "
+    "may be octal. Write fractions with a point, a space after each comma, and no leading zeros."
 )
 
 
@@ -103,6 +104,8 @@ def _find_array(text: str) -> tuple[str, str]:
     is_in_comment_too = bracketed[0] and re.search(r"(?m)^[^#\n]*+#.*[\[{] *+[-+.\d]", text)
     if len(found) > 1 or is_in_comment_too or re.search(rf"{_NUMBER}[\s,]++{_NUMBER}", others):
         raise ValueError(_SEVERAL)
+    if len(re.findall(_NUMBER, numbers)) == 1 and re.search(rf"(?<!\S){_NUMBER}", others):
+        raise ValueError(_SEVERAL)  # either may be the value, as in "[12.345] output: 0.52"
     if _ARITHMETIC.search(f"{before[-99:]}[]{after[:999]}"):
         raise ValueError("It is an expression, and text is never evaluated. Paste its result.")
     return numbers if any(bracketed) else _in_rows(numbers, before, after), f"{before}[]{after}"
@@ -123,11 +126,18 @@ def _in_rows(numbers: str, before: str, after: str) -> str:
     return f"[[{'] ['.join(rows)}]]"
 
 
+def _may_have_decimal_comma(row: str) -> bool:
+    """Find 1,5 2,5 and 1,5, 2,5. NumPy's [ 37,145, 93] has columns of one width instead."""
+    widths = {len(column) for column in re.findall(r"[\[,] *+[-+]?\d++", row)}
+    comma = ",?" if len(widths) > 1 else ""
+    is_spaced = re.search(rf"[\d.]{comma}[ \t]++[-+]?\.?\d", row)
+    return bool(is_spaced and re.search(r"(?<![\d.])\d++,\d", row))
+
+
 def _nested_words(numbers: str) -> NDArray[Any]:
     """Turn '[[1. NaN]]' into [['1.', 'nan']]."""
-    spaced = (row for row in numbers.split("]") if re.search(r"[\d.],?[ \t]++[-+]?\.?\d", row))
-    has_tight_comma = any(re.search(r"(?<![\d.])\d++,\d", row) for row in spaced)  # 1,5 2,5
-    if has_tight_comma or re.search(r"\d[, ]0\d", numbers):  # 1,000
+    has_leading_zero = re.search(r"[\[,\s][-+]?0\d", numbers)  # 1,000 and 010
+    if has_leading_zero or any(map(_may_have_decimal_comma, numbers.split("]"))):
         raise ValueError(_AMBIGUOUS)
     quoted = re.sub(_NUMBER, lambda word: f' "{word[0].lower()}" ', numbers)
     quoted = re.sub(r'(?<=[\d.])f"', '"', "".join(quoted.split()))  # C writes 1.5f
@@ -160,7 +170,7 @@ def _read_type(numbers: str, around: str) -> tuple[str, np.dtype[Any]]:
         dtype = np.dtype(_TYPES.get(names[0]) or _TYPES.get(short, short))
     except TypeError:
         dtype = np.dtype(object)
-    if dtype.kind not in "iuf":
+    if dtype.kind not in "iuf" or dtype.isbuiltin == 2:  # importing onnx adds float8 to NumPy
         raise ValueError(f"Its dtype, {names[0]!r:.40}, is no known type of integer or float.")
     return names[0], np.dtype("float32" if dtype == np.float16 else dtype.name)
 

@@ -111,10 +111,13 @@ class Precision(NamedTuple):
     @classmethod
     def stated_by(cls, x: object, observed: object) -> "Precision":
         """Read what the caller's arguments state, if either of them is text."""
-        dtype = read_printed(observed, "text").dtype if isinstance(observed, str) else ""
+        text = read_printed(observed, "text") if isinstance(observed, str) else None
+        dtype = text.dtype if text else ""
         half = name if (name := dtype.rpartition(".")[2]) in HALF_TYPES else ""
         of_output, of_input = Printed.shown_in(observed), Printed.shown_in(x)
-        fewest = min(4, of_output.decimals or 0) if isinstance(observed, str) else 4
+        fixed = [word for word in text.words if "e" not in word] if text else []
+        decimals = max((len(word.partition(".")[2]) for word in fixed), default=0)
+        fewest = min(4, decimals) if text else 4
         if (of_input.decimals or of_input.digits or 0) < fewest:  # it was typed, and not printed
             of_input = Printed()
         is_stated = any([half, *of_output, *of_input])
@@ -130,7 +133,9 @@ class Precision(NamedTuple):
         if self.is_shortest:
             return f"{self.half} as NumPy prints it"
         if any(self.printed):
-            return f"{self.half or 'values'} printed to {self.printed.words}"
+            is_input_coarser = (self.input.decimals or np.inf) < (self.output.decimals or 0)
+            coarser = self.input if self.is_stated and is_input_coarser else self.printed
+            return f"{self.half or 'values'} printed to {coarser.words}"
         return self.half
 
     def is_on_grid(self, values: Array) -> Array:

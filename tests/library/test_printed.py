@@ -14,7 +14,15 @@ QUANTIZED = """tensor([[ 1.5510, -0.2820, -2.1855],
        quantization_scheme=torch.per_tensor_affine, scale=0.0235, zero_point=-7)"""
 
 
-@pytest.mark.parametrize("show", [str, repr, lambda array: f"\n  {array.tolist()}\n"])
+@pytest.mark.parametrize(
+    "show",
+    [
+        str,
+        repr,
+        lambda array: f"\n  {array.tolist()}\n",
+        lambda array: np.array2string(array, separator=","),
+    ],
+)
 @pytest.mark.parametrize(
     "array",
     [
@@ -115,6 +123,12 @@ def test_a_dtype_is_read_by_its_name(written, dtype):
     assert as_array(f"tensor([[1, 2, 3, 4]], {written})").dtype == dtype
 
 
+def test_a_dtype_that_another_library_adds_to_numpy_is_refused():
+    pytest.importorskip("ml_dtypes")
+    with pytest.raises(qv.PoolError, match="no known type"):
+        as_array("array([1, 2], dtype=float8_e5m2)")
+
+
 def test_a_quantized_tensor_without_decimals_is_read_if_they_are_not_needed():
     settings = "dtype=torch.quint8, scale={}, zero_point=3)"
     assert as_array("tensor([3, 21, 152], " + settings.format(1.5)).tolist() == [5, 17, 104]
@@ -173,6 +187,20 @@ def test_a_quantized_tensors_text_brings_its_quantization():
         ("[1,000]", "two ways"),
         ("1,234.5 2,345.5", "two ways"),
         ("1 000 2 000", "two ways"),
+        ("[1,25, 2,25]", "two ways"),
+        ("int y[] = {010, 017};", "two ways"),
+        ("06 12 18", "two ways"),
+        ("[  12.345] output: 0.52", "other numbers"),
+        ("expected [0.5], got 0.52", "other numbers"),
+        ("0.52  # expected [0.5]", "other numbers"),
+        ("torch.ones((1, 1, 4, 4))", "expression"),
+        ("torch.randint(255, [4, 4])", "expression"),
+        ("np.array([1, 2]) ** 2", "expression"),
+        ("np.array([1, 2]) // 2", "expression"),
+        ("np.array([1, 2]) >> 2", "expression"),
+        ("np.array([1, 2]) * -1", "expression"),
+        ("np.array([1, 2])[::-1]", "expression"),
+        (">>> pool(x)[0, 0]\ntensor(0.52)", "expression"),
         ("1 2\n\n3 4", "two arrays"),
         ("1 2\n3", "equally long"),
         ("layer 3\n6\n18", "share a line"),

@@ -61,6 +61,15 @@ def test_a_printed_sample_near_a_tie_may_have_had_either_code():
     ).nothing_wrong
 
 
+@pytest.mark.parametrize("decimals", [2, 3, 4])
+def test_a_scale_of_one_last_digit_leaves_no_sample_near_a_tie(decimals):
+    quant, pool, form = qv.Quant(10.0**-decimals, 0), qv.Pool(2), f".{decimals}f"
+    for code in range(101, 255, 2):
+        x = quant.dequantize(np.uint8([code, code + 1]))
+        rounded_down = printed(x[:1], form)
+        assert not qv.diagnose(printed(x, form), rounded_down, pool, quant).nothing_wrong
+
+
 def test_each_array_may_hold_codes_or_real_values():
     codes = QUANT.quantize(X, "int8")
     y = qv.avg_pool(codes, POOL, QUANT)
@@ -133,6 +142,12 @@ def test_one_output_is_right_within_the_printed_digits(form, size):
         assert "differ: none" in repr(qv.explore(texts[0], WHOLE, versus=texts[1]))
 
 
+def test_the_precision_that_is_named_is_the_coarser_one():
+    found = qv.diagnose("tensor([0.0006, 0.0007])", "[0.0006868402124382555]", qv.Pool(2))
+    assert found.nothing_wrong
+    assert found.precision == "values printed to 4 decimals"
+
+
 def test_a_maximum_may_show_more_digits_than_its_input():
     assert qv.diagnose(
         "tensor([0.0000, -0.5123])", "tensor([1.2345e-05])", qv.MaxPool(2)
@@ -149,6 +164,7 @@ def test_a_maximum_may_show_more_digits_than_its_input():
         ("[0.1 0.2 0.3 0.4]", "[0.2 0.4]"),  # NumPy writes no zeros at the end
         ("[3.9745e+04 5.2208e+04]", "[45976.]"),
         ("[0.001, 0.002]", "[0.002]"),
+        ("[0.10, 0.02, 0.03, 0.04]", "[0.052, 0.044]"),
         ("torch.tensor([0.25, 0.50])", "tensor([0.3790])"),
         (printed(X[0]), printed(qv.avg_pool(X[0], qv.Pool(2)).round(2))),
     ],

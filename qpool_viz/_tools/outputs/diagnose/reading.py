@@ -53,7 +53,8 @@ def code_readings(
 def tie_error(case: Case, observed: Array, reals: Array, shown: Printed) -> int:
     """A printed sample near a tie may have had either code. Return the error that this explains."""
     assert case.quant
-    ends = (reals + side * shown.step(reals) / 2 for side in (-1, 1))
+    reach = 0.499 * shown.step(reals)  # 0.12 stops short of the ties 0.115 and 0.125
+    ends = reals - reach, reals + reach
     low, high = (case.replace(x=case.quant.quantize(x, case.x.dtype)).try_predict() for x in ends)
     if not (low and high) or low.plan.shape != observed.shape:
         return 0
