@@ -54,11 +54,15 @@ def _hash(words: str, numbers: Array) -> str:
     return digest.hexdigest()[:16]
 
 
+def _median(sizes: Array) -> float:
+    return float(np.sort(np.append(sizes, 0))[(sizes.size + 1) // 2])
+
+
 def _weighted_sums(flat: Array, length: int) -> list[float]:
     """Add logarithms, so that a huge value hides no change in another."""
     # A mean near 0 has the rounding error of its samples, so measure from a typical size.
     some = np.abs(flat[:: flat.size // 4096 + 1].astype(np.float64))
-    typical = np.sort(np.append(some, 0))[(some.size + 1) // 2]
+    typical = _median(some) or _median(some[some > 0])
     floor = math.log(max(typical, float(np.finfo(flat.dtype).smallest_normal)))
     # NumPy promises that this generator's numbers never change.
     weights = np.random.RandomState(0).uniform(-1, 1, length)

@@ -146,13 +146,25 @@ def test_any_one_float_is_seen_and_no_last_bit_is(size, dtype, unit):
         assert not same(x, other)
 
 
+@pytest.mark.parametrize("dead_channels", [5, 7])
+def test_a_last_bit_is_not_seen_where_most_outputs_are_zero(dead_channels):
+    rng, pool = np.random.default_rng(0), qv.Pool(2)
+    for _ in range(10):
+        x = rng.standard_normal((1, 10, 16, 16)).astype("float32")
+        nudged = np.nextafter(x, rng.choice(np.float32([-np.inf, np.inf]), x.shape))
+        x[:, :dead_channels] = nudged[:, :dead_channels] = 0
+        assert same(qv.avg_pool(x, pool), qv.avg_pool(nudged, pool))
+        nudged[0, 0, 0, 0] = 1e-3
+        assert not same(qv.avg_pool(x, pool), qv.avg_pool(nudged, pool))
+
+
 def test_the_fingerprints_that_notebooks_hold_keep_their_form():
     found = fingerprint(a=[np.arange(3, dtype="uint8"), "words", np.float32([0, 1.5, np.nan])])
     assert found == {
         "a": [
             "8b80dc0799bfbc3b",
             "dba36bffa5cab0f9",
-            "1f440ef009f9f594 8.0e-06 -87.3365448 125.5043049",
+            "1f440ef009f9f594 8.0e-06 0.4054651 0.9914630",
         ]
     }
 
