@@ -167,7 +167,7 @@ def test_pytorch_rounds_whole_vectors_of_channels_differently():
 
 @pytest.mark.parametrize("rank", [1, 2, 3])
 def test_pytorch_mixes_the_channels_of_one_pixel(rank):
-    x, layout = np.uint8([40, 80]).reshape(2, *[1] * rank), "C" + "DHW"[-rank:]
+    x, layout = np.uint8([40, 80]).reshape(1, 2, *[1] * rank), "NC" + "DHW"[-rank:]
     with pytest.raises(qv.NotModelled, match="mixes up the channels"):
         qv.avg_pool(x, Pool(2, 1, 1), ZERO, dialect="pytorch", layout=layout)
     one_output = qv.avg_pool(x, Pool(3, 1, 1, **EXCLUDED), ZERO, dialect="pytorch", layout=layout)

@@ -132,7 +132,26 @@ def _takes_volume_for_images(layer: Layer, axes: Axes) -> bool:
     return looks_channels_last and not _is_mean(layer)
 
 
+def _lacks_batch_axis(layer: Layer) -> bool:
+    """A layout such as HW or HWC is not one of PyTorch's, and stands for a batch of one."""
+    letters = layer.layout.letters
+    return layer.quant is not None and letters.startswith("C") and "N" not in letters
+
+
 LIMITS.update(
+    # QNNPACK needs a batch axis in 1-D too, but the atlas's layout CW stands for a batch of one.
+    image_without_batch=Limit(
+        "a quantized image with no batch axis",
+        lambda layer, axes: layer.rank == 2 and _lacks_batch_axis(layer),
+        "shape layout",
+        "Add a batch axis.",
+    ),
+    volume_without_batch=Limit(
+        "a quantized volume with no batch axis",
+        lambda layer, axes: layer.rank == 3 and _lacks_batch_axis(layer),
+        "shape layout",
+        "Add a batch axis.",
+    ),
     float32_bounds=Limit(
         "an adaptive pool of codes that is so long that the real one, which places its windows in "
         "float32, reads other samples",
@@ -311,7 +330,11 @@ _NO_SUCH_OPTION = ("uneven_padding", "dilation", "requantization", "int16")
 _CHECKS = (*_NO_SUCH_OPTION, "pad_over_half_kernel")
 _FLOAT_CHECKS = (*_CHECKS, "no_output", "kernel_over_3d_input")
 _REFUSES = When("quantized", (*_CHECKS, "negative_size"), _FLOAT_CHECKS)
-_QNNPACK_REFUSES = When("qnnpack_runs", (*_CHECKS, "one_tap", "no_output"), _REFUSES)
+_QNNPACK_CHECKS = (*_CHECKS, "one_tap", "no_output")
+_QNNPACK_REFUSES = When("qnnpack_runs", _QNNPACK_CHECKS, _REFUSES)
+_AVERAGE_REFUSES = When(
+    "quantized", (*_CHECKS, "negative_size", "volume_without_batch"), _FLOAT_CHECKS
+)
 _MAX_CHECKS: tuple[str, ...] = (
     "uneven_padding",
     "requantization",
@@ -319,7 +342,8 @@ _MAX_CHECKS: tuple[str, ...] = (
     "pad_over_half_kernel",
     "no_output",
 )
-_MAX_CHECKS += ("integer_tensor", "adaptive_max_of_codes")
+_MAX_CHECKS += ("integer_tensor", "adaptive_max_of_codes", "volume_without_batch")
+_ADAPTIVE_CHECKS = ("requantization", "int16", "integer_tensor")
 _ADAPTIVE_LANES = Lanes(8, vector="fused_multiply_add", leftover="reciprocal_zero_point_first")
 # A global 3-D pool runs as a mean, which dequantizes a channels-last input and adds in vectors.
 _ADAPTIVE_ROUNDING = When(
@@ -351,11 +375,11 @@ def _average_rules(refuses: When) -> dict[str, When]:
 
 
 _KINDS: dict[str, dict[str, Any]] = {
-    "average": _average_rules(_REFUSES),
+    "average": _average_rules(_AVERAGE_REFUSES),
     "max": {"refuses": _MAX_CHECKS, "not_modelled": ()},
     "adaptive": {
         "rounding": _ADAPTIVE_ROUNDING,
-        "refuses": ("requantization", "int16", "integer_tensor"),
+        "refuses": _ADAPTIVE_CHECKS,
         "not_modelled": _ADAPTIVE_NOT_MODELLED,
         "note": When("dequantizes_for_mean", UNCERTAIN_TIES, ""),
     },
@@ -395,12 +419,14 @@ PYTORCH_QNNPACK = PYTORCH.replace(
     refuses=_QNNPACK_REFUSES,
     not_modelled=When("qnnpack_runs", (), PYTORCH.not_modelled),
     kinds={
-        "average": _average_rules(_QNNPACK_REFUSES),
+        "average": _average_rules(
+            When("qnnpack_runs", (*_QNNPACK_CHECKS, "image_without_batch"), _AVERAGE_REFUSES)
+        ),
         "max": {
             "max_padding": When("qnnpack_runs", When("dilated", "nearest", "never"), "never"),
             "refuses": When(
                 "qnnpack_runs",
-                (*_MAX_CHECKS, "one_tap"),
+                (*_MAX_CHECKS, "one_tap", "image_without_batch"),
                 When("quantized", (*_MAX_CHECKS, "three_axes"), _MAX_CHECKS),
             ),
             "not_modelled": (),
@@ -408,6 +434,9 @@ PYTORCH_QNNPACK = PYTORCH.replace(
         "adaptive": {
             **_KINDS["adaptive"],
             "rounding": When("qnnpack_runs", "one_multiplier", _ADAPTIVE_ROUNDING),
+            "refuses": When(
+                "qnnpack_runs", (*_ADAPTIVE_CHECKS, "image_without_batch"), _ADAPTIVE_CHECKS
+            ),
             "not_modelled": When("qnnpack_runs", (), _ADAPTIVE_NOT_MODELLED),
         },
     },
