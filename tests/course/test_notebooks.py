@@ -172,10 +172,12 @@ def test_the_tour_explains_the_words_that_its_pictures_show():
         assert f"*{word}*" in cells[first - 1].source + cells[first + 1].source
 
 
-def test_every_padding_in_the_pytorch_case_study_has_a_result():
+def test_every_padding_that_the_pytorch_case_study_asks_for_has_a_result():
     exec(NOTEBOOKS["310-case-pytorch.ipynb"].cells[1].source, names := {})
     x, pool, quant = names["x"], names["pool"], names["quant"]
-    for padding in range(qv.explore(x, pool, quant).controls["padding"].max + 1):
+    text = "".join(cell.source for cell in NOTEBOOKS["310-case-pytorch.ipynb"].cells)
+    assert "For the padding, try 0 to 2." in text
+    for padding in range(3):
         layer = x, pool.replace(padding=padding), quant
         before, after = (qv.avg_pool(*layer, dialect=names[w]) for w in ("BEFORE", "AFTER"))
         assert np.array_equal(before, after) == (padding == 0)
