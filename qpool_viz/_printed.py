@@ -5,6 +5,7 @@ its type, but they may not compute with it. Every pattern here takes linear time
 """
 
 import json
+import math
 import re
 import reprlib
 from typing import Any, NamedTuple
@@ -33,6 +34,7 @@ _DTYPE = re.compile(r"(?:\bdtype *+[=:](?! *+<dtype)|,(?= *+np\.))[ '\"]*+([\w.<
 # The names that NumPy lacks, or reads otherwise. Float32 holds a 16-bit float's printed digits.
 _TYPES = {"long": "int64", "torch.int": "int32", "torch.float": "float32", "bfloat16": "float32"}
 _SEVERAL = "It holds two arrays or more, or other numbers too. Paste one alone."
+_EXPRESSION = "It is an expression, and text is never evaluated. Paste its result."
 _AMBIGUOUS = (
     "Its numbers could be read in two ways: 1,5 and 1,000 may each be one number or two, and 010 "
     "may be octal. Write fractions with a point, a space after each comma, and no leading zeros."
@@ -79,7 +81,7 @@ def read_printed(text: str, name: str) -> PrintedArray:
         raise PoolError(f"{name} has a scale for each channel. Print {name}.dequantize().")
     try:
         numbers, around = _find_array(text)
-        words = _nested_words(numbers)
+        words = _as_declared(_nested_words(numbers), text)
         stated, dtype = _read_type(numbers, around)
         return PrintedArray(_as_type(words, dtype), list(words.flat), stated, around)
     except ValueError as error:
@@ -107,7 +109,7 @@ def _find_array(text: str) -> tuple[str, str]:
     if len(re.findall(_NUMBER, numbers)) == 1 and re.search(rf"(?<!\S){_NUMBER}", others):
         raise ValueError(_SEVERAL)  # either may be the value, as in "[12.345] output: 0.52"
     if _ARITHMETIC.search(f"{before[-99:]}[]{after[:999]}"):
-        raise ValueError("It is an expression, and text is never evaluated. Paste its result.")
+        raise ValueError(_EXPRESSION)
     return numbers if any(bracketed) else _in_rows(numbers, before, after), f"{before}[]{after}"
 
 
@@ -119,6 +121,12 @@ def _in_rows(numbers: str, before: str, after: str) -> str:
         raise ValueError("Its numbers share a line with other text. Put brackets around them.")
     if re.search(r"\b\d", before + after) or not all(map(str.strip, rows)):  # 0x12, or a gap
         raise ValueError(_SEVERAL)
+    if label.endswith("Tensor(") and "," in numbers:  # these are sizes
+        raise ValueError(_EXPRESSION)
+    first_column = [row.split()[0] for row in rows]
+    is_numbered = len(rows) > 1 and first_column == [str(n) for n in range(len(rows))]
+    if is_numbered and len(rows[0].split()) > 1 and (before + after).strip():  # as pandas prints
+        raise ValueError("Its first column may only number the rows. Print its .to_numpy().")
     if all(re.fullmatch(r"\s*+[-+]?\d++,\d++\s*+", row) for row in rows):
         raise ValueError(_AMBIGUOUS)
     if len(rows) == 1 or all(re.fullmatch(rf"\s*+{_NUMBER}[\s,]*+", row) for row in rows):
@@ -152,6 +160,17 @@ def _nested_words(numbers: str) -> NDArray[Any]:
     if words.ndim > 32 or not all(isinstance(word, str) for word in words.flat):
         raise ValueError("Check that its rows are equally long.")
     return words
+
+
+def _as_declared(words: NDArray[Any], text: str) -> NDArray[Any]:
+    """Give the numbers the shape of a declaration in C, such as y[2][2] = {1, 2, 3, 4}."""
+    declared = re.search(r"\w((?:\[\d++\])++)\s*+=\s*+\{", text)
+    if declared is None:
+        return words
+    shape = [int(size) for size in re.findall(r"\d+", declared[1])]
+    if math.prod(shape) != words.size:
+        raise ValueError(f"It declares {math.prod(shape)} values, but lists {words.size}.")
+    return words.reshape(shape)
 
 
 def _read_type(numbers: str, around: str) -> tuple[str, np.dtype[Any]]:

@@ -29,12 +29,27 @@ def in_order(combine: Combine, x: Array, runs: Sequence[Runs], blank: Any) -> Ar
     return result
 
 
-def axis_by_axis(combine: Combine, x: Array, runs: Sequence[Runs], blank: Any) -> Array:
+def axis_by_axis(combine: np.ufunc, x: Array, runs: Sequence[Runs], blank: Any) -> Array:
     """Pool the height and then the width, which takes 5 + 5 steps in place of 5 × 5."""
     for axis, along in enumerate(runs, start=-len(runs)):
-        pooled = in_order(combine, x.swapaxes(axis, -1), [along], blank)
+        signals = x.swapaxes(axis, -1)
+        if len(along.length) < along.length.max():  # few long windows, as in a global pool
+            pooled = _window_by_window(combine, signals, along, blank)
+        else:
+            pooled = in_order(combine, signals, [along], blank)
         x = pooled.swapaxes(axis, -1)
     return x
+
+
+@np.errstate(all="ignore")
+def _window_by_window(combine: np.ufunc, x: Array, along: Runs, blank: Any) -> Array:
+    result = np.full((*x.shape[:-1], len(along.first)), blank)
+    for window in np.flatnonzero(along.length):
+        samples = x[..., along.first[window] :: along.step][..., : along.length[window]]
+        # Unlike `reduce`, this adds floats one at a time.
+        so_far = combine.accumulate(samples, -1, result.dtype)
+        result[..., window] = combine(blank, so_far[..., -1])
+    return result
 
 
 def to_codes(totals: Array, runs: Sequence[Runs], divisors: Array, q: Any) -> Array:

@@ -194,6 +194,10 @@ def test_a_quantized_tensors_text_brings_its_quantization():
         ("expected [0.5], got 0.52", "other numbers"),
         ("0.52  # expected [0.5]", "other numbers"),
         ("torch.ones((1, 1, 4, 4))", "expression"),
+        ("torch.FloatTensor(1, 1, 4, 4)", "expression"),
+        ("0     6.0\n1    18.0\n2     8.0\ndtype: float64", "number the rows"),
+        ("   a  b\n0  6  7\n1  8  9", "number the rows"),
+        ("int y[4] = {6, 18};", "declares 4 values, but lists 2"),
         ("torch.randint(255, [4, 4])", "expression"),
         ("np.array([1, 2]) ** 2", "expression"),
         ("np.array([1, 2]) // 2", "expression"),
@@ -251,3 +255,7 @@ def test_a_flat_list_is_read_in_the_expected_shape():
     assert "observed (8,)" in repr(qv.diagnose(x, right[:8], SAME))
     assert "differ: none" in repr(qv.explore(x, SAME, versus=right))
     assert np.array_equal(qv.gradient(x, SAME, [1] * 9), qv.gradient(x, SAME))
+
+
+def test_a_c_array_has_its_declared_shape():
+    assert qv.avg_pool("int x[2][2] = {1, 2, 3, 6};", qv.Pool(2)).tolist() == [[3]]
