@@ -19,7 +19,7 @@ Output = dict[str, Any]
 
 _FINGERPRINT = "qpool_viz_fingerprint"
 _PROGRESS = {"text/latex": ""}  # what a progress bar leaves behind
-_NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e[-+]\d+)?)")
+_DECIMAL = re.compile(r"(\d+\.\d+(?:e[-+]\d+)?)")
 # Notebooks that were saved with 0.1 have no fingerprint, and lack these lines.
 _NEWER_LINES = re.compile(r"\n(Shown here: |Largest case|  float32 ).*")
 _ONLY_TEXT = (
@@ -107,7 +107,7 @@ def _has_floats(fingerprint: dict[str, list[str]]) -> bool:
 
 def _same_but_for_last_digits(saved: str, now: str) -> bool:
     """A float's last bit can decide whether 12.125 is printed as 12.12 or as 12.13."""
-    old, new = (_NUMBER.split(" ".join(text.split())) for text in (saved, now))
+    old, new = (_DECIMAL.split(" ".join(text.split())) for text in (saved, now))
     if old[::2] != new[::2]:
         return False
     numbers = zip(map(float, old[1::2]), map(float, new[1::2]), strict=True)

@@ -169,6 +169,15 @@ def test_the_fingerprints_that_notebooks_hold_keep_their_form():
     }
 
 
+def test_a_whole_number_in_the_text_has_no_tolerance():
+    outputs = []
+    for name in "n=2000", "n=2001":
+        plot = lessons.line_plot([1, 2], {name: [1, 2]}, xlabel="x", ylabel="y")
+        data, metadata = plot._repr_mimebundle_()
+        outputs.append({"data": data, "metadata": metadata})
+    assert "+ n=2001: 1.00 2.00" in plugin._changes(*outputs, sanitize=str)
+
+
 def test_a_text_that_leaves_something_out_says_so():
     x, pool = np.ones((1, 3, 16, 16)), qv.Pool(2, 1)
     plot = lessons.line_plot([1, 2], {"a": [0.001, 1]}, xlabel="x", ylabel="y")
