@@ -125,7 +125,8 @@ def _in_rows(numbers: str, before: str, after: str) -> str:
         raise ValueError(_EXPRESSION)
     first_column = [row.split()[0] for row in rows]
     is_numbered = len(rows) > 1 and first_column == [str(n) for n in range(len(rows))]
-    if is_numbered and len(rows[0].split()) > 1 and (before + after).strip():  # as pandas prints
+    looks_like_pandas = bool((before + after).strip()) or "." in numbers
+    if is_numbered and len(rows[0].split()) > 1 and looks_like_pandas:
         raise ValueError("Its first column may only number the rows. Print its .to_numpy().")
     if all(re.fullmatch(r"\s*+[-+]?\d++,\d++\s*+", row) for row in rows):
         raise ValueError(_AMBIGUOUS)

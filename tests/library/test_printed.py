@@ -197,6 +197,7 @@ def test_a_quantized_tensors_text_brings_its_quantization():
         ("torch.FloatTensor(1, 1, 4, 4)", "expression"),
         ("0     6.0\n1    18.0\n2     8.0\ndtype: float64", "number the rows"),
         ("   a  b\n0  6  7\n1  8  9", "number the rows"),
+        ("0     6.0\n1    18.0\n2     8.0", "number the rows"),
         ("int y[4] = {6, 18};", "declares 4 values, but lists 2"),
         ("torch.randint(255, [4, 4])", "expression"),
         ("np.array([1, 2]) ** 2", "expression"),
