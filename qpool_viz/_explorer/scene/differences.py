@@ -11,7 +11,6 @@ from qpool_viz._engine.difference import Difference, Prediction
 from qpool_viz._engine.plan import Plan
 from qpool_viz._engine.precision import EXACT, precisions
 from qpool_viz._engine.reals import to_codes
-from qpool_viz._engine.rounding import Lanes
 from qpool_viz._explorer.worksheet import count, real
 from qpool_viz.quant import Array
 
@@ -53,9 +52,8 @@ def verdict_of(state: State, sides: list[Side]) -> Verdict | None:
 
 def _has_own_function(side: Side) -> bool:
     """A user's rounding may read a global, so it may give another answer at any time."""
-    rounding = side.plan.choices["rounding"] if side.plan else None
-    parts = (rounding.vector, rounding.leftover) if isinstance(rounding, Lanes) else (rounding,)
-    return any(map(callable, parts))
+    channel_runs = side.plan.channel_runs if side.plan else []
+    return any(rules.rounding.is_own for _, rules in channel_runs)
 
 
 def next_difference(state: State, at: list[int], step: int) -> State:
